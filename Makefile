@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+TYPED := build/typed/evolve
+
+.PHONY: test lint types demo schemas clean
+
+test: lint types
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy cannot follow setuptools' package-dir, so it checks the four folders linked into one package.
+types: $(VENV)/.dev
+	rm -rf $(TYPED) && mkdir -p $(TYPED)
+	cd $(TYPED) && ln -s ../../../evolve/* ../../../projections ../../../bench ../../../cli .
+	cd $(TYPED)/.. && $(BIN)/mypy --config-file ../../pyproject.toml --strict -p evolve
+
+demo: $(VENV)/.installed
+	$(BIN)/evolve demo
+
+schemas: $(VENV)/.installed
+	$(BIN)/python -m evolve.cli.schemas schemas
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+clean:
+	rm -rf $(VENV) build *.egg-info

@@ -1,0 +1,1 @@
+"""Measuring what compression saves and what it hides."""

@@ -1,0 +1,49 @@
+"""The `evolve` command. Each subcommand's module is imported only when it runs."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from evolve.cli.options import home_option
+from evolve.errors import EvolveError
+
+_COMMANDS = {
+    "import": ("importing:import_", "Read transcripts into the log."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        found = _COMMANDS.get("bench" if cmd_name == "benchmark" else cmd_name)
+        if found is None:
+            return None
+        module, name = found[0].split(":")
+        command: click.Command = getattr(import_module(f"evolve.cli.{module}"), name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (EvolveError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="evolve-memory")
+@home_option
+def main() -> None:
+    """A local, lossless memory layer for AI agents."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")

@@ -1,0 +1,62 @@
+"""Options that many commands share."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from evolve.files import find_home
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+MAX_PAGE = 1000
+
+
+def _remember_home(ctx: click.Context, _: click.Parameter, value: Path | None) -> None:
+    if value is not None:
+        ctx.meta["home"] = value
+
+
+def home() -> Path:
+    """The store that `--home`, before or after the subcommand, or the environment names."""
+    return find_home(click.get_current_context().meta.get("home"))
+
+
+home_option = click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    expose_value=False,
+    callback=_remember_home,
+    help="The store. Default: $EVOLVE_HOME, else ~/.evolve.",
+)
+
+
+def common(command: Command) -> Command:
+    """`--home`, and `--json` as the argument `as_json`."""
+    return home_option(click.option("--json", "as_json", is_flag=True, help="Print only JSON.")(command))
+
+
+def paged(command: Command) -> Command:
+    limit = click.option("--limit", type=click.IntRange(1, MAX_PAGE), default=50, help="Rows a page (50).")
+    offset = click.option("--offset", type=click.IntRange(0, 2**40), default=0, help="Rows to skip.")
+    return limit(offset(command))
+
+
+def _moment(text: str) -> datetime:
+    try:
+        if ago := re.fullmatch(r"(\d+)([mhdw])", text):
+            unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[ago[2]]
+            return datetime.now(UTC) - timedelta(**{unit: int(ago[1])})
+        return datetime.fromisoformat(text).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text!r} is neither a date such as 2026-03-01 nor an age such as 7d") from None
+
+
+def time_option(name: str, help: str) -> Callable[[Command], Command]:
+    """Gives an aware datetime. A date or time without a zone is local."""
+    return click.option(
+        name, type=_moment, metavar="WHEN", help=f"{help} A date, or an age such as 12h or 7d."
+    )

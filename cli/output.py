@@ -1,0 +1,81 @@
+"""Printing rows. Transcript text stays text: it can drive neither a terminal nor a spreadsheet."""
+
+import csv
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+import msgspec
+
+from evolve.tokens import shorten
+
+Row = Mapping[str, Any]
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def harmless(text: str) -> str:
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def say(text: str = "") -> None:
+    click.echo(harmless(text))
+
+
+def warn(text: str) -> None:
+    click.echo(harmless(text), err=True)
+
+
+def print_json(value: Any) -> None:
+    click.echo(msgspec.json.format(msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value)))
+
+
+def _cell(value: Any, width: int) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone() if value.tzinfo else value:%Y-%m-%d %H:%M}"
+    if isinstance(value, float):
+        return f"{value:.4f}".rstrip("0").rstrip(".")
+    return "" if value is None else harmless(shorten(str(value), width // 4))
+
+
+def print_table(rows: Sequence[Row], *, width: int = 100, empty: str = "No rows.") -> None:
+    """One line a row, with cells cut to `width` characters."""
+    from rich.cells import cell_len
+
+    if not rows:
+        say(empty)
+        return
+    names = list(rows[0])
+    body = [
+        [harmless(name) for name in names],
+        *([_cell(row[name], width) for name in names] for row in rows),
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*body, strict=True)]
+    numeric = [any(type(row[name]) in (int, float) for row in rows) for name in names]
+    body.insert(1, ["─" * size for size in widths])
+    for line in body:
+        gaps = [" " * (size - cell_len(cell)) for cell, size in zip(line, widths, strict=True)]
+        cells = (
+            gap + cell if right else cell + gap for cell, gap, right in zip(line, gaps, numeric, strict=True)
+        )
+        click.echo("  ".join(cells).rstrip())
+
+
+def print_fields(row: Row) -> None:
+    width = max(map(len, row))
+    for name, value in row.items():
+        if value is not None:
+            click.echo(f"{name:<{width}}  {_cell(value, 400)}")
+
+
+def print_csv(names: Sequence[str], rows: Sequence[Row]) -> None:
+    def inert(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(inert, names))
+    writer.writerows(map(inert, row.values()) for row in rows)

@@ -1,0 +1,1 @@
+"""A local, lossless memory layer for AI agents."""

@@ -1,0 +1,145 @@
+"""OpenAI chat messages to and from the log's messages."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from evolve.errors import InvalidInput
+from evolve.events import Block, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall
+from evolve.tokens import PER_IMAGE, PER_MESSAGE, quarters
+
+Chat = dict[str, Any]
+
+_ROLES: dict[str, tuple[Role, Origin]] = {
+    "system": ("system", "harness"),
+    "developer": ("system", "harness"),
+    "user": ("user", "human"),
+    "assistant": ("assistant", "model"),
+    "tool": ("tool", "tool"),
+    "function": ("tool", "tool"),
+}
+_READ = {"role", "content", "tool_calls", "function_call", "tool_call_id", "is_error", "exit_code"}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def scrub(value: Any) -> Any:
+    """JSON data with each lone surrogate, which UTF-8 cannot hold, as U+FFFD."""
+    return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+
+
+def arguments_text(arguments: Any) -> str:
+    """A call's arguments as text, whether the host kept them as text or parsed them."""
+    if isinstance(arguments, str):
+        return arguments
+    return msgspec.json.encode({} if arguments is None else arguments).decode()
+
+
+def _block(part: Any) -> Block:
+    match part:
+        case str():
+            return Text(part)
+        case {"type": "text", "text": str(text)}:
+            return Text(text)
+        case {"type": "image_url", "image_url": {"url": str(url), **rest}}:
+            return Image(url, str(rest.get("detail") or ""))
+        case {"type": "thinking", "thinking": str(text), **rest}:
+            return Thinking(text, str(rest.get("signature") or ""))
+    return Opaque(part)
+
+
+def _call(call: Any) -> ToolCall:
+    match call:
+        case {"function": {"name": str(name), **rest}}:
+            return ToolCall(str(call.get("id") or ""), name, arguments_text(rest.get("arguments")))
+        case {"custom": {"name": str(name), **rest}}:
+            return ToolCall(str(call.get("id") or ""), name, arguments_text(rest.get("input")))
+    raise InvalidInput("each of a message's tool_calls needs a function with a name")
+
+
+def from_chat(chat: Mapping[str, Any], *, id: str, after: str | None, at: int | None) -> Message:
+    if not isinstance(chat, Mapping):
+        raise InvalidInput(f"a message is a dict with a role and content, not {type(chat).__name__}")
+    named = chat.get("role")
+    if not isinstance(named, str) or named not in _ROLES:
+        raise InvalidInput(f"a message's role is system, developer, user, assistant or tool, not {named!r}")
+    role, origin = _ROLES[named]
+    content, calls = chat.get("content"), chat.get("tool_calls") or []
+    if not isinstance(content, str | list | None):
+        raise InvalidInput(f"a message's content is text or a list of parts, not {type(content).__name__}")
+    if not isinstance(calls, list) or (calls and role != "assistant"):
+        raise InvalidInput("tool_calls is a list, and only an assistant message has it")
+    if isinstance(legacy := chat.get("function_call"), Mapping):
+        calls = [*calls, {"id": legacy.get("name"), "function": legacy}]
+    call_id = chat.get("name" if named == "function" else "tool_call_id")
+    if role == "tool" and call_id is None:
+        raise InvalidInput("a tool message needs the tool_call_id of the call that it answers")
+
+    extra = {key: value for key, value in chat.items() if key not in _READ and value is not None}
+    blocks: list[Block] = []
+    if isinstance(extra.get("reasoning_content"), str):
+        blocks.append(Thinking(extra.pop("reasoning_content")))
+    blocks += map(_block, [content] if isinstance(content, str) else content or [])
+    blocks += map(_call, calls)
+    if named == "developer":
+        extra["role"] = named
+    return Message(
+        id=id,
+        at=at,
+        after=after,
+        role=role,
+        origin=origin,
+        blocks=tuple(blocks),
+        call_id=str(call_id) if role == "tool" else None,
+        is_error=chat.get("is_error"),
+        exit_code=chat.get("exit_code"),
+        extra=extra or None,
+    )
+
+
+def _content(message: Message) -> str | list[Any] | None:
+    parts: list[Any] = []
+    for block in message.blocks:
+        if isinstance(block, Text):
+            parts.append({"type": "text", "text": block.text})
+        elif isinstance(block, Image):
+            detail = {"detail": block.detail} if block.detail else {}
+            parts.append({"type": "image_url", "image_url": {"url": block.url, **detail}})
+        elif isinstance(block, Opaque):
+            parts.append(block.data)
+    if not parts:
+        return None if message.calls else ""
+    return message.text if all(isinstance(b, Text | Thinking | ToolCall) for b in message.blocks) else parts
+
+
+def to_chat(message: Message) -> Chat:
+    chat: Chat = {"role": message.role, "content": _content(message)}
+    if thinking := message.thinking:
+        chat["reasoning_content"] = thinking
+    if calls := message.calls:
+        chat["tool_calls"] = [
+            {"id": c.call_id, "type": "function", "function": {"name": c.tool, "arguments": c.arguments}}
+            for c in calls
+        ]
+    if message.role == "tool":
+        chat["tool_call_id"] = message.call_id
+    return chat | message.extra if message.extra else chat
+
+
+def size(message: Message) -> int:
+    """The message's tokens by the ruler, counting all that is sent with it."""
+    total = 0
+    for block in message.blocks:
+        if isinstance(block, Text | Thinking):
+            total += quarters(block.text) + 1  # and the newline that joins it to the next
+        elif isinstance(block, ToolCall):
+            total += quarters(block.tool) + quarters(block.arguments) + 2
+        elif isinstance(block, Image):
+            total += 4 * PER_IMAGE
+        else:
+            total += quarters(arguments_text(block.data))
+    if message.extra:
+        total += sum(quarters(arguments_text(value)) for value in message.extra.values())
+    return PER_MESSAGE + (total + 2) // 4

@@ -1,0 +1,125 @@
+"""Where settings come from: an argument, then EVOLVE_*, then LCM_*, then config.toml, then the default."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+import msgspec
+
+from evolve.errors import InvalidInput
+from evolve.files import locked, private_dir, write_atomically
+from evolve.settings import Settings
+
+FILE = "config.toml"
+
+_LCM_KEYS = (
+    "context_threshold",
+    "expansion_model",
+    "fresh_tail_count",
+    "ignore_session_patterns",
+    "incremental_max_depth",
+    "leaf_chunk_tokens",
+    "new_session_retain_depth",
+    "stateless_session_patterns",
+    "summary_model",
+)
+_LCM_VARIABLES = {"LCM_SWEEP_MAX_DEPTH": "incremental_max_depth"} | {
+    f"LCM_{key.upper()}": key for key in _LCM_KEYS
+}
+
+
+def _types(section: type[msgspec.Struct], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for field in msgspec.structs.fields(section):
+        if isinstance(field.type, type) and issubclass(field.type, msgspec.Struct):
+            yield from _types(field.type, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, field.type
+
+
+KEYS = dict(_types(Settings))
+"""Each dotted key with its annotated type."""
+
+
+def variable(key: str) -> str:
+    return "EVOLVE_" + key.replace(".", "_").upper()
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in table.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {prefix + name: value}
+    return flat
+
+
+def check_key(key: str, source: str) -> None:
+    if key not in KEYS:
+        from difflib import get_close_matches
+
+        guess = "".join(f" Did you mean {match}?" for match in get_close_matches(key, KEYS, 1))
+        raise InvalidInput(f"{source}: there is no setting {key!r}.{guess}")
+
+
+def parse(key: str, value: Any, source: str) -> Any:
+    """`value` as the setting's type. Text is read as one would type it: `3`, `true`, `a,b`."""
+    check_key(key, source)
+    try:
+        if isinstance(value, str) and get_origin(get_args(KEYS[key])[0]) is tuple:
+            items = [item.strip() for item in value.split(",") if item.strip()]
+            value = msgspec.json.decode(value) if value.startswith("[") else items
+        return msgspec.convert(value, KEYS[key], strict=False)
+    except msgspec.DecodeError as error:
+        raise InvalidInput(f"{source}: {key} cannot be {value!r}: {error}") from None
+
+
+def _text(path: Path) -> str:
+    return path.read_text("utf-8-sig") if path.exists() else ""
+
+
+def chosen(home: Path) -> dict[str, tuple[Any, str]]:
+    """The settings that the user chose, each with its value and where it was set."""
+    path = home / FILE
+    try:
+        stored = flatten(tomllib.loads(_text(path)))
+    except ValueError as error:
+        raise InvalidInput(f"{path} is not valid TOML: {error}") from None
+    found = {key: (parse(key, value, str(path)), FILE) for key, value in stored.items()}
+    for name, key in (_LCM_VARIABLES | {variable(key): key for key in KEYS}).items():
+        if value := os.environ.get(name):
+            found[key] = (parse(key, value, name), name)
+    return found
+
+
+def override(settings: Settings, values: Mapping[str, Any]) -> Settings:
+    """`settings` with some changed, by dotted key or as nested tables. `None` changes nothing."""
+    tree = msgspec.to_builtins(settings)
+    for key, value in flatten(values).items():
+        if value is not None:
+            parsed = parse(key, value, "argument")
+            section, _, name = key.rpartition(".")
+            (tree[section] if section else tree)[name] = parsed
+    return msgspec.convert(tree, Settings)
+
+
+def load(home: Path) -> Settings:
+    return override(Settings(), {key: value for key, (value, _) in chosen(home).items()})
+
+
+def store(home: Path, key: str, value: Any) -> Any:
+    """Set one key in config.toml, keeping the rest of the file as it is."""
+    import tomlkit
+
+    parsed = parse(key, value, "config set")
+    path = private_dir(home) / FILE
+    with locked(home / "locks" / "config"):
+        try:
+            document = tomlkit.parse(_text(path))
+        except ValueError as error:
+            raise InvalidInput(f"{path} is not valid TOML: {error}") from None
+        section, _, name = key.rpartition(".")
+        table = document.setdefault(section, tomlkit.table()) if section else document
+        table[name] = list(parsed) if isinstance(parsed, tuple) else parsed
+        # Resolved, because dotfile managers make this file a link.
+        write_atomically(path.resolve(), tomlkit.dumps(document).encode())
+    return parsed

@@ -1,0 +1,1 @@
+"""What the model sees: reduced results, the summary DAG, and their assembly under a budget."""

@@ -1,0 +1,1 @@
+"""Shrinking a tool result by what it is."""

@@ -1,0 +1,254 @@
+"""The facts that the log holds. Stored logs outlive releases: add fields with defaults, never change one."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Role = Literal["system", "user", "assistant", "tool"]
+Origin = Literal["human", "model", "tool", "harness", "evolve"]
+
+START = "session"
+"""The id of a session's first event. A message that comes `after` it rewinds to the beginning."""
+
+DECISIONS = "evolve:decisions"
+"""The store-level stream that holds the user's decisions."""
+
+
+class _Block(Struct, frozen=True, omit_defaults=True, tag_field="type"):
+    pass
+
+
+class Text(_Block, frozen=True, tag="text"):
+    text: str
+
+
+class Thinking(_Block, frozen=True, tag="thinking"):
+    """A model's reasoning. `signature` is the provider's opaque proof or encrypted form of it."""
+
+    text: str = ""
+    signature: str = ""
+
+
+class Image(_Block, frozen=True, tag="image"):
+    """`url` is an address or a `data:` URL that holds the image itself."""
+
+    url: str
+    detail: str = ""
+
+
+class ToolCall(_Block, frozen=True, tag="tool_call"):
+    """`arguments` is the text that the model wrote: JSON for most tools, raw text for some."""
+
+    call_id: str
+    tool: str
+    arguments: str
+
+
+class Opaque(_Block, frozen=True, tag="opaque"):
+    """A block that evolve does not interpret, kept as the host wrote it."""
+
+    data: Any
+
+
+Block = Text | Thinking | Image | ToolCall | Opaque
+
+
+class _Event(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="kind"):
+    id: str
+    """Unique in its stream: the host's entry id, `#n` for a position in a file, `@n` for a log offset."""
+    at: int | None = None
+    """Milliseconds since the epoch, when known."""
+
+
+class SessionStarted(_Event, frozen=True, kw_only=True, tag="session"):
+    """Where a session comes from. Its id is `START`."""
+
+    host: str
+    project: str | None = None
+    cwd: str | None = None
+    source: str | None = None
+    """The file that it was first read from."""
+    key: str | None = None
+    """The host's name for the conversation, shared by the sessions that it rolls over into."""
+    agent: str | None = None
+    """Which of the host's configured agents owns it."""
+    platform: str | None = None
+    parent_id: str | None = None
+    relation: Literal["subagent", "fork", "rollover"] | None = None
+    inherited: int = 0
+    """How many opening messages of the transcript are stored with a relative and not again here."""
+
+
+class Message(_Event, frozen=True, kw_only=True, tag="message"):
+    """A message, a tool's result, or one part of a model's response."""
+
+    after: str | None = None
+    """The id of the message or boundary that it follows, when known."""
+    role: Role
+    origin: Origin
+    blocks: tuple[Block, ...] = ()
+    response: str | None = None
+    """Shared by the parts of one response."""
+    call_id: str | None = None
+    """The call that a result answers."""
+    is_error: bool | None = None
+    """The host's own flag, when it has one."""
+    exit_code: int | None = None
+    """Only when the host reports it as a field. A code in the text is read by a fold."""
+    aside: bool = False
+    """Kept and searchable, but no part of the context: a host's own summary, an echo, a nested call."""
+    extra: dict[str, Any] | None = None
+    """Further keys of a chat message, such as `name`, handed back with it."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join([block.text for block in self.blocks if isinstance(block, Text)])
+
+    @property
+    def thinking(self) -> str:
+        return "\n".join([block.text for block in self.blocks if isinstance(block, Thinking) and block.text])
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [block for block in self.blocks if isinstance(block, ToolCall)]
+
+
+class Boundary(_Event, frozen=True, kw_only=True, tag="boundary"):
+    """`/new`, `/reset`, the session being closed, the user interrupting, or the host compacting."""
+
+    after: str | None = None
+    reason: Literal["new", "reset", "close", "interrupt", "compaction"]
+
+
+class Usage(_Event, frozen=True, kw_only=True, tag="usage"):
+    """What the provider reported for the latest response. A later report for it replaces this one."""
+
+    model: str | None = None
+    input_tokens: int = 0
+    """The whole prompt, cached or not."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    estimate: int | None = None
+    """evolve's own count of that prompt, when evolve assembled it."""
+
+
+class Observation(_Event, frozen=True, kw_only=True, tag="observation"):
+    """What only a hook sees of a call: its exit code, or its whole result before the host cut it."""
+
+    call_id: str
+    occurrence: int = 0
+    """How many earlier results in the session have the same call id."""
+    exit_code: int | None = None
+    text: str | None = None
+
+
+class Correction(_Event, frozen=True, kw_only=True, tag="correction"):
+    """The user or the host says outright that the human's latest message is a correction."""
+
+    text: str
+
+
+class Reduction(_Event, frozen=True, kw_only=True, tag="reduction"):
+    """The shorter form in which the model sees a message."""
+
+    message_id: str
+    reducer: str
+    text: str
+    arguments: tuple[str, ...] = ()
+    """If the message makes calls, what stands for each one's arguments."""
+
+
+class Summary(_Event, frozen=True, kw_only=True, tag="summary"):
+    """A node of the DAG. A later event with the same `summary_id` rewords it."""
+
+    summary_id: str
+    depth: int
+    sources: tuple[str, ...]
+    """Message ids at depth 0, else summary ids, in order."""
+    text: str
+    model: str | None = None
+    fallback: bool = False
+    """A model was configured, and this text was made without it."""
+
+
+class Cut(_Event, frozen=True, kw_only=True, tag="cut"):
+    """From here on, these summaries stand in the context for the messages under them."""
+
+    summaries: tuple[str, ...]
+    notes: str = ""
+    """The names and lines in use at the time, shown after the summaries."""
+
+
+class Injection(_Event, frozen=True, kw_only=True, tag="injection"):
+    """Text that evolve added to the context. All but a reset leave it when the task ends."""
+
+    type: Literal["reset", "experiences", "skills"]
+    text: str
+    sources: tuple[str, ...] = ()
+    """The ids of the messages, experiences or skills that it drew on."""
+
+
+class Routing(_Event, frozen=True, kw_only=True, tag="routing"):
+    """The active skills that matched the human's latest message, whether or not they were shown."""
+
+    skills: tuple[str, ...]
+
+
+class Evidence(Struct, frozen=True):
+    """An event in some session."""
+
+    session_id: str
+    event_id: str
+
+
+class Retraction(_Event, frozen=True, kw_only=True, tag="retraction"):
+    """The user withdrew a lesson. It names the evidence, so a reworded lesson stays withdrawn."""
+
+    experience_id: str
+    evidence: tuple[Evidence, ...]
+    reason: str = ""
+
+
+class Proposal(_Event, frozen=True, kw_only=True, tag="proposal"):
+    """A lasting change of behaviour that waits for the user. Its `id` is the mutation's."""
+
+    type: Literal["skill", "setting", "capsule"]
+    name: str
+    text: str
+    project: str | None = None
+    reason: str = ""
+    evidence: tuple[Evidence, ...] = ()
+
+
+class Verdict(_Event, frozen=True, kw_only=True, tag="verdict"):
+    """The user's answer to a proposal. An approval embeds the text approved."""
+
+    mutation_id: str
+    verdict: Literal["approved", "rejected", "rolled_back"]
+    text: str = ""
+    previous: str | None = None
+    """What an approval replaced, so that it can be rolled back."""
+
+
+class Unknown(_Event, frozen=True, kw_only=True, tag="unknown"):
+    """Stands in memory for an event of a kind from a later release. Its bytes stay in the log."""
+
+
+Event = (
+    SessionStarted
+    | Message
+    | Boundary
+    | Usage
+    | Observation
+    | Correction
+    | Reduction
+    | Summary
+    | Cut
+    | Injection
+    | Routing
+    | Retraction
+    | Proposal
+    | Verdict
+    | Unknown
+)

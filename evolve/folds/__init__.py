@@ -1,0 +1,1 @@
+"""Pure folds that every view of a session shares: order, numbering, and what tool calls did."""

@@ -1,0 +1,108 @@
+"""What a tool call does, whatever its host calls the tool and its arguments."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+
+Kind = Literal["shell", "read", "edit", "search", "recall", "other"]
+
+_COMMANDS = ("command", "cmd", "script")
+_PATHS = ("file_path", "path", "filePath", "filename", "file", "notebook_path", "target_file")
+_OLD = ("old_string", "oldText", "old_str", "old_text", "oldString")
+_NEW = ("new_string", "newText", "new_str", "new_text", "newString", "content", "file_text", "new_source")
+_PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.M)
+_RECALL = re.compile(r"(?:^|[_.:])lcm_(?:grep|describe|expand)")
+_SHELL = re.compile(r"bash|shell|exec|terminal|pwsh|command|^run|^sh$|^cmd$|stdin|process")
+_SEARCH = re.compile(r"grep|glob|search|find|^ls$|^list")
+_READ = re.compile(r"read|view|open|^cat$")
+
+
+class Action(msgspec.Struct, frozen=True):
+    kind: Kind
+    command: str = ""
+    """A shell's command line or a search's pattern."""
+    paths: tuple[str, ...] = ()
+    quoted: str = ""
+    """What an edit quotes from its file."""
+    written: str = ""
+    """What an edit puts there."""
+
+
+def parse_arguments(arguments: str) -> dict[str, Any]:
+    """The arguments by name. Raw text, such as a patch, goes by `input`."""
+    try:
+        parsed = msgspec.json.decode(arguments)
+    except (msgspec.DecodeError, RecursionError):
+        parsed = None
+    return parsed if isinstance(parsed, dict) else {"input": arguments}
+
+
+def values(data: Any) -> Iterator[str]:
+    """The texts and numbers in parsed arguments, free of JSON's escapes."""
+    stack = [data]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, dict | list):
+            stack += reversed(item.values() if isinstance(item, dict) else item)
+        elif item is not None:
+            yield str(item)
+
+
+def plain_arguments(arguments: str) -> str:
+    return "\n".join(values(parse_arguments(arguments)))
+
+
+def is_recall(tool: str) -> bool:
+    return bool(_RECALL.search(tool))
+
+
+def _first(arguments: dict[str, Any], names: tuple[str, ...]) -> str:
+    return next((value for name in names if isinstance(value := arguments.get(name), str)), "")
+
+
+def _command(arguments: dict[str, Any]) -> str:
+    match arguments.get("command") or arguments.get("cmd"):
+        case [str(), "-c" | "-lc", str(script)]:
+            return script
+        case list(words):
+            return shlex.join(map(str, words))
+    return _first(arguments, _COMMANDS)
+
+
+def _patch(patch: str) -> Action:
+    lines = patch.split("\n")
+    return Action(
+        "edit",
+        paths=tuple(path.strip() for path in _PATCHED.findall(patch)),
+        quoted="\n".join(line[1:] for line in lines if line[:1] in (" ", "-")),
+        written="\n".join(line[1:] for line in lines if line[:1] in (" ", "+")),
+    )
+
+
+def action_of(tool: str, arguments: str) -> Action:
+    if is_recall(tool):
+        return Action("recall")
+    name, given = tool.lower(), parse_arguments(arguments)
+    if "*** Begin Patch" in arguments:
+        patch = next((text for text in values(given) if "*** Begin Patch" in text), "")
+        if _PATCHED.search(patch):
+            return _patch(patch)
+    path = _first(given, _PATHS)
+    listed = given.get("edits")
+    edits = [
+        given,
+        *(edit for edit in (listed if isinstance(listed, list) else ()) if isinstance(edit, dict)),
+    ]
+    old, new = ("\n".join(filter(None, (_first(edit, names) for edit in edits))) for names in (_OLD, _NEW))
+    if path and (old or new):
+        return Action("edit", paths=(path,), quoted=old, written=new)
+    if _SHELL.search(name):
+        return Action("shell", _command(given))
+    if _SEARCH.search(name):
+        return Action("search", _first(given, ("pattern", "query", "regex")), (path,) if path else ())
+    if path and (_READ.search(name) or given.get("command") == "view"):
+        return Action("read", paths=(path,))
+    return Action("other", paths=(path,) if path else ())

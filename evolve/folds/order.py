@@ -1,0 +1,146 @@
+"""From arrival order to conversation order.
+
+Messages and boundaries are sorted by time, ties by arrival, and never before their predecessor. Every
+other event stays behind the furthest one that had arrived before it. A message whose predecessor lies
+in an earlier step rewinds the conversation, and what it skips is abandoned.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from heapq import heapify, heappop, heappush
+
+from msgspec import Struct, structs
+
+from evolve.events import START, Boundary, Event, Message, Observation, Text
+
+Node = Message | Boundary
+
+
+class Thread(Struct):
+    """The end of a conversation: enough to tell whether an event simply continues it."""
+
+    head: str | None = None
+    step: set[str] = set()
+    """The latest human message or response, with the results and harness text that followed it."""
+    response: str | None = None
+    latest: int = 0
+    missing: set[str] = set()
+    """Predecessors that were named and have not arrived."""
+
+    def continued_by(self, event: Event) -> bool:
+        """If not, the caller must `arrange` the whole session again."""
+        if not isinstance(event, Node):
+            return not isinstance(event, Observation)
+        if event.id in self.missing:
+            return False
+        if self.head is not None and event.after == self.head:
+            return True
+        in_step = event.after is None or event.after in self.step
+        return in_step and (self.head is None or (event.at is not None and event.at >= self.latest))
+
+    def rewound_by(self, node: Node) -> bool:
+        joins = isinstance(node, Message) and (node.role == "tool" or self._is_part(node))
+        return not (joins or node.after is None or node.after in self.step or node.after in self.missing)
+
+    def add(self, event: Event) -> None:
+        if not isinstance(event, Node):
+            return
+        if self.rewound_by(event) or self._opens_step(event):
+            self.step = set()
+            self.response = event.response if isinstance(event, Message) else None
+        self.step.add(event.id)
+        self.head = event.id
+        self.latest = max(self.latest, event.at or 0)
+
+    def _is_part(self, message: Message) -> bool:
+        return message.response is not None and message.response == self.response
+
+    def _opens_step(self, node: Node) -> bool:
+        if isinstance(node, Boundary):
+            return node.reason in ("new", "reset")
+        return node.origin in ("human", "model") and not node.aside and not self._is_part(node)
+
+
+class Arranged(Struct):
+    events: list[Event]
+    abandoned: set[str]
+    """The ids of the events on branches that the user left."""
+    missing: set[str]
+
+
+def arrange(arrived: Sequence[Event]) -> Arranged:
+    nodes = _sorted([event for event in arrived if isinstance(event, Node)])
+    place = {node.id: index for index, node in enumerate(nodes)}
+    missing = {n.after for n in nodes if n.after is not None and n.after != START and n.after not in place}
+    behind: dict[int, list[Event]] = defaultdict(list)
+    furthest = -1
+    for event in arrived:
+        if isinstance(event, Node):
+            furthest = max(furthest, place[event.id])
+        else:
+            behind[furthest].append(event)
+
+    live = _live(nodes, place, missing)
+    events, abandoned = behind.pop(-1, []), set[str]()
+    for index, node in enumerate(nodes):
+        group = [node, *behind.get(index, ())]
+        events += group
+        if index not in live:
+            abandoned.update(event.id for event in group)
+    return Arranged(_observed(events), abandoned, missing)
+
+
+def _sorted(nodes: list[Node]) -> list[Node]:
+    known = {node.id for node in nodes}
+    ready: list[tuple[int, int]] = []
+    waiting: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    time = 0
+    for index, node in enumerate(nodes):
+        time = time if node.at is None else node.at
+        (waiting[node.after] if node.after and node.after in known else ready).append((time, index))
+    heapify(ready)
+    result = []
+    while ready:
+        node = nodes[heappop(ready)[1]]
+        result.append(node)
+        for entry in waiting.pop(node.id, ()):
+            heappush(ready, entry)
+    # Whatever still waits is in a ring of predecessors, which only a broken transcript has.
+    return result + [nodes[i] for i in sorted(index for ring in waiting.values() for _, index in ring)]
+
+
+def _live(nodes: list[Node], place: dict[str, int], missing: set[str]) -> set[int]:
+    """Walk back from the end, and at each rewind jump to the end of the step that it names."""
+    thread = Thread(missing=missing)
+    step_of: list[int] = []
+    step_end: dict[int, int] = {}
+    jumps: dict[int, int] = {}
+    for index, node in enumerate(nodes):
+        if thread.rewound_by(node) and (target := place.get(node.after or START, -1)) < index:
+            jumps[index] = step_end[step_of[target]] if target >= 0 else -1
+        thread.add(node)
+        step_of.append(index if len(thread.step) == 1 else step_of[-1])
+        step_end[step_of[-1]] = index
+    live, index = set(), len(nodes) - 1
+    while index >= 0:
+        live.add(index)
+        index = jumps.get(index, index - 1)
+    return live
+
+
+def _observed(events: list[Event]) -> list[Event]:
+    """Give each result what a hook saw of it."""
+    seen = {(event.call_id, event.occurrence): event for event in events if isinstance(event, Observation)}
+    if not seen:
+        return events
+    occurrences = Counter[str]()
+    for index, event in enumerate(events):
+        if isinstance(event, Message) and event.call_id is not None:
+            if found := seen.get((event.call_id, occurrences[event.call_id])):
+                blocks = event.blocks
+                if found.text is not None:
+                    blocks = (Text(found.text), *(block for block in blocks if not isinstance(block, Text)))
+                code = event.exit_code if found.exit_code is None else found.exit_code
+                events[index] = structs.replace(event, blocks=blocks, exit_code=code)
+            occurrences[event.call_id] += 1
+    return events

@@ -1,0 +1,42 @@
+"""Whether a call failed. No host flags a failed shell command reliably, so the text is read too."""
+
+import re
+
+from evolve.events import Message
+
+# A status counts only where a host writes it: a log or a source file may hold the same words elsewhere.
+_OPENING_STATUS = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,10})\b|<returncode>(-?\d{1,10})</returncode>")
+_HEADER_STATUS = re.compile(r"^Process exited with code (-?\d{1,10})$", re.M)
+_CLOSING_STATUS = re.compile(
+    r"(?:^|\n)[\[(]?(?:exit code:?|(?:Command|Process) (?:exited|finished) with (?:exit )?code) "
+    r"(-?\d{1,10})\.?[\])]?\s*\Z"
+    r'|"metadata": ?\{"exit_code": ?(-?\d{1,10})[^{}]*\}\}\s*\Z',
+    re.I,
+)
+_REFUSAL = re.compile(
+    r"\s*(?:Error\b[: ]|ERROR: |<tool_use_error>|(?:\w+_\w+|exec|shell) (?:verification )?failed\b"
+    r'|\{\s*"status": ?"error"|\{\s*"error": ?["{])'
+)
+_OUTPUT = "\nOutput:\n"
+
+
+def exit_code(text: str) -> int | None:
+    header, found, _ = text[:20_000].partition(_OUTPUT)
+    framed = found and header.startswith(("Command: ", "Chunk ID: ", "Wall time: "))
+    if framed:  # what follows the header is the command's own output
+        match = _HEADER_STATUS.search(header)
+    else:
+        match = _OPENING_STATUS.match(text) or _CLOSING_STATUS.search(text[-200:])
+    return int(match[match.lastindex or 0]) if match else None
+
+
+def outcome(result: Message, *, is_read: bool) -> tuple[bool, int | None]:
+    """(failed, exit code). What a read returns is a file's text, so it has no exit status."""
+    text = result.text
+    code = result.exit_code
+    if code is None and not is_read:
+        code = exit_code(text)
+    if result.is_error or code is not None:
+        return bool(result.is_error or code), code
+    vouched_for = result.is_error is False and not text.startswith("{")
+    return not vouched_for and bool(_REFUSAL.match(text)), None

@@ -1,0 +1,115 @@
+"""Numbers a session's messages, turns and tasks, and joins each result to its call."""
+
+from msgspec import Struct, structs
+
+from evolve.events import Boundary, Event, Message
+from evolve.folds.actions import Action, action_of
+from evolve.folds.outcome import outcome
+
+IDLE_MS = 30 * 60 * 1000
+"""A human message after this long a silence starts a new task."""
+
+_OPEN_CALLS = 10_000
+"""Calls that never get a result are forgotten past this many, to bound a fold's state."""
+
+
+class Call(Struct, frozen=True):
+    seq: int
+    """Of the message that makes it."""
+    position: int
+    """Among that message's calls."""
+    event_id: str
+    call_id: str
+    tool: str
+    arguments: str
+    action: Action
+
+
+class Result(Struct, frozen=True):
+    call: Call
+    text: str
+    is_error: bool
+    exit_code: int | None
+
+
+class Moment(Struct, frozen=True):
+    """An event in its place. For one that is not a message, `seq` is the latest message's."""
+
+    event: Event
+    seq: int
+    turn: int
+    task: int
+    conversation: int
+    continues: bool = False
+    """A further part of the response that has this `seq`."""
+    calls: tuple[Call, ...] = ()
+    result: Result | None = None
+
+
+class Timeline(Struct):
+    """Takes events in conversation order."""
+
+    count: int = 0
+    turn: int = 0
+    task: int = 0
+    conversation: int = 0
+    task_ended: bool = False
+    last_at: int | None = None
+    response: str | None = None
+    response_seq: int = -1
+    response_calls: int = 0
+    open_calls: list[Call] = []
+
+    def add(self, event: Event) -> Moment:
+        if isinstance(event, Message):
+            return self._message(event)
+        if isinstance(event, Boundary) and event.reason in ("new", "reset", "close"):
+            self.task_ended = self.count > 0
+            self.conversation += event.reason == "reset"
+            self.response = None
+        return Moment(event, self.count - 1, self.turn, self.task, self.conversation)
+
+    def _message(self, message: Message) -> Moment:
+        human = message.origin == "human" and not message.aside
+        idle = message.at is not None and self.last_at is not None and message.at - self.last_at >= IDLE_MS
+        if self.task_ended or (human and idle):
+            self.task += 1
+            self.task_ended = False
+        self.last_at = self.last_at if message.at is None else message.at
+        self.turn += human
+
+        continues = message.response is not None and message.response == self.response and not message.aside
+        seq = self.response_seq if continues else self.count
+        self.count += not continues
+        if not continues and not message.aside and (human or message.role == "assistant"):
+            self.response, self.response_seq, self.response_calls = message.response, seq, 0
+
+        result = self._result(message) if message.role == "tool" else None
+        if result and result.call.action.kind == "recall":
+            message = structs.replace(message, origin="evolve")
+        calls = self._open(message, seq) if message.role == "assistant" else ()
+        return Moment(message, seq, self.turn, self.task, self.conversation, continues, calls, result)
+
+    def _open(self, message: Message, seq: int) -> tuple[Call, ...]:
+        calls = tuple(
+            Call(seq, position, message.id, c.call_id, c.tool, c.arguments, action_of(c.tool, c.arguments))
+            for position, c in enumerate(message.calls, 0 if message.aside else self.response_calls)
+        )
+        self.response_calls += 0 if message.aside else len(calls)
+        self.open_calls += calls
+        del self.open_calls[:-_OPEN_CALLS]
+        return calls
+
+    def _result(self, message: Message) -> Result | None:
+        # Ids repeat, so a result answers the latest response that has one open, and its first such call.
+        waiting = [call for call in self.open_calls if call.call_id == message.call_id]
+        if not waiting:
+            return None
+        call = min(waiting, key=lambda call: (-call.seq, call.position))
+        self.open_calls.remove(call)
+        return Result(call, message.text, *outcome(message, is_read=call.action.kind == "read"))
+
+
+def joined(response: Message, part: Message) -> Message:
+    """A response with one more of its parts."""
+    return structs.replace(response, blocks=response.blocks + part.blocks)

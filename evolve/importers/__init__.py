@@ -1,0 +1,1 @@
+"""Reading the hosts' transcripts into events."""

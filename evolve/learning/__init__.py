@@ -1,0 +1,1 @@
+"""Stuck signals, corrections and experiences: deterministic folds that spend no model tokens."""

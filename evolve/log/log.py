@@ -1,0 +1,86 @@
+"""All the streams of a store."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from evolve.events import Event, SessionStarted
+from evolve.log import records
+from evolve.log.segments import Segments
+from evolve.log.stream import Cursor, Stream, hot_name
+
+
+class Log:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.root = home / "log"
+        self.segments = Segments(self.root / "sealed")
+        self.unreadable: list[Path] = []
+        """The hot files without one intact line, as of the latest listing."""
+        self._owners: dict[str, str] = {}
+
+    def stream(self, session: str, cursor: Cursor | None = None) -> Stream:
+        return Stream(self.root, self.segments, session, cursor or Cursor())
+
+    def read(self, session: str) -> list[Event]:
+        """The session's events in order of arrival; none if there is no such session."""
+        return self.stream(session).read()
+
+    def start(self, session: str) -> SessionStarted | None:
+        """The session's first event, without reading the rest."""
+        stream = self.stream(session)
+        first = next((stream.event(record) for record, _ in stream.scan()), None)
+        return first if isinstance(first, SessionStarted) else None
+
+    def append(self, session: str, events: Iterable[Event]) -> int:
+        """Store, durably, the events whose ids the session does not have yet. Returns how many."""
+        stream = self.stream(session)
+        with stream.locked():
+            known = {records.head_of(record.data).id for record, _ in stream.scan()}
+            new = []
+            for event in events:
+                if event.id not in known:
+                    known.add(event.id)
+                    new.append(event)
+            stream.write(new)
+        stream.sync()
+        return len(new)
+
+    def sessions(self) -> dict[str, str]:
+        """Every stream, with a stamp that changes when the stream does. Reads no events twice."""
+        hot = self.hot()
+        stamps = {
+            session: f"{spans[-1][1].offset + spans[-1][1].count}:{spans[-1][1].last_crc}"
+            for session, spans in self.segments.spans().items()
+        }
+        for session, stat in hot.items():
+            stamps[session] = f"{stamps.get(session, '')}+{stat.st_size}:{stat.st_mtime_ns}"
+        return dict(sorted(stamps.items()))
+
+    def hot(self) -> dict[str, os.stat_result]:
+        """The streams that have a hot file."""
+        found = {}
+        unreadable: list[Path] = []
+        folder = self.root / "hot"
+        for entry in os.scandir(folder) if folder.is_dir() else ():
+            if entry.name.endswith(".jsonl"):
+                with suppress(FileNotFoundError):  # sealed meanwhile
+                    if session := self._owners.get(entry.name) or _owner(Path(entry.path), unreadable):
+                        self._owners[entry.name] = session
+                        found[session] = entry.stat()
+        self.unreadable = unreadable
+        return found
+
+
+def _owner(path: Path, unreadable: list[Path]) -> str | None:
+    """The session that a hot file belongs to. A stray copy of one belongs to none."""
+    with path.open("rb") as file:
+        damaged = False
+        for line in file:
+            if found := records.from_line(line):
+                return found[0] if hot_name(found[0]) == path.name else None
+            damaged |= line.endswith(b"\n")
+    if damaged:
+        unreadable.append(path)
+    return None

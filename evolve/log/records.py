@@ -1,0 +1,102 @@
+"""An event as it is stored, and the checksummed line that holds it in a hot file."""
+
+from typing import get_args
+from zlib import crc32
+
+import msgspec
+
+from evolve.errors import InvalidInput, NewerFormat
+from evolve.events import Event, Unknown
+
+VERSION = 1
+MAX_EVENT_BYTES = 256 * 2**20
+
+
+class Record(msgspec.Struct, gc=False):
+    offset: int
+    crc: int
+    data: bytes
+    """The event's JSON; only its kind, id and time if the rest is in a blob."""
+    blob: str | None = None
+
+
+class Head(msgspec.Struct, gc=False):
+    """What every event has, of whatever kind."""
+
+    kind: str
+    id: str
+    at: int | None = None
+
+
+class _Line(msgspec.Struct, omit_defaults=True, gc=False):
+    session: str
+    offset: int
+    event: msgspec.Raw
+    blob: str | None = None
+
+
+class _Versioned(msgspec.Struct):
+    v: int
+
+
+_KINDS = {kind.__struct_config__.tag for kind in get_args(Event)}
+_OPENING = b'{"v":%d,"crc":"%08x",'
+_OPENING_SIZE = len(_OPENING % (VERSION, 0))
+
+_encode = msgspec.json.Encoder().encode
+_decode_event = msgspec.json.Decoder(Event).decode
+_decode_line = msgspec.json.Decoder(_Line).decode
+head_of = msgspec.json.Decoder(Head).decode
+
+
+def encode(event: Event) -> bytes:
+    """msgspec checks types only when it decodes, and an unreadable event must never reach the log."""
+    try:
+        data = _encode(event)
+        if len(data) > MAX_EVENT_BYTES:
+            raise ValueError(f"it is larger than {MAX_EVENT_BYTES // 2**20} MiB")
+        _decode_event(data)
+    except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise InvalidInput(f"cannot store the {type(event).__name__.lower()}: {error}") from None
+    return data
+
+
+def decode(data: bytes) -> Event:
+    try:
+        event: Event = _decode_event(data)
+    except msgspec.ValidationError as error:
+        head = head_of(data)
+        if head.kind in _KINDS:
+            raise NewerFormat(f"event {head.id!r} needs a later release of evolve: {error}") from None
+        return Unknown(id=head.id, at=head.at)
+    return event
+
+
+def to_line(session: str, offset: int, data: bytes, blob: str | None = None) -> tuple[bytes, int]:
+    """The line and its checksum, which covers all that follows the `crc` field."""
+    body = _encode(_Line(session, offset, msgspec.Raw(data), blob))[1:]
+    crc = crc32(body)
+    return b"%b%b\n" % (_OPENING % (VERSION, crc), body), crc
+
+
+def has_checksum(line: bytes, crc: int) -> bool:
+    return line.startswith(_OPENING % (VERSION, crc))
+
+
+def from_line(line: bytes) -> tuple[str, Record] | None:
+    """The session and record of a whole line, or None if it is damaged."""
+    crc = crc32(line[_OPENING_SIZE:].rstrip(b"\r\n"))
+    if has_checksum(line, crc):
+        stored = _decode_line(line)
+        return stored.session, Record(stored.offset, crc, bytes(stored.event), stored.blob)
+    try:
+        version = msgspec.json.decode(line, type=_Versioned).v
+    except (msgspec.DecodeError, ValueError):
+        return None
+    check_version(version)
+    return None
+
+
+def check_version(version: int) -> None:
+    if version > VERSION:
+        raise NewerFormat(f"the log is in format {version} and this release reads {VERSION}: upgrade evolve")

@@ -1,0 +1,166 @@
+"""One session's events, read from a cursor and appended to under a lock."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+import msgspec
+
+from evolve import files
+from evolve.errors import DamagedLog, EvolveError, InvalidInput
+from evolve.events import Event
+from evolve.ids import digest
+from evolve.log import blobs, records
+from evolve.log.records import Record
+from evolve.log.segments import Segments
+
+MAX_SESSION_ID = 512
+
+
+class Cursor(msgspec.Struct, frozen=True, array_like=True):
+    """A place in a stream, with enough about the event before it to tell that it is the same stream."""
+
+    offset: int = 0
+    crc: int = 0
+    line: int = -1
+    """Where that event's line began in the hot file. Only a hint: sealing removes the file."""
+
+
+class Diverged(EvolveError):
+    """The cursor belongs to another history, such as one from before a restore. Read from the start."""
+
+
+def hot_name(session: str) -> str:
+    # The hash keeps apart ids that differ only in case or in characters that file names cannot hold.
+    return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', session)[:60]}-{digest(session, size=8)}.jsonl"
+
+
+class Stream:
+    def __init__(self, root: Path, segments: Segments, session: str, cursor: Cursor) -> None:
+        if (
+            not isinstance(session, str)
+            or not session.isprintable()
+            or not 0 < len(session) <= MAX_SESSION_ID
+        ):
+            raise InvalidInput(
+                f"a session id is 1 to {MAX_SESSION_ID} printable characters, not {session!r:.80}"
+            )
+        self.session = session
+        self.cursor = cursor
+        self.path = root / "hot" / hot_name(session)
+        # Sessions share 256 locks, which spares a file for each.
+        self._lock = root.parent / "locks" / f"log-{digest(session, size=1)}"
+        self._segments = segments
+        self._blobs = blobs.Blobs(root / "blobs")
+        self._end = 0
+        """Where the hot file's last whole line ends."""
+        self._torn = False
+        self._unsynced = False
+
+    def locked(self) -> AbstractContextManager[None]:
+        return files.locked(self._lock)
+
+    def read(self) -> list[Event]:
+        """The events that were appended since the cursor."""
+        return [self.event(record) for record, _ in self.scan()]
+
+    def event(self, record: Record) -> Event:
+        return records.decode(self._blobs.get(record.blob) if record.blob else record.data)
+
+    def scan(self) -> Iterator[tuple[Record, Cursor]]:
+        """Each new record with the cursor in front of it. The stream's own cursor follows."""
+        for record, line in self._new_records():
+            before = self.cursor
+            if record.offset != before.offset:
+                raise DamagedLog(f"{self.session}: event {before.offset} is missing from the log")
+            self.cursor = Cursor(record.offset + 1, record.crc, line)
+            yield record, before
+
+    def write(self, events: Sequence[Event]) -> None:
+        """Append all or none. The caller holds the lock, and has read to the end while holding it."""
+        lines, cursor, end = [], self.cursor, self._end
+        for event in events:
+            data, blob = records.encode(event), None
+            if len(data) > blobs.THRESHOLD:
+                data, blob = msgspec.json.encode(records.head_of(data)), self._blobs.put(data)
+            line, crc = records.to_line(self.session, cursor.offset, data, blob)
+            lines.append(line)
+            cursor, end = Cursor(cursor.offset + 1, crc, end), end + len(line)
+        if not lines:
+            return
+        if not self._end:
+            files.private_dir(self.path.parent)
+        try:
+            with open(self.path, "ab", opener=files.open_private) as file:
+                if self._torn:
+                    file.truncate(self._end)
+                file.writelines(lines)
+        except OSError:
+            with suppress(OSError):
+                os.truncate(self.path, self._end)
+            raise
+        self.cursor, self._end, self._torn, self._unsynced = cursor, end, False, True
+
+    def sync(self) -> None:
+        if self._unsynced:
+            with suppress(FileNotFoundError):  # sealed meanwhile, and a segment is synced when it is made
+                files.sync(self.path)
+                files.sync(self.path.parent)
+            self._unsynced = False
+
+    def _new_records(self) -> Iterator[tuple[Record, int]]:
+        # The hot file is opened before the segments are listed, so a seal in between hides nothing.
+        try:
+            file = self.path.open("rb")
+        except FileNotFoundError:
+            self._end, self._torn = 0, False
+            yield from self._from_start(iter(()))
+            return
+        with file:
+            if self.cursor.line >= 0:
+                file.seek(self.cursor.line)
+                line = file.readline()
+                if records.has_checksum(line, self.cursor.crc) and line.endswith(b"\n"):
+                    yield from self._hot(file, self.cursor.line + len(line))
+                    return
+                file.seek(0)
+            yield from self._from_start(self._hot(file, 0))
+
+    def _from_start(self, hot: Iterator[tuple[Record, int]]) -> Iterator[tuple[Record, int]]:
+        """Sealed records and then hot ones, from the cursor on, once the cursor is seen to fit."""
+        offset, crc = self.cursor.offset, self.cursor.crc
+        fits, sealed = offset == 0, 0
+        for name, span in self._segments.spans().get(self.session, ()):
+            sealed = span.offset + span.count
+            if sealed == offset:
+                fits = span.last_crc == crc
+            elif sealed > offset:
+                for record in self._segments.read(name, span, offset - 1):
+                    if record.offset < offset:
+                        fits = record.crc == crc
+                    elif fits:
+                        yield record, -1
+        for record, line in hot:
+            if record.offset == offset - 1:
+                fits = record.crc == crc
+            # A seal that was cut short leaves the hot file with lines that a segment has too.
+            elif fits and record.offset >= max(offset, sealed):
+                yield record, line
+        if not fits:
+            raise Diverged(f"{self.session}: the log no longer holds what was read from it")
+
+    def _hot(self, lines: Iterator[bytes], position: int) -> Iterator[tuple[Record, int]]:
+        self._end, self._torn = position, False
+        for line in lines:
+            # A write that was cut short was never acknowledged, unless all that is wrong is the newline.
+            if not line.endswith(b"\n") and not records.from_line(line[:-1]):
+                self._torn = True
+                return
+            found = records.from_line(line)
+            if not found or found[0] != self.session:
+                raise DamagedLog(f"{self.path} is damaged in the line at byte {position}")
+            self._end = position + len(line)
+            yield found[1], position
+            position = self._end

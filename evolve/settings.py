@@ -1,0 +1,65 @@
+"""Every setting, stated once with its default, range and meaning."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+MIN_BUDGET = 200
+
+
+class _Section(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Endpoint(_Section, frozen=True):
+    url: Annotated[str, Meta(description="Base URL of the model API. Empty: no model is ever called.")] = ""
+    api: Annotated[Literal["openai", "anthropic"], Meta(description="The protocol it speaks.")] = "openai"
+    key_variable: Annotated[str, Meta(description="The environment variable that holds its key.")] = (
+        "EVOLVE_API_KEY"
+    )
+    timeout: Annotated[float, Meta(gt=0, le=3600, description="Seconds that one call may take.")] = 60.0
+
+
+class Prices(_Section, frozen=True):
+    cached: Annotated[float, Meta(ge=0, description="Cost of a token in the unchanged prefix.")] = 0.1
+    uncached: Annotated[float, Meta(ge=0, description="Cost of any other input token.")] = 1.25
+
+
+class Settings(_Section, frozen=True):
+    budget: Annotated[int, Meta(ge=MIN_BUDGET, description="Tokens that a context may hold.")] = 128_000
+    context_threshold: Annotated[
+        float, Meta(gt=0, le=1, description="Share of the budget at which compaction starts.")
+    ] = 0.9
+    fresh_tail_count: Annotated[
+        int, Meta(ge=1, description="Newest messages that compaction leaves whole, room permitting.")
+    ] = 32
+    leaf_chunk_tokens: Annotated[
+        int, Meta(ge=100, description="Tokens of messages under one leaf summary.")
+    ] = 20_000
+    incremental_max_depth: Annotated[
+        int, Meta(ge=-1, description="Deepest summary made unless the budget demands more; -1 for no limit.")
+    ] = -1
+    new_session_retain_depth: Annotated[
+        int, Meta(ge=-1, description="Shallowest summaries that `/new` keeps; -1 keeps everything.")
+    ] = 2
+    summary_model: Annotated[str, Meta(description="Model that adds a narrative to summaries.")] = ""
+    expansion_model: Annotated[
+        str, Meta(description="Model that answers `lcm_expand_query`. Empty: `summary_model`.")
+    ] = ""
+    ignore_session_patterns: Annotated[
+        tuple[str, ...], Meta(description="Sessions that are neither stored nor compacted.")
+    ] = ()
+    stateless_session_patterns: Annotated[
+        tuple[str, ...], Meta(description="Sessions that may recall, but store nothing.")
+    ] = ()
+    recall_other_projects: Annotated[bool, Meta(description="Let the recall tools reach other projects.")] = (
+        False
+    )
+    recall_other_agents: Annotated[
+        bool, Meta(description="Let the recall tools reach other agents' sessions.")
+    ] = False
+    seal_after_minutes: Annotated[
+        int, Meta(ge=0, description="Idle time after which a session is sealed.")
+    ] = 1440
+    endpoint: Endpoint = field(default_factory=Endpoint)
+    prices: Prices = field(default_factory=Prices)

@@ -1,0 +1,1 @@
+"""The DuckDB tables: folds of the log that can be deleted and rebuilt."""
