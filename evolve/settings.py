@@ -25,6 +25,37 @@ class Prices(_Section, frozen=True):
     uncached: Annotated[float, Meta(ge=0, description="Cost of any other input token.")] = 1.25
 
 
+class Stuck(_Section, frozen=True):
+    repeats: Annotated[
+        int, Meta(ge=2, le=20, description="Times that a call or a cycle gives one result before a signal.")
+    ] = 4
+    errors: Annotated[
+        int, Meta(ge=2, le=20, description="Times that one error comes, under any calls, before a signal.")
+    ] = 5
+    stale_calls: Annotated[
+        int, Meta(ge=2, description="Calls in a row that bring nothing new before a signal.")
+    ] = 10
+    waits: Annotated[
+        int, Meta(ge=2, description="Waits or polls that bring nothing new before a signal.")
+    ] = 30
+    cooldown: Annotated[int, Meta(ge=0, description="Model responses between two resets.")] = 5
+    resets_per_turn: Annotated[int, Meta(ge=0, description="Most resets in one turn.")] = 1
+    resets_per_task: Annotated[int, Meta(ge=0, description="Most resets in one task.")] = 3
+
+
+class Evolution(_Section, frozen=True):
+    enabled: Annotated[bool, Meta(description="Off: nothing is mined, and no experience or skill shown.")] = (
+        True
+    )
+    mining: Annotated[bool, Meta(description="Mine experiences from sessions.")] = True
+    routing: Annotated[bool, Meta(description="Record which active skills match a task.")] = True
+    skill_injection: Annotated[bool, Meta(description="Show the model the skills that match.")] = False
+
+
+class Commons(_Section, frozen=True):
+    enabled: Annotated[bool, Meta(description="Allow capsules to be exported and synced.")] = False
+
+
 class Settings(_Section, frozen=True):
     budget: Annotated[int, Meta(ge=MIN_BUDGET, description="Tokens that a context may hold.")] = 128_000
     context_threshold: Annotated[
@@ -61,5 +92,12 @@ class Settings(_Section, frozen=True):
     seal_after_minutes: Annotated[
         int, Meta(ge=0, description="Idle time after which a session is sealed.")
     ] = 1440
+    recipe: Annotated[
+        Literal["baseline", "reset-v1"],
+        Meta(description="`baseline` only records stuck signals; `reset-v1` also tells the model."),
+    ] = "reset-v1"
+    stuck: Stuck = field(default_factory=Stuck)
+    evolution: Evolution = field(default_factory=Evolution)
+    commons: Commons = field(default_factory=Commons)
     endpoint: Endpoint = field(default_factory=Endpoint)
     prices: Prices = field(default_factory=Prices)
