@@ -28,7 +28,7 @@ class Prices(_Section, frozen=True):
 class Stuck(_Section, frozen=True):
     repeats: Annotated[
         int, Meta(ge=2, le=20, description="Times that a call or a cycle gives one result before a signal.")
-    ] = 4
+    ] = 3
     errors: Annotated[
         int, Meta(ge=2, le=20, description="Times that one error comes, under any calls, before a signal.")
     ] = 5

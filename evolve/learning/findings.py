@@ -31,17 +31,33 @@ class Corrected(Struct, frozen=True, tag="corrected"):
 
 
 class Lesson(Struct, frozen=True, tag="lesson"):
-    """One observation in one session. Those with the same `key` are about the same thing."""
+    """One observation in one session. Only one that `supports` has a text, and can become an experience."""
 
     seq: int
     kind: LessonKind
     key: str
+    """The same for lessons that say the same. For one that `contradicts`, the claim that proved false."""
     text: str
     evidence: tuple[tuple[int, str], ...]
     """(seq, event id)"""
     stance: Stance = "supports"
+    weight: float = 0.0
+    """The confidence that it earns alone."""
+    claims: tuple[str, ...] = ()
+    """What must stay true for it to hold."""
+    terms: tuple[str, ...] = ()
+    """What it is about."""
+    request: tuple[str, ...] = ()
+    """The terms of what the human had asked for."""
+    errors: tuple[str, ...] = ()
+    """The keys of the errors that it got past. For one that is `unhelpful`, of the error that came anyway."""
+    offered: tuple[str, ...] = ()
+    """The experiences that the task had been shown."""
+    at: int | None = None
     project: str | None = None
     platform: str | None = None
+    parent_id: str | None = None
+    """The session that this one is a subagent or a fork of."""
 
 
 Finding = Signal | Corrected | Lesson

@@ -1,25 +1,53 @@
 """The fold that draws every finding from one session."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from evolve.events import Correction, Message
 from evolve.folds.timeline import Moment
+from evolve.learning.corrections import Listener
+from evolve.learning.failures import failure_of
 from evolve.learning.findings import Corrected, Finding, Lesson, Signal
+from evolve.learning.miner import Miner
+from evolve.learning.stuck import Detector
 from evolve.settings import Settings
 
 __all__ = ["Corrected", "Finding", "Learner", "Lesson", "Signal"]
 
+_HELD = 8000
+"""Characters of the human's latest message that are held, in case it is declared a correction."""
+
 
 class Learner(Struct):
-    human_seq: int = -1
+    detector: Detector = field(default_factory=Detector)
+    listener: Listener = field(default_factory=Listener)
+    miner: Miner = field(default_factory=Miner)
+    human: tuple[int, str] | None = None
 
     def add(self, moment: Moment, settings: Settings) -> list[Finding]:
-        event = moment.event
-        if isinstance(event, Message) and event.origin == "human":
-            self.human_seq = moment.seq
-        elif isinstance(event, Correction):
-            return [Corrected(self.human_seq, event.text, True, "explicit")]
-        return []
+        failure = failure_of(moment.result) if moment.result else None
+        findings: list[Finding] = []
+        if signal := self.detector.add(moment, failure, settings.stuck):
+            findings.append(signal)
+        if corrected := self._corrected(moment):
+            findings.append(corrected)
+        if _mines(settings):
+            findings += self.miner.add(moment, failure, corrected)
+        return findings
 
     def finish(self, settings: Settings) -> list[Finding]:
-        return []
+        """What is pending at the end of the log. The learner is of no further use."""
+        return [*self.miner.close()] if _mines(settings) else []
+
+    def _corrected(self, moment: Moment) -> Corrected | None:
+        event, cue = moment.event, self.listener.add(moment)
+        if isinstance(event, Message) and event.origin == "human" and not event.aside:
+            self.human = moment.seq, event.text[:_HELD]
+            return Corrected(moment.seq, event.text, False, cue) if cue else None
+        if isinstance(event, Correction) and self.human:
+            seq, text = self.human
+            return Corrected(seq, event.text if event.text.startswith(text) else text, True, "explicit")
+        return None
+
+
+def _mines(settings: Settings) -> bool:
+    return settings.evolution.enabled and settings.evolution.mining

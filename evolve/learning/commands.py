@@ -1,0 +1,116 @@
+"""What a shell command is for, apart from the plumbing around it."""
+
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+_LONGEST = 400
+"""A longer command is a script written for one occasion."""
+
+_LOOKS = frozenset(
+    "[ ack awk cat cd cmp cut date df diff du echo env export false fd file find grep head hexdump id jq less ls"
+    " lsof nl od pgrep printf ps pwd readlink realpath rg sed set sleep sort stat strings tail test tr tree true"
+    " type uname uniq wc whereis which whoami xxd".split()
+)
+_GIT_LOOKS = frozenset("blame branch diff grep log ls-files merge-base remote rev-parse show status".split())
+_WORD = re.compile(r"""(?:[^\s"'|;&\\]|\\.|"(?:[^"\\]|\\.)*+"|'[^']*+'|(?<=>)&|&(?=>))++|&&|\|\||[|;&\n]""")
+_REDIRECT = re.compile(r"[\d&]?[<>]")
+_SETTING = re.compile(r"[A-Za-z_]\w*=")
+_NAME = re.compile(r"[a-z][a-z0-9:_-]{0,30}")
+_SCRIPTED = re.compile(r"<<|\$\(|`|(?:^|[;&\n] ?)(?:for|while|until|if) | -[ce] ['\"]")
+
+
+class Command(Struct, frozen=True):
+    """One program's run."""
+
+    words: tuple[str, ...]
+    settings: tuple[str, ...] = ()
+    """What comes before the program: variables, or a change of folder."""
+
+    @property
+    def program(self) -> str:
+        return self.words[0].rpartition("/")[2]
+
+    @property
+    def operands(self) -> list[str]:
+        return [word for word in self.words[1:] if not word.startswith("-")]
+
+    @property
+    def head(self) -> str:
+        """The program and its subcommands, as in `npm run build`."""
+        names = [self.words[0]]
+        for word in self.words[1:4]:
+            if not (_NAME.fullmatch(word) or word == "-m"):
+                break
+            names.append(word)
+            if word in ("install", "add", "i", "get"):  # packages follow
+                break
+        return " ".join(names)
+
+    @property
+    def gist(self) -> str:
+        """How it was run, whatever it was run on."""
+        options = {word.partition("=")[0] for word in self.words if word.startswith("-")}
+        return " ".join([*(word.partition("=")[0] for word in self.settings), self.head, *sorted(options)])
+
+    @property
+    def looks(self) -> bool:
+        if self.program == "git":
+            return next(iter(self.operands), "") in _GIT_LOOKS
+        return self.program in _LOOKS or not {"--help", "--version", "-h", "help", "version"}.isdisjoint(
+            self.words[1:]
+        )
+
+    def __str__(self) -> str:
+        return " ".join(self.settings + self.words)
+
+
+def _split(line: str) -> list[list[str]]:
+    """The words of each pipeline's first command, without redirections."""
+    parts: list[list[str]] = [[]]
+    piped = False
+    for word in _WORD.findall(line[:_LONGEST].replace("\\\n", " ")):
+        if word in ("&&", "||", ";", "&", "\n"):
+            parts.append([])
+            piped = False
+        elif word[0] == "#" or word == "|" or _REDIRECT.match(word):
+            piped = True
+        elif not piped:
+            parts[-1].append(word)
+    return [part for part in parts if part]
+
+
+@lru_cache(maxsize=256)
+def _commands(line: str) -> tuple[Command, ...]:
+    commands: list[Command] = []
+    before: tuple[str, ...] = ()
+    for words in _split(line):
+        if words[0] == "timeout":
+            words = words[2:]
+        start = next((i for i, word in enumerate(words) if not _SETTING.match(word)), None)
+        if start is None:
+            continue
+        if words[0] in ("source", ".") or (words[0] == "cd" and words[-1][0] not in "/~\"'$"):
+            before += (" ".join(words) + " &&",)
+        elif words[0] == "export":
+            before += tuple(words[1:])
+        elif not (command := Command(tuple(words[start:]), (*before, *words[:start]))).looks:
+            commands.append(command)
+            before = ()
+    return tuple(commands)
+
+
+def commands_of(line: str) -> tuple[Command, ...]:
+    """The commands in a line that do something. None for a script, which could not be reused."""
+    return () if len(line) > _LONGEST or _SCRIPTED.search(line) else _commands(line)
+
+
+def place_of(line: str) -> str:
+    """The file or folder that a line which only looks is looking at."""
+    words = next(reversed(_split(line)), [""])
+    return words[1] if words[0] == "find" and words[1:] else words[-1]
+
+
+def only_looks(line: str) -> bool:
+    return bool(line) and "<<" not in line and not _commands(line[:_LONGEST])

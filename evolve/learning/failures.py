@@ -1,0 +1,112 @@
+"""What went wrong in a call, in a form that is the same each time it goes wrong in that way."""
+
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+from evolve.folds.timeline import Result
+from evolve.ids import digest
+from evolve.learning.commands import only_looks
+from evolve.learning.corrections import is_refusal
+from evolve.learning.volatile import output, steady
+
+_LINE = 300
+_LINES = 12
+"""Error lines that are masked and compared, from each end. The rest are counted."""
+_TAIL = 400
+
+_NAME = r"[\w@./+=:-]{1,60}"
+_CAUSE = re.compile(
+    rf"(?<![\w./-])[\w./+-]{{1,40}}: (?:command )?not found$|command not found(?:: {_NAME})?"
+    r"|is not recognized as (?:an internal or external command|the name of a cmdlet)"
+    rf"|(?:No module named|Cannot find (?:module|package)|there is no package called) ['‘\"]?(?![./]){_NAME}['’\"]?"
+    rf"|(?i:(?:unknown|unrecognized|invalid|illegal|unexpected|no such) (?:option|flag|argument|switch|(?:sub)?command)"
+    rf"s?(?::? (?:-- )?['‘\"`]?{_NAME}['’\"`]?)?|missing script:? \"?{_NAME}\"?)"
+    rf"|No rule to make target ['`]{_NAME}'|externally-managed-environment"
+    r"|(?i:permission denied(?: \(publickey\))?|operation not permitted|read-only file system"
+    r"|address already in use|connection refused|not a git repository|certificate verify failed)"
+    r"|\bERR_[A-Z_]{4,40}\b|\bE(?:ACCES|PERM|ADDRINUSE|CONNREFUSED|RESOLVE|UNSUPPORTED[A-Z]*|BADENGINE)\b"
+    r"|(?<=code )E[A-Z]{4,30}\b"
+)
+"""Errors that come from how a machine or a project is set up, and so will come again."""
+_OF_THE_CODE = re.compile(
+    r"(?m)^\W{0,6}FAIL|Assertion|\b[1-9]\d* (?:failed|failing|issues?|problems?)\b|\.\w{1,4}[:(]\d+[:,]"
+    r"|\b(?:Syntax|Type|Name|Value|Key|Index|Attribute|Reference|Indentation)Error|error TS\d|^panic:"
+)
+_TRANSIENT = re.compile(
+    r"(?i)timed? ?out|rate.?limit|too many requests|temporar|try again|unavailable|\b(?:429|50[234])\b"
+    r"|connection (?:reset|refused)|ECONN|EAI_AGAIN|(?:n't|not|failed to) (?:connect|resolve host)|not ready"
+)
+_WORDS = re.compile(
+    r"err(?:or|!|_)|fail|fatal|exception|panic|denied|refused|not found|no such|cannot|can't|could not"
+    r"|unable|invalid|unknown|unrecognized|expected|assert|missing|✗|✕|✖|错误|失败|:\d+:|^e  "
+)
+_NOISE = re.compile(
+    r"(?i)\W*(?:(?:error: )?exit (?:code|status)|(?:command|process) (?:exited|finished)|returncode|/?output>"
+    r"|debug\d?\b|(?:npm )?warn|traceback|raise |at \S+ \(|file \")"
+)
+# What marks an error when a pipe or a terminal has hidden the exit code.
+_UNFLAGGED = re.compile(
+    r"(?m)^(?:[\w.]{0,60}(?:Error|Exception): |(?:error|ERROR|fatal|panic)(?:\[\w+\])?: |(?:--- |BUILD )?FAIL(?:ED)?\b"
+    r"|npm (?:ERR!|error) |make(?:\[\d\])?: \*\*\* )|: (?:command not found|Permission denied|(?:Error|error): )"
+)
+_SIGNS = ("rror", "ERR", "FAIL", "fatal", "panic", "Exception", "not found", "denied")
+_POSITION = re.compile(r"(?<=\w)(?::\d+){1,2}\b|\bline \d+|\(\d+,\d+\)")
+_FOLDERS = re.compile(r"(?<![\w.~@/-])[\w.~@/-]*/")
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*\b")
+
+
+class Failure(Struct, frozen=True):
+    key: str
+    """Names the error, in this session and in others."""
+    whole: str
+    """Changes when any of the result's errors does, as in a list of failures that shrinks."""
+    line: str
+    """The line that says most. It is a tool's text, and may hold anything."""
+    cause: str = ""
+    """The known phrase in it, if the set-up is at fault."""
+    of_the_code: bool = False
+    """A test, a compiler or a linter did its job."""
+    transient: bool = False
+
+
+def failure_of(result: Result) -> Failure | None:
+    """None if the call worked, if it only found nothing, or if the user stopped it."""
+    action = result.call.action
+    if not result.is_error:
+        tail = result.text[-_TAIL:]
+        if action.kind not in ("shell", "other") or not any(sign in tail for sign in _SIGNS):
+            return None
+        if not _UNFLAGGED.search(tail) or only_looks(action.command):
+            return None
+    if is_refusal(result.text):
+        return None
+    return _failure(output(result.text), action.command[:_LINE])
+
+
+@lru_cache(maxsize=8)  # the learner and the coach each ask about the same result
+def _failure(text: str, command: str) -> Failure | None:
+    lines = [line for raw in text.split("\n") if (line := raw.strip()[:_LINE]) and not _NOISE.match(line)]
+    if not lines and only_looks(command):
+        return None
+    errors = [line for line in lines if _WORDS.search(line.lower())]
+    count = len(errors)
+    errors = errors[:_LINES] + errors[_LINES:][-_LINES:] or lines[-3:] or [text.strip()[:_LINE]]
+    joined = "\n".join(errors)
+    cause = next(filter(None, map(_CAUSE.search, errors)), None)
+    line = cause.string if cause else next(filter(_UNFLAGGED.search, errors), errors[0])
+    # A port or a version that the error only echoes does not make it another error.
+    echoed = set(_NUMBER.findall(command))
+
+    def plain(text: str) -> str:
+        return _NUMBER.sub(lambda n: "#" if n[0] in echoed else n[0], _POSITION.sub("", steady(text)))
+
+    return Failure(
+        key=digest(_FOLDERS.sub("", plain(line))),
+        whole=digest(plain(joined), str(count), "" if lines else command),
+        line=line,
+        cause=cause[0] if cause else "",
+        of_the_code=not cause and bool(_OF_THE_CODE.search(joined)),
+        transient=bool(_TRANSIENT.search(line)),
+    )

@@ -1,0 +1,104 @@
+"""Draws a rule that stands by itself from a human's correction. Most corrections hold none."""
+
+import re
+
+from evolve.ids import digest
+from evolve.learning.corrections import own_words
+from evolve.learning.findings import Lesson
+from evolve.learning.secrets import MASK, discreet
+from evolve.learning.terms import terms_of, words_of
+
+_LONGEST = 240
+
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+_OPENER = re.compile(
+    r"(?i)^(?:(?:no+(?:pe)?|nah|wait|stop|wrong|again|ok(?:ay)?|hm+|ugh|oh|sorry|yeah|yes"
+    r"|(?:that|this)(?:'s| is) (?:wrong|not right|incorrect))\s?[,.!:;—-]+\s*"
+    r"|(?:actually|but|and|also|please|(?:as |like )?i (?:already )?(?:said|told you)(?: to)?)\b[,:]?\s*"
+    r"|(?:不对|不是|不行|错了|不|等等|停|我说过了?)[，,。！!：:\s]+|[-*•]\s+)+"
+)
+_THING = r"[`'\"]?([a-z][\w+-]*(?:\.\w+)?)"
+_USE = re.compile(
+    rf"(?<!n't )(?<!dont )(?<!not )(?<!never )(?<!stop )\b(?:uses?|using|prefer|run|switch to) (?:the )?{_THING}"
+    rf"|(?<![不别要再])(?<!不要使)用\s?{_THING}|(?:(?<!不)要用|而是|改成|换成)\s?{_THING}"
+)
+_AVOID = re.compile(
+    r"(?:(?:n't|\bdont|\bnot|\bnever|\bstop) (?:use|using|run)|(?:,|\band)? \b(?:not|never)|instead of|rather than)"
+    rf" (?:the )?{_THING}|(?:(?:不要|别|不)再?使?用|不是|不要)\s?{_THING}"
+)
+_STANDING = re.compile(
+    r"\b(?:always|never|from now on|in (?:the )?future|next time|every time|whenever|remember (?:to|that)"
+    r"|we (?:only |don't |do not )?use|(?:in |for )?this (?:repo|project|codebase|team)\b)"
+    r"|以后|今后|下次|每次|一律|永远|总是|始终|记住|记得|[这本]个?(?:项目|仓库)|我们(?:都|只|不)?用"
+)
+_DIRECTIVE = re.compile(
+    r"(?:^|[,;:] |\byou (?:should )?)(?:please )?(?:don'?t|do not|stop \w+ing|avoid|use|prefer|make sure|only)\b"
+    r"|\b(?:must|should(?:n't| not)?|ha(?:ve|s) to|forgot to|belongs? in|(?:go|live)s? (?:in|under))\b"
+    r"|, not \w|\binstead of\b|\brather than\b|不要|别|不能|不许|不准|禁止|必须|应该|[要请改]用|而不是|而是|忘了"
+)
+_NEGATIVE = re.compile(r"n't\b|\b(?:dont|not|never|stop|avoid)\b|不|别|禁止")
+# These point at something in the conversation, or hold only for the moment.
+_POINTS = re.compile(
+    r"\b(?:this|these|those|that(?= (?:one|way|file|again)\b|\W*$)|^that)\b(?! (?:repo|project|codebase|team))"
+    r"|^(?:\S+ ){0,2}(?:it|that|them|they)\b|\b(?:above|the other|option \w|the (?:first|second|last) one)\b"
+    r"|[这那](?!个?(?:项目|仓库)|里|边)|它|上面|刚才"
+)
+_PASSING = re.compile(
+    r"\b(?:for now|right now|yet|this time|today|for the moment|let's|maybe|i (?:think|guess|wonder|feel)"
+    r"|never ?mind|i(?:'ve| have)? never)\b|暂时|先不|先别|这次|今天|可能"
+)
+_ASKS = re.compile(r"[?？吗呢]\W*$|^(?:why|how|what|can|could|should|is|are|would)\b|为什么")
+
+
+def _named(pattern: re.Pattern[str], text: str) -> str:
+    names = (match[match.lastindex or 0] for match in pattern.finditer(text))
+    return next((name for name in names if words_of(name)), "")
+
+
+def _weight(sentence: str, explicit: bool) -> float:
+    """How surely a sentence is a rule that will hold for another task; 0 if it is none."""
+    plain = sentence.lower()
+    standing = _STANDING.search(plain)
+    needed = 1 if standing or _named(_USE, plain) or _named(_AVOID, plain) else 2
+    if len(sentence) > _LONGEST or MASK in sentence or len(words_of(plain)) < needed:
+        return 0
+    if _POINTS.search(plain) and not (explicit and len(words_of(plain)) > 2):
+        return 0
+    if explicit:
+        return 0.8
+    if _ASKS.search(plain) or _PASSING.search(plain):
+        return 0
+    return 0.7 if standing else 0.55 if _DIRECTIVE.search(plain) or _named(_USE, plain) else 0
+
+
+def lessons_of(text: str, source: tuple[int, str], request: str, *, explicit: bool) -> list[Lesson]:
+    """The rule in a correction, and what it overrules. `request` is what the human had asked for."""
+    sentences = [_OPENER.sub("", discreet(part, 1000)) for part in _SENTENCE.split(own_words(text))[:6]]
+    weighed = [(sentence, weight) for sentence in sentences if (weight := _weight(sentence, explicit))]
+    if not weighed:
+        return []
+    rule = ""
+    for sentence, _ in weighed:
+        if len(rule) + len(sentence) <= _LONGEST:
+            rule = f"{rule} {sentence}".strip()
+    plain = rule.lower()
+    use, avoid = _named(_USE, plain), _named(_AVOID, plain)
+    subject = " ".join(sorted(set(words_of(plain)) - set(words_of(avoid if use else ""))))
+    negative = not use and bool(_NEGATIVE.search(plain))
+    claims, overruled = [f"{negative} {subject}"], [f"{not negative} {subject}"]
+    if use and avoid and use != avoid:
+        claims.append(f"{use} over {avoid}")
+        overruled.append(f"{avoid} over {use}")
+    seq, evidence = source[0], (source,)
+    lesson = Lesson(
+        seq,
+        "correction",
+        digest(claims[0]),
+        f"The user said: {rule}",
+        evidence,
+        weight=max(weight for _, weight in weighed),
+        claims=tuple(map(digest, claims)),
+        terms=terms_of(rule),
+        request=terms_of(discreet(own_words(request), 200)),
+    )
+    return [lesson, *(Lesson(seq, "correction", digest(c), "", evidence, "contradicts") for c in overruled)]

@@ -1,0 +1,47 @@
+"""Keeps credentials and home folders out of derived text."""
+
+import re
+
+MASK = "[secret]"
+
+_NAME = r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|(?:api|access|private|secret|auth)[_ -]?key)"
+_VALUE = r"""(?![$<{\[]|["'][$<{\[])(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s"'`,;&，。]+)"""
+# Each pattern's group is what leads up to the secret, and is kept.
+_SECRETS = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?s)()-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)",
+        r"(://[^\s/:@]{0,100}:)(?!\[secret\])[^\s/]{1,200}(?=@)",
+        r"(?i)(\b(?:bearer|authorization: ?(?:basic|token)) )[\w.~+/=-]{8,}",
+        rf"(?i)({_NAME}(?:_\w{{1,20}})?[\"']?(?: ?= ?|: ?(?=\S{{0,40}}[\d\"'])|: ?(?=\S{{12}}))){_VALUE}",
+        rf"(?i)(pass(?:word|wd|phrase): ?){_VALUE}",
+        rf"(_(?:KEY|PWD|PASS|PAT|AUTH)=){_VALUE}",
+        rf"(?i)(--[a-z-]{{0,20}}{_NAME} )(?!-){_VALUE}",
+        rf"(?i)((?:\b{_NAME} (?:is )?|(?:密码|密钥|口令|令牌) ?[是为:：]? ?))(?=[!-~]{{0,40}}\d)(?=[!-~]{{6}}){_VALUE}",
+        r"(\b(?:curl\b[^\n]{0,200}? (?:-u|--user) ?[^\s:]{1,60}:|mysql\w{0,5} [^\n]{0,200}?(?<= )-p"
+        rf"|(?:sshpass|login)\b[^\n]{{0,100}}? -p ?)){_VALUE}",
+        r"(?a)()\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|pypi-|AIza)"
+        r"(?=[\w-]{0,60}[\dA-Z])[\w-]{16,}",
+        r"(?a)()\b(?:A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]*)",
+        # Long and random, whoever issued it.
+        r"()(?<![A-Za-z0-9+])(?=[A-Za-z+]{0,30}\d[A-Za-z+]{1,30}\d)(?=[a-z0-9+]{0,30}[A-Z])[A-Za-z0-9+]{32,}=*",
+    )
+]
+_HOME = re.compile(r"(?<![\w.])(?:/home/|/Users/|[A-Za-z]:\\{1,2}Users\\{1,2})[^\s/\\\"'`]+")
+
+
+def mask_secrets(text: str) -> str:
+    for pattern in _SECRETS:
+        text = pattern.sub(rf"\1{MASK}", text)
+    return text
+
+
+def has_secret(text: str) -> bool:
+    return mask_secrets(text) != text
+
+
+def discreet(text: str, limit: int) -> str:
+    """`text` on one line of at most `limit` characters, without secrets or the user's name."""
+    # Masking comes before the cut, which could leave half a secret that no pattern knows.
+    line = " ".join(_HOME.sub("~", mask_secrets(text[: limit + 500])).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -1,0 +1,141 @@
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evolve.events import Boundary
+from tests.chats import assistant, shell, step, user
+from tests.learning.folding import NPM_ERROR, Run, corrected, edit, learned, offered, switched_to_pnpm
+
+ENGLISH, CHINESE = "No, use pnpm here, not npm", "不对，这里用 pnpm，不要用 npm"
+
+
+def loop(count):
+    return [shell("npm install", NPM_ERROR, 1) for _ in range(count)]
+
+
+def test_a_reset_names_the_evidence_and_comes_once():
+    run = Run(user("Go"), loop(3))
+    (reset,) = run.ask()
+    assert reset.type == "reset" and reset.sources == ("#2", "#4", "#6")
+    assert all(part in reset.text for part in ("STRATEGY_RESET", "`npm install`", "EUNSUPPORTEDPROTOCOL"))
+    assert run.ask() == []
+    assert run.feed(loop(20)).injections == [reset]
+
+
+def test_the_baseline_only_records():
+    run = Run(user("Go"), loop(8), settings={"recipe": "baseline"})
+    assert run.signals and not run.injections
+
+
+def test_the_cooldown_spaces_resets():
+    def resets(count):
+        return len(
+            Run(
+                user("Go"), loop(count), assistant("."), settings={"stuck": {"resets_per_turn": 9}}
+            ).injections
+        )
+
+    assert [resets(count) for count in (2, 3, 7, 8, 13, 40)] == [0, 1, 1, 2, 3, 3]
+
+
+def test_the_cap_is_per_task():
+    turn = [user("Again"), loop(8)]
+    run = Run([turn] * 5)
+    assert len(run.injections) == 3
+    assert len(run.feed(Boundary(id="b", reason="new"), turn).injections) == 4
+
+
+def test_a_reset_says_what_worked_before():
+    known = learned(switched_to_pnpm())
+    (reset,) = Run(user("Go"), loop(3), known=known).ask()
+    assert "`pnpm install` worked" in reset.text and known[0].experience_id in reset.sources
+    (other,) = Run(user("Go"), [shell("make", "error: no", 1)] * 3, known=known).ask()
+    assert "pnpm" not in other.text
+
+
+def test_a_one_off_repair_is_shown_only_for_its_error():
+    failing = [shell("./check", "KeyError: 'region'", 1) for _ in range(3)]
+    known = learned(Run(user("Go"), failing, edit(path="conf/app.toml"), shell("./check", "ok")))
+    assert "editing app.toml" in Run(user("Go"), failing, known=known).ask()[0].text
+    assert offered("run ./check", known) == ""
+
+
+@pytest.mark.parametrize("correction", [ENGLISH, CHINESE])
+@pytest.mark.parametrize(
+    "task",
+    ["install the dependencies", "add lodash", "Add the zod package", "安装依赖", "添加 lodash", "npm ci"],
+)
+def test_a_correction_is_offered_for_a_similar_task(correction, task):
+    assert "pnpm" in offered(task, learned(corrected(correction)))
+
+
+@pytest.mark.parametrize("correction", [ENGLISH, CHINESE])
+@pytest.mark.parametrize(
+    "task",
+    ["Fix the typo in the README", "add a logout button", "add pagination", "修改首页的标题", "yes", ""],
+)
+def test_and_not_for_another(correction, task):
+    assert offered(task, learned(corrected(correction), switched_to_pnpm(name="b"))) == ""
+
+
+def test_a_correction_is_found_by_its_own_request():
+    known = learned(corrected("No, always round half up", request="Write the invoice export"))
+    assert "half up" in offered("Update the invoice export", known)
+    assert offered("Write the login page", known) == ""
+
+
+def test_project_platform_and_tools_must_suit():
+    known, task = learned(switched_to_pnpm(platform="linux")), "Install the dependencies"
+    assert offered(task, known, platform="linux")
+    assert not offered(task, known, platform="win32")
+    assert not offered(task, known, project="blog")
+    assert not offered(task, known, settings={"evolution": {"enabled": False}})
+    assert not Run([step("search", f"{i}", query=f"{i}") for i in range(20)], user(task), known=known).ask()
+
+
+@pytest.mark.parametrize("padding", [0, 16])
+def test_a_task_gets_at_most_three_items_and_1200_characters(padding):
+    rules = [f"Never let tests touch shard{i} {'or whatever ' * padding}" for i in range(8)]
+    known = learned(*(corrected(rule, name=rule) for rule in rules))
+    run = Run([[user("Fix the tests"), assistant("Done.")]] * 4, known=known)
+    assert sum(len(injection.sources) for injection in run.injections) == 3
+    assert sum(len(injection.text) for injection in run.injections) <= 1200
+    assert run.feed(Boundary(id="b", reason="new"), user("Fix the tests")).ask()
+
+
+def test_experiences_are_fetched_only_for_a_new_request():
+    run = Run(user("Go"), shell("ls", "a"))
+    assert run.coach.advise(run.settings, lambda: pytest.fail("fetched")) == []
+
+
+PIECES = [
+    loop(1),
+    loop(3),
+    shell("pnpm install", "ok"),
+    shell("make test", "ok"),
+    shell("sleep 5"),
+    edit(),
+    user(ENGLISH),
+    user("Install the dependencies"),
+    assistant("Done?"),
+    Boundary(id="b", reason="new"),
+    Boundary(id="b", reason="interrupt"),
+]
+
+
+@settings(max_examples=50)
+@given(st.lists(st.sampled_from(PIECES), max_size=25))
+def test_a_resume_anywhere_changes_nothing(pieces):
+    known = learned(switched_to_pnpm())
+    straight, resumed = Run(pieces, known=known), Run(pieces, known=known, resumed=True)
+    assert (straight.found, straight.injections) == (resumed.found, resumed.injections)
+    assert (straight.learner, straight.coach) == (resumed.learner, resumed.coach)
+
+
+def test_state_stays_small():
+    run = Run(user("长" * 1_000_000))
+    for i in range(600):
+        run.feed(shell(f"tool{i} {'x' * 300}", f"error: {i} " + "错" * 700, i % 2), edit(i, "p" * 5000))
+    run.feed(shell("a" * 1_000_000, "error: " + "1a" * 1_000_000, 1))
+    assert len(msgspec.msgpack.encode([run.learner, run.coach])) < 200_000

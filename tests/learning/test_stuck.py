@@ -1,0 +1,158 @@
+import uuid
+
+import pytest
+
+from tests.chats import assistant, call, result, shell, step, user
+from tests.learning.folding import Run, edit
+
+FAILED = "FAILED tests/test_cart.py::test_sum - assert 7 == 8"
+
+
+def cycle(period, rounds=4):
+    return [step("read", f"text {i}", path=f"f{i}.py") for _ in range(rounds) for i in range(period)]
+
+
+def failures(left):
+    return "\n".join(f"FAILED tests/test_x.py::test_{n}" for n in range(left)) + f"\n{left} failed"
+
+
+def times(count, make):
+    return [make(i) for i in range(count)]
+
+
+STUCK = {
+    "same failure": (
+        "repeated-error",
+        times(5, lambda i: shell("pytest", f"{FAILED}\n1 failed in 0.{i}s", 1)),
+    ),
+    "edits change nothing": ("repeated-error", times(5, lambda i: [edit(i), shell("pytest", FAILED, 1)])),
+    "a pipe hides the code": (
+        "repeated-error",
+        times(5, lambda i: [edit(i), shell("pytest | tail", FAILED)]),
+    ),
+    "the line moves": (
+        "repeated-error",
+        times(5, lambda i: [edit(i), shell("go build", f"./a.go:{10 + i}:2: undefined: total", 1)]),
+    ),
+    "many commands": (
+        "repeated-error",
+        times(
+            5,
+            lambda i: shell(f"git push -{'v' * i}u", f"debug1: key {i}\nPermission denied (publickey).", 128),
+        ),
+    ),
+    "guessing ports": (
+        "repeated-error",
+        times(5, lambda i: shell(f"curl localhost:300{i}", f"Failed to connect to localhost port 300{i}", 7)),
+    ),
+    "edit never matches": (
+        "repeated-error",
+        times(5, lambda i: step("edit", "Error: no match", path="a.py", old_string=f"x{i}", new_string="y")),
+    ),
+    "request ids": (
+        "repeated-error",
+        times(
+            5, lambda i: step("api", f'{{"error": "forbidden", "request": "{uuid.UUID(int=7**i)}"}}', to="/a")
+        ),
+    ),
+    "sleep does not excuse a test": (
+        "repeated-error",
+        times(5, lambda i: shell("sleep 1; pytest", FAILED, 1)),
+    ),
+    "reworded": (
+        "repeated-call",
+        times(5, lambda i: step("bash", "a", command="ls", description=f"look {i}")),
+    ),
+    "recommented": ("repeated-call", times(5, lambda i: shell(f"# once more, {i}\nls", "a"))),
+    "only a clock moves": (
+        "repeated-call",
+        times(5, lambda i: shell("./info", f"12:0{i}:07 idle, up {i}m 3s")),
+    ),
+    "long, with a clock": (
+        "repeated-call",
+        times(5, lambda i: shell("./dump", "row\n" * 9000 + f"took {9**i}ms")),
+    ),
+    "flip-flop": ("cycle", times(4, lambda i: [edit(1), edit(2)])),
+    **{f"period {period}": ("cycle", cycle(period)) for period in (2, 3, 4, 5)},
+    "fruitless searches": (
+        "no-progress",
+        times(12, lambda i: step("grep", "No matches", pattern=f"name{i}")),
+    ),
+    "empty poll": ("endless-wait", times(40, lambda i: step("process", "", action="poll", id="7"))),
+    "endless sleep": ("endless-wait", times(40, lambda i: shell(f"sleep {10 + i}"))),
+    "pending for ever": ("endless-wait", times(40, lambda i: shell("./job", f"status: running ({i}s)"))),
+}
+
+HEALTHY = {
+    "failures shrink": times(12, lambda i: [edit(i), shell("pytest", failures(40 - i), 1)]),
+    "failures shrink slowly": times(12, lambda i: [edit(i), shell("pytest", failures(9 - i // 3), 1)]),
+    "errors change": times(8, lambda i: [edit(i), shell("go build", f"./a.go:3:2: undefined: name{i}", 1)]),
+    "passes after each edit": times(
+        30, lambda i: [edit(i), shell("pytest", "9 passed"), shell("git status", "M a")]
+    ),
+    "each error is fixed": times(
+        8, lambda i: [shell("make", "error: stale", 2), edit(i), shell("make", "ok")]
+    ),
+    "counter moves": times(50, lambda i: shell("./job", f"12:00:{i:02} copied {i}/50")),
+    "counter moves in a long page": times(
+        9, lambda i: shell("./job", "row\n" * 300 + f"{i}%\n" + "row\n" * 300)
+    ),
+    "paging": times(40, lambda i: step("read", f"line {i}", path="big.log", offset=i * 100)),
+    "batch of changes": times(40, lambda i: shell(f"git mv a{i} b{i}")),
+    "batch of messages": times(40, lambda i: step("send", '{"ok": true}', to=f"user{i}")),
+    "batch of folders": times(9, lambda i: step("bash", "ok", command="make", workdir=f"lib{i}")),
+    "one search in many files": times(20, lambda i: shell(f"grep TODO f{i}.py", "", 1)),
+    "one search tool in many files": times(20, lambda i: step("grep", "None", pattern="TODO", path=f"f{i}")),
+    "a short wait": times(12, lambda i: shell("sleep 30 && ./job", "no news")),
+    "sleep, then look": times(10, lambda i: [shell("sleep 30"), shell("cat job.log", "step 1")]),
+    "pending": times(12, lambda i: shell("gh pr checks", f"build\tpending\t{i}s", 8)),
+    "server starts": times(8, lambda i: shell("sleep 2; curl localhost", "curl: Connection refused", 7)),
+    "an outage passes": [times(3, lambda i: shell("git push", "error: 503", 1)), shell("git push", "done")],
+    "asked again": times(8, lambda i: [user("Status?"), shell("git status", "clean"), assistant("Clean.")]),
+    "rejected calls": times(6, lambda i: step("bash", "Error: rejected by user", command=f"rm {i}")),
+}
+
+
+@pytest.mark.parametrize("name", STUCK)
+def test_a_loop_gives_one_signal(name):
+    kind, steps = STUCK[name]
+    assert [signal.kind for signal in Run(user("Go"), steps).signals] == [kind]
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_healthy_work_gives_none(name):
+    assert Run(user("Go"), HEALTHY[name]).signals == []
+
+
+def test_a_long_loop_is_reported_again():
+    assert len(Run(times(110, lambda i: shell("ls", "a"))).signals) == 3
+    assert len(Run(times(60, lambda i: [edit(i), shell("pytest", FAILED, 1)])).signals) == 2
+
+
+def test_a_second_loop_is_a_second_signal():
+    signals = Run(
+        times(4, lambda i: shell("ls", "a")), times(4, lambda i: shell("make", "error: no", 2))
+    ).signals
+    assert [signal.kind for signal in signals] == ["repeated-call", "repeated-error"]
+
+
+def test_calls_made_together_count_as_one_try():
+    calls = [call("api", f"c{i}", item=i)["tool_calls"][0] for i in range(8)]
+    answers = times(8, lambda i: result(f"c{i}", "Error: forbidden"))
+    assert Run({"role": "assistant", "tool_calls": calls}, answers).signals == []
+
+
+def test_evidence_names_the_call_and_the_error_but_no_secret():
+    (signal,) = Run(
+        times(3, lambda i: shell("API_TOKEN=hunter22 ./deploy", "error: no such stack", 1))
+    ).signals
+    assert signal.seq == 5
+    assert signal.event_ids == ("#1", "#3", "#5")
+    assert "./deploy" in signal.evidence and "no such stack" in signal.evidence
+    assert "hunter22" not in signal.evidence
+
+
+def test_thresholds_are_settings():
+    steps = times(5, lambda i: shell("ls", "a"))
+    assert Run(steps, settings={"stuck": {"repeats": 6}}).signals == []
+    assert Run(steps, settings={"stuck": {"repeats": 2}}).signals[0].seq == 3
