@@ -18,6 +18,7 @@ class Endpoint(_Section, frozen=True):
         "EVOLVE_API_KEY"
     )
     timeout: Annotated[float, Meta(gt=0, le=3600, description="Seconds that one call may take.")] = 60.0
+    max_calls: Annotated[int, Meta(ge=1, description="Most calls that a process makes in ten minutes.")] = 40
 
 
 class Prices(_Section, frozen=True):
