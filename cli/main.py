@@ -12,6 +12,22 @@ from evolve.errors import EvolveError
 
 _COMMANDS = {
     "import": ("importing:import_", "Read transcripts into the log."),
+    "status": ("upkeep:status", "Show where the store is and what it holds."),
+    "sessions": ("browsing:sessions", "List and inspect sessions."),
+    "messages": ("browsing:messages", "Read messages."),
+    "summaries": ("browsing:summaries", "List and read summaries."),
+    "grep": ("recall:grep", "Search everything, by regex or in plain words."),
+    "describe": ("recall:describe", "Show a summary or a message."),
+    "expand": ("recall:expand", "Print the original messages under a summary."),
+    "sql": ("sql:sql", "Query the tables."),
+    "export": ("browsing:export", "Write a session as OpenAI messages or Markdown."),
+    "bench": ("benchmarking:bench", "Measure what compression saves and what it hides."),
+    "compact": ("upkeep:compact", "Summarise the sessions that exceed a budget."),
+    "project": ("upkeep:project", "Bring the tables up to date with the log."),
+    "seal": ("upkeep:seal", "Compress idle sessions into Parquet."),
+    "doctor": ("doctor:doctor", "Check the log and the summaries."),
+    "config": ("configuring:config_", "Show and change settings."),
+    "demo": ("demo:demo", "See it work on sample sessions, in a scratch store."),
 }
 
 

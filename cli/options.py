@@ -60,3 +60,7 @@ def time_option(name: str, help: str) -> Callable[[Command], Command]:
     return click.option(
         name, type=_moment, metavar="WHEN", help=f"{help} A date, or an age such as 12h or 7d."
     )
+
+
+budget_option = click.option("--budget", type=int, metavar="N", help="Tokens that a context may hold.")
+session_option = click.option("--session", metavar="ID", help="Only this session; any unique part of its id.")

@@ -79,3 +79,15 @@ def print_csv(names: Sequence[str], rows: Sequence[Row]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(inert, names))
     writer.writerows(map(inert, row.values()) for row in rows)
+
+
+def print_page(
+    rows: Sequence[Row], columns: Sequence[str], as_json: bool, paging: Row, *, empty: str
+) -> None:
+    """JSON has every column. A table has these, and says how to go on if the page is full."""
+    if as_json:
+        print_json(rows)
+        return
+    print_table([{name: row[name] for name in columns} for row in rows], width=80, empty=empty)
+    if len(rows) == paging.get("limit"):
+        warn(f"There may be more: --offset {paging['offset'] + len(rows)}")

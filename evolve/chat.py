@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import msgspec
 
 from evolve.errors import InvalidInput
-from evolve.events import Block, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall
+from evolve.events import Block, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall, Usage
 from evolve.tokens import PER_IMAGE, PER_MESSAGE, quarters
 
 Chat = dict[str, Any]
@@ -26,8 +27,21 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def scrub(value: Any) -> Any:
-    """JSON data with each lone surrogate, which UTF-8 cannot hold, as U+FFFD."""
-    return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+    """A copy of JSON data, with each lone surrogate, which UTF-8 cannot hold, as U+FFFD."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, default=_dump)
+        return json.loads(text if text.isascii() else _SURROGATE.sub("\ufffd", text))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"that is not JSON data: {error}") from None
+
+
+def _dump(value: Any) -> Any:
+    """The providers' SDKs return pydantic models."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", exclude_none=True)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"it holds a {type(value).__name__}")
 
 
 def arguments_text(arguments: Any) -> str:
@@ -99,6 +113,43 @@ def from_chat(chat: Mapping[str, Any], *, id: str, after: str | None, at: int | 
     )
 
 
+class _Cached(msgspec.Struct):
+    cached_tokens: int | None = None
+
+
+class _Reported(msgspec.Struct):
+    """The fields of OpenAI's, DeepSeek's and Anthropic's `usage`."""
+
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _Cached | None = None
+    prompt_cache_hit_tokens: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+
+def usage_of(reported: Any, estimate: int | None) -> Usage:
+    try:
+        usage = msgspec.convert(scrub(reported), _Reported)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"bad usage: {error}") from None
+    if usage.prompt_tokens is None and usage.input_tokens is None:
+        raise InvalidInput("usage needs prompt_tokens or input_tokens")
+    cached = (usage.prompt_tokens_details or _Cached()).cached_tokens or usage.prompt_cache_hit_tokens
+    read, written = cached or usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+    return Usage(
+        id="",
+        # Anthropic's input_tokens leaves out the cached part.
+        input_tokens=usage.prompt_tokens or (usage.input_tokens or 0) + read + written,
+        output_tokens=usage.completion_tokens or usage.output_tokens or 0,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        estimate=estimate,
+    )
+
+
 def _content(message: Message) -> str | list[Any] | None:
     parts: list[Any] = []
     for block in message.blocks:
@@ -108,7 +159,7 @@ def _content(message: Message) -> str | list[Any] | None:
             detail = {"detail": block.detail} if block.detail else {}
             parts.append({"type": "image_url", "image_url": {"url": block.url, **detail}})
         elif isinstance(block, Opaque):
-            parts.append(block.data)
+            parts.append(deepcopy(block.data))
     if not parts:
         return None if message.calls else ""
     return message.text if all(isinstance(b, Text | Thinking | ToolCall) for b in message.blocks) else parts
@@ -125,7 +176,7 @@ def to_chat(message: Message) -> Chat:
         ]
     if message.role == "tool":
         chat["tool_call_id"] = message.call_id
-    return chat | message.extra if message.extra else chat
+    return chat | deepcopy(message.extra) if message.extra else chat
 
 
 def size(message: Message) -> int:

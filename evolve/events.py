@@ -1,9 +1,10 @@
 """The facts that the log holds. Stored logs outlive releases: add fields with defaults, never change one."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Role = Literal["system", "user", "assistant", "tool"]
 Origin = Literal["human", "model", "tool", "harness", "evolve"]
 
@@ -56,7 +57,7 @@ Block = Text | Thinking | Image | ToolCall | Opaque
 class _Event(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="kind"):
     id: str
     """Unique in its stream: the host's entry id, `#n` for a position in a file, `@n` for a log offset."""
-    at: int | None = None
+    at: Int64 | None = None
     """Milliseconds since the epoch, when known."""
 
 
@@ -93,7 +94,7 @@ class Message(_Event, frozen=True, kw_only=True, tag="message"):
     """The call that a result answers."""
     is_error: bool | None = None
     """The host's own flag, when it has one."""
-    exit_code: int | None = None
+    exit_code: Int64 | None = None
     """Only when the host reports it as a field. A code in the text is read by a fold."""
     aside: bool = False
     """Kept and searchable, but no part of the context: a host's own summary, an echo, a nested call."""
@@ -124,11 +125,11 @@ class Usage(_Event, frozen=True, kw_only=True, tag="usage"):
     """What the provider reported for the latest response. A later report for it replaces this one."""
 
     model: str | None = None
-    input_tokens: int = 0
+    input_tokens: Int64 = 0
     """The whole prompt, cached or not."""
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
+    output_tokens: Int64 = 0
+    cache_read_tokens: Int64 = 0
+    cache_write_tokens: Int64 = 0
     estimate: int | None = None
     """evolve's own count of that prompt, when evolve assembled it."""
 
@@ -139,7 +140,7 @@ class Observation(_Event, frozen=True, kw_only=True, tag="observation"):
     call_id: str
     occurrence: int = 0
     """How many earlier results in the session have the same call id."""
-    exit_code: int | None = None
+    exit_code: Int64 | None = None
     text: str | None = None
 
 

@@ -26,12 +26,14 @@ class Thread(Struct):
     latest: int = 0
     missing: set[str] = set()
     """Predecessors that were named and have not arrived."""
+    observed: set[str] = set()
+    """The ids of calls that a hook has seen and whose result has not arrived."""
 
     def continued_by(self, event: Event) -> bool:
         """If not, the caller must `arrange` the whole session again."""
         if not isinstance(event, Node):
             return not isinstance(event, Observation)
-        if event.id in self.missing:
+        if event.id in self.missing or (isinstance(event, Message) and event.call_id in self.observed):
             return False
         if self.head is not None and event.after == self.head:
             return True
@@ -66,6 +68,11 @@ class Arranged(Struct):
     abandoned: set[str]
     """The ids of the events on branches that the user left."""
     missing: set[str]
+    observed: set[str]
+
+    def thread(self) -> Thread:
+        """To which these events can be added."""
+        return Thread(missing=self.missing, observed=self.observed)
 
 
 def arrange(arrived: Sequence[Event]) -> Arranged:
@@ -87,7 +94,7 @@ def arrange(arrived: Sequence[Event]) -> Arranged:
         events += group
         if index not in live:
             abandoned.update(event.id for event in group)
-    return Arranged(_observed(events), abandoned, missing)
+    return Arranged(events, abandoned, missing, _join_observations(events))
 
 
 def _sorted(nodes: list[Node]) -> list[Node]:
@@ -128,19 +135,19 @@ def _live(nodes: list[Node], place: dict[str, int], missing: set[str]) -> set[in
     return live
 
 
-def _observed(events: list[Event]) -> list[Event]:
-    """Give each result what a hook saw of it."""
+def _join_observations(events: list[Event]) -> set[str]:
+    """Give each result what a hook saw of it. Returns the call ids that found no result."""
     seen = {(event.call_id, event.occurrence): event for event in events if isinstance(event, Observation)}
     if not seen:
-        return events
+        return set()
     occurrences = Counter[str]()
     for index, event in enumerate(events):
         if isinstance(event, Message) and event.call_id is not None:
-            if found := seen.get((event.call_id, occurrences[event.call_id])):
+            if found := seen.pop((event.call_id, occurrences[event.call_id]), None):
                 blocks = event.blocks
                 if found.text is not None:
                     blocks = (Text(found.text), *(block for block in blocks if not isinstance(block, Text)))
                 code = event.exit_code if found.exit_code is None else found.exit_code
                 events[index] = structs.replace(event, blocks=blocks, exit_code=code)
             occurrences[event.call_id] += 1
-    return events
+    return {call_id for call_id, _ in seen}

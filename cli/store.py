@@ -1,0 +1,51 @@
+"""The store that a command works on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evolve import config
+from evolve.cli.options import home
+from evolve.cli.output import warn
+from evolve.errors import InvalidInput
+from evolve.log.log import Log
+from evolve.settings import Settings
+
+if TYPE_CHECKING:
+    from evolve.projections.database import Connection
+    from evolve.projections.projector import Projector
+
+EMPTY = "Nothing is stored yet. `evolve import` reads your agents' transcripts."
+
+
+def settings(**flags: Any) -> Settings:
+    stored = config.load(home())
+    try:
+        return config.override(stored, flags)
+    except InvalidInput as error:
+        raise click.UsageError(str(error)) from None
+
+
+def projector() -> "Projector":
+    from evolve.projections.projector import Projector
+
+    return Projector(
+        Log(home()), settings(), lambda problem: warn(f"Warning: {problem}. Run `evolve doctor`.")
+    )
+
+
+@contextmanager
+def tables() -> Iterator["Connection"]:
+    with projector().reading() as connection:
+        yield connection
+
+
+def session_named(name: str | None) -> str | None:
+    from evolve.projections import browse
+
+    if name is None:
+        return None
+    with tables() as connection:
+        return browse.session_named(connection, name)

@@ -1,0 +1,232 @@
+"""Deciding what to reduce, summarise and cut.
+
+Changing the prefix costs the whole cache, so results are shrunk before the model first sees them, and
+compaction comes rarely and takes a large step. Each function here yields events, and counts on the
+caller to apply each one to the window before it asks for the next.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+from evolve import ids
+from evolve.context.assembly import assemble, shown_entries, shown_summaries, total
+from evolve.context.entries import Entry
+from evolve.context.facts import combined, facts_of
+from evolve.context.reducers.reduce import clip, shrink
+from evolve.context.summariser import summarise
+from evolve.context.window import Node, Window
+from evolve.errors import InvalidInput
+from evolve.events import Cut, Event, Reduction, Summary
+from evolve.settings import MIN_BUDGET, Settings
+
+# Shares of the room, which is what the system messages leave below the threshold.
+TAIL = 0.15
+NOTES = 0.3
+SUMMARIES = 0.2
+HUMAN_WORDS = 0.14
+OTHER_FACTS = 0.02
+
+RESULT = 32
+
+_FAN_IN = 8
+_SMALLEST = 150
+"""Tokens that the barest summary needs, with its wrapper."""
+
+
+def result_limit(budget: int) -> int:
+    return min(max(budget // RESULT, min(budget // 4, 600)), 4000)
+
+
+def corrected_budget(window: Window, budget: int) -> int:
+    """The budget by the ruler, given that the provider counted the latest prompt higher than it did."""
+    estimate, reported = window.reported or (1, 1)
+    if reported <= estimate:
+        return budget
+    # In a short prompt the tool schemas make most of the difference, and they do not grow with it.
+    rate = min(reported / estimate, 2.5)
+    return max(int(estimate + (budget - reported) / rate), budget // 4, MIN_BUDGET)
+
+
+def fit(window: Window, settings: Settings, waiting: Callable[[], bool]) -> Iterator[Event]:
+    """Bring the context within the budget. While it fits, a cut is put off as long as `waiting` says."""
+    limit = corrected_budget(window, settings.budget)
+    yield from _shrink_arrivals(window, settings.budget)
+    used = total(assemble(window))
+    system = sum(entry.tokens for entry in window.system + window.tail if entry.message.role == "system")
+    if used <= min(limit, system + settings.context_threshold * (limit - system)):
+        return
+
+    yield from _clip_system(window, limit)
+    if window.draft == window.front:
+        space = _space(window, limit)
+        start = _fresh_tail(window, settings.fresh_tail_count, TAIL * space * settings.context_threshold)
+        old = [
+            entry for entry in window.tail[:start] if entry.message.role != "system" and not entry.injected
+        ]
+        if used <= limit and sum(entry.tokens for entry in old) < space / 10:
+            return  # too little to gain for the price of the cache
+        yield from _draft(window, settings, limit, start)
+    if used <= limit and waiting():
+        return
+
+    if _excess(window, limit) > 0:
+        yield from _make_room(window, settings, limit)
+    yield _cut(window, settings, limit)
+
+
+def _shrink_arrivals(window: Window, budget: int) -> Iterator[Reduction]:
+    newer = 0
+    for entry in reversed(window.tail):
+        if entry.judged or newer > budget:  # anything older is about to be summarised
+            return
+        if entry.message.role == "tool":
+            entry.judged = True
+            if not entry.original and (reduction := shrink(entry, result_limit(budget))):
+                yield reduction
+        newer += entry.tokens
+
+
+def _kept_system(window: Window, limit: int) -> list[Entry]:
+    """The opening system messages always stay. Later ones stay if they are new and there is room."""
+    drafted = [entry for entry in window.tail[: window.drafted] if entry.id not in window.sources]
+    kept = window.system + [entry for entry in drafted if entry.message.role == "system"]
+    opening = not window.draft
+    texts, used = {entry.whole.text for entry in kept}, sum(entry.tokens for entry in kept)
+    for entry in window.tail[window.drafted :]:
+        opening &= entry.message.role == "system"
+        fits = used + entry.tokens <= limit // 8 + (kept[0].tokens if kept else limit // 2)
+        if entry.message.role == "system" and entry.whole.text not in texts and (opening or fits):
+            kept.append(entry)
+            texts.add(entry.whole.text)
+            used += entry.tokens
+    return kept
+
+
+def _space(window: Window, limit: int) -> int:
+    return limit - sum(entry.tokens for entry in _kept_system(window, limit))
+
+
+def _clip_system(window: Window, limit: int) -> Iterator[Reduction]:
+    """Only when they leave no room for anything else."""
+    kept, most = _kept_system(window, limit), limit - max(_SMALLEST, limit // 50)
+    if sum(entry.tokens for entry in kept) > most:
+        yield from _clip_to(kept, min(most, limit * 3 // 4))
+
+
+def _clip_to(entries: Sequence[Entry], room: int) -> Iterator[Reduction]:
+    """Small messages stay whole, and the large ones share what is left."""
+    for left, entry in zip(range(len(entries), 0, -1), sorted(entries, key=lambda e: e.tokens), strict=True):
+        if entry.tokens > max(room // left, 25):
+            yield clip(entry, room // left - 10)
+        room -= entry.tokens
+
+
+def _boundaries(window: Window) -> Iterator[int]:
+    """Where the tail can be cut without parting a call from its result, newest first."""
+    calling = {entry.seq for entry in window.tail[window.drafted :] if entry.message.role == "assistant"}
+    awaited: set[int] = set()
+    for index in reversed(range(window.drafted, len(window.tail))):
+        entry = window.tail[index]
+        if entry.answer and entry.answer.seq in calling:
+            awaited.add(entry.answer.seq)
+        elif entry.message.role == "assistant":
+            awaited.discard(entry.seq)
+        if not awaited and not entry.injected:
+            yield index
+
+
+def _fresh_tail(window: Window, count: int, room: float) -> int:
+    """Where the messages that stay begin. The latest step stays whatever its size."""
+    start, used = len(window.tail), 0
+    for index in _boundaries(window):
+        used += sum(entry.tokens for entry in window.tail[index:start])
+        if start < len(window.tail) and (used > room or len(window.tail) - start >= count):
+            break
+        start = index
+    return start
+
+
+def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator[Summary]:
+    """Summarise the tail up to `end`, then condense until the summaries fit their share."""
+    system = {entry.id for entry in _kept_system(window, limit)}
+    room = _space(window, limit) * settings.context_threshold
+    chunks: list[list[Entry]] = []
+    boundaries, used = set(_boundaries(window)), 0
+    old = [(i, e) for i, e in enumerate(window.tail[:end]) if i >= window.drafted and not e.injected]
+    # Chunks of even size, so that the last is no scrap.
+    size = sum(entry.tokens for _, entry in old)
+    target = size / (size // settings.leaf_chunk_tokens + 1)
+    for index, entry in old:
+        if entry.id not in system:
+            if not chunks or (index in boundaries and used >= target):
+                chunks.append([])
+                used = 0
+            chunks[-1].append(entry)
+            used += entry.tokens
+    for chunk in chunks:
+        facts_limit = min(OTHER_FACTS * room, sum(entry.tokens for entry in chunk) / 4)
+        text = summarise(facts_of(chunk), words_limit=int(HUMAN_WORDS * room), rest_limit=int(facts_limit))
+        yield _summary(0, [entry.id for entry in chunk], text, settings)
+
+    deepest = settings.incremental_max_depth
+    while (used := total(shown_summaries(window.draft))) > max(SUMMARIES * room, _SMALLEST):
+        runs = [list(run) for _, run in groupby(window.draft, key=lambda node: node.summary.depth)]
+        allowed = [run for run in [*runs[::-1], window.draft] if deepest < 0 or _depth(run) <= deepest]
+        run = next((run for run in allowed if len(run) > 1), window.draft if used > room / 2 else None)
+        if run is None:
+            return
+        for start in range(0, max(len(run) - 1, 1), _FAN_IN):
+            yield _condensed(run[start : start + _FAN_IN], room, settings)
+        if len(run) == 1:  # made for a larger budget, and now as small as it gets
+            return
+
+
+def _depth(nodes: Sequence[Node]) -> int:
+    return 1 + max(node.summary.depth for node in nodes)
+
+
+def _condensed(nodes: Sequence[Node], room: float, settings: Settings) -> Summary:
+    facts = combined([node.facts for node in nodes])
+    text = summarise(facts, words_limit=int(HUMAN_WORDS * room), rest_limit=int(OTHER_FACTS * room))
+    return _summary(_depth(nodes), [node.summary.summary_id for node in nodes], text, settings)
+
+
+def _summary(depth: int, sources: list[str], text: str, settings: Settings) -> Summary:
+    name, fallback = ids.summary_id(*sources), bool(settings.summary_model)
+    return Summary(id="", summary_id=name, depth=depth, sources=tuple(sources), text=text, fallback=fallback)
+
+
+def _staying(window: Window) -> list[Entry]:
+    """What follows the summaries after the next cut, system messages included."""
+    passed = [entry for entry in window.tail[: window.drafted] if entry.id not in window.sources]
+    kept = [entry for entry in passed if entry.message.role == "system" or entry.is_offer]
+    return window.system + window.offers + kept + window.tail[window.drafted :]
+
+
+def _excess(window: Window, limit: int) -> int:
+    return total(shown_summaries(window.draft)) + total(shown_entries(_staying(window))) - limit
+
+
+def _make_room(window: Window, settings: Settings, limit: int) -> Iterator[Event]:
+    """The latest step alone is too large: clip it, and if it has too many parts, summarise it too."""
+    yield from _draft(window, settings, limit, _fresh_tail(window, 1, 0))
+    for last_resort in (False, True):
+        if last_resort and _excess(window, limit) > 0:
+            yield from _draft(window, settings, limit, len(window.tail))
+        if (excess := _excess(window, limit)) > 0:
+            system = {entry.id for entry in _kept_system(window, limit)}
+            entries = [entry for entry in _staying(window) if entry.id not in system]
+            # Not to the brim, or the next message would compact again.
+            yield from _clip_to(entries, (sum(entry.tokens for entry in entries) - excess) * 3 // 4)
+    if _excess(window, limit) > 0 and window.draft:
+        yield _condensed(window.draft, 0, settings)
+    if _excess(window, limit) > 0:
+        raise InvalidInput(f"a budget of {settings.budget} tokens is too small for these system messages")
+
+
+def _cut(window: Window, settings: Settings, limit: int) -> Cut:
+    room = _space(window, limit) * settings.context_threshold
+    spare = -_excess(window, limit) - (1 - settings.context_threshold) * limit
+    summaries = "\n".join(node.summary.text for node in window.draft)
+    notes = window.working.notes(_staying(window), summaries, int(min(NOTES * room, spare / 2)))
+    return Cut(id="", summaries=tuple(node.summary.summary_id for node in window.draft), notes=notes)

@@ -1,0 +1,42 @@
+"""The messages of a context."""
+
+from msgspec import Struct
+
+from evolve.events import Message
+from evolve.folds.actions import Action
+
+
+class Answer(Struct, frozen=True):
+    """What a result says about its call."""
+
+    seq: int
+    """With `position`, which call it is."""
+    position: int
+    tool: str
+    action: Action
+    failed: bool
+    exit_code: int | None
+
+
+class Entry(Struct):
+    id: str
+    seq: int
+    message: Message
+    """As the model sees it."""
+    tokens: int
+    original: Message | None = None
+    """Set if `message` is a reduction."""
+    answer: Answer | None = None
+    injected: bool = False
+    """evolve's own text, which no summary has as a source."""
+    judged: bool = False
+    """The reducers have looked at it. This only saves them looking again."""
+
+    @property
+    def is_offer(self) -> bool:
+        """Experiences or skills, which last as long as the task."""
+        return self.injected and self.message.id != "reset"
+
+    @property
+    def whole(self) -> Message:
+        return self.original or self.message

@@ -1,0 +1,137 @@
+"""What kind of text a result is, and which of its lines matter for that kind."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from evolve.context.reducers.lines import Lines
+
+FAILURE = re.compile(
+    r"\b(?:error|fail(?:ed|ure|ing)?|fatal|panic|exception|traceback|denied|cannot|not found)\b"
+    r"(?![:=] ?0\b)|[a-z](?:Error|Exception)\b|^E  |✗|✘|错误|失败|异常",
+    re.I,
+)
+NUMBERED = re.compile(r"^ *\d+(?:→|\t|: |\| ?)")
+_HIT = re.compile(r"([^\s:]{1,300}?)[:-]\d+[:-]|([^\s:]*[/.][^\s:]*):|((?:[^\s/]*/)+)[^\s/]*$")
+_CODE = re.compile(
+    r"[{(\[;,]\s*$|^\s*[})\]]|^\s*(?:def|class|func|function|import|from|package|const|let|var|return|if|for"
+    r"|type|export|pub|fn|use|#include)\b|^\s*(?://|/\*|\* |<[/a-z])|^\s+[\w.\[\]\"', ]+ :?= |\):$"
+)
+_DEFINITION = re.compile(
+    r"^(?: *\d+(?:→|\t))?\s{0,4}(?:(?:export|pub|public|private|async|static|default) )*"
+    r"(?:def|class|func|function|fn|type|interface|struct|enum|impl|trait|module)\b"
+)
+_HEADING = re.compile(r"(?: *\d+(?:→|\t))?(?:#{1,4} |\[[\w. ]+\]$|[A-Z][A-Z ]{5,}:?$)")
+_SOURCE_FILE = re.compile(
+    r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|swift|c|h|cc|cpp|hpp|cs|rb|php|sh|sql|css|scss|vue|svelte|lua|toml|ya?ml)$"
+)
+
+
+def kind_of(text: str, path: str = "") -> str:
+    """Judged on a sample. `path` is the file that the text was read from, if any."""
+    if _SOURCE_FILE.search(path):
+        return "source"
+    sample = [line[:300] for line in text[:40_000].split("\n") if line.strip()]
+    bare = [NUMBERED.sub("", line) for line in sample]
+
+    def share(test: Callable[[str], object], lines: list[str] = bare) -> float:
+        return sum(bool(test(line)) for line in lines) / max(len(lines), 1)
+
+    if any(line.startswith("@@ -") for line in sample):
+        return "diff"
+    if share(_HIT.match) > 0.7 and share(lambda line: re.match(r"[\d\[(:T.-]{8}", line)) < 0.3:
+        return "search"
+    if share(_CODE.search) > 0.3:
+        return "source"
+    for mark in "\t|,":
+        columns, count = Counter(line.count(mark) for line in bare).most_common(1)[0] if bare else (0, 0)
+        if columns >= 2 and count > 0.9 * len(bare) and share(lambda line: line.endswith(".")) < 0.5:
+            return "table"
+    is_prose = path.endswith((".md", ".rst", ".txt")) or share(lambda line: line.rstrip()[-1:] in ".。") > 0.3
+    return "prose" if is_prose else "log"
+
+
+def _ends(lines: Lines, first: int, last: int) -> list[float]:
+    """Near 1 at the text's start and end, falling to 0 over so many lines."""
+    end = len(lines) - 1
+    return [max(1 - index / first, 1 - (end - index) / last, 0) for index in range(len(lines))]
+
+
+def _log(lines: Lines) -> list[float]:
+    """Failures with what follows them, the ends, rare lines, then one line of each shape."""
+    failing = {shape for shape in lines.counts if FAILURE.search(shape)}
+    seen, result, after = Counter[str](), [], 0.0
+    columns = lines.texts, lines.shapes, lines.novelty(), lines.oddness(), _ends(lines, 6, 12)
+    for text, shape, new, odd, end in zip(*columns, strict=True):
+        failure = 0.0
+        if shape in failing and not seen[text]:
+            seen[shape + "\n"] += 1
+            failure = 4 / seen[shape + "\n"] ** 0.5 if seen[shape + "\n"] <= 30 else 0
+        seen[text] += 1
+        result.append(max(failure, after * bool(new), 5 * end, odd and 1 + 2 * odd, new / 2))
+        after = max(after, failure) * 0.8 if max(after, failure) > 1 else 0
+    return result
+
+
+def _prose(lines: Lines) -> list[float]:
+    """Lines unlike the rest, headings, then the text from its start."""
+    repetitive = sum(map(bool, odds := lines.oddness())) < len(lines) / 20
+    result = []
+    for index, (new, odd, end) in enumerate(zip(lines.novelty(), odds, _ends(lines, 4, 3), strict=True)):
+        heading = 2 * new * bool(_HEADING.match(lines.texts[index]))
+        opening = new and 1 - index / len(lines)
+        result.append(max(odd and (5 if repetitive else 0) + odd / 2, 3 * end, heading, opening))
+    return result
+
+
+def _table(lines: Lines) -> list[float]:
+    """The header, the first and last rows, and rows unlike the rest."""
+    return [max(3 * end, odd) for end, odd in zip(_ends(lines, 12, 4), lines.oddness(), strict=True)]
+
+
+def _search(lines: Lines) -> list[float]:
+    """The first hit in every file, then the second, and so on."""
+    hits, result = Counter[str](), []
+    for text, odd in zip(lines.texts, lines.oddness(), strict=True):
+        found = _HIT.match(text[:300])
+        place = found[found.lastindex or 0] if found else ""
+        hits[place] += 1
+        result.append((1 + odd) / hits[place] / (1 + len(text) / 400))
+    return result
+
+
+def _diff(lines: Lines) -> list[float]:
+    """Every file's name, then each file's changes from its top, before any unchanged line."""
+    result, depth = [], 0
+    for text in lines.texts:
+        depth = 0 if text.startswith("diff ") else depth + 1
+        if text.startswith(("+++ ", "commit ", "rename ", "deleted ", "Binary ")):
+            result.append(2.0)
+        elif text.startswith(("diff ", "index ", "--- ")):
+            result.append(0.001)
+        else:
+            result.append((0.3 if text.startswith(" ") else 1) / (1 + depth / 20))
+    return result
+
+
+def _source(lines: Lines) -> list[float]:
+    """An unbroken run from the top, because edits quote it, and then where each definition is."""
+    odds = lines.oddness()
+    generated = len(lines.counts) < len(lines) / 10
+    result, outline = [], 0
+    for index, text in enumerate(lines.texts):
+        defines = bool(_DEFINITION.match(text[:200]))
+        outline += defines
+        run = 0 if generated and index > 20 else 1 - index / len(lines)
+        result.append(2 if (defines and outline <= 60) or (generated and odds[index]) else run)
+    return result
+
+
+PRIORITIES: dict[str, Callable[[Lines], list[float]]] = {
+    "diff": _diff,
+    "log": _log,
+    "prose": _prose,
+    "search": _search,
+    "source": _source,
+    "table": _table,
+}

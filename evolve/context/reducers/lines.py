@@ -1,0 +1,103 @@
+"""Choosing which lines of a long text to show."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from math import log
+from statistics import median
+
+from evolve.tokens import CJK, quarters
+
+_PIECE = re.compile(r".{1,400}?(?:[.!?;]\s+|[。！？；]|$)|.{1,400}")
+_VALUE = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]*+\d[A-Za-z0-9]*")
+_WORD = re.compile(rf"[{CJK}]|[^\W\d_{CJK}]{{2,}}")
+_GAP = len("[… lines 1234-5678]\n")
+
+
+class Lines:
+    """A text's lines, the very long ones in sentences, and how much each stands out from the rest."""
+
+    def __init__(self, text: str) -> None:
+        self.texts: list[str] = []
+        self.numbers: list[int] = []
+        for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
+            pieces = [line] if len(line) <= 600 else _PIECE.findall(line)
+            self.texts += pieces
+            self.numbers += [number] * len(pieces)
+        self.shapes = [" ".join(_VALUE.sub("0", text).split()) for text in self.texts]
+        """Each line with its numbers and ids masked."""
+        self.counts = Counter(self.shapes)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def oddness(self) -> list[float]:
+        """From 0 for a line like the others to 1 for the one with the most words or values of its own."""
+        rare = max(3, len(self) // 100)
+        words = {shape: set(_WORD.findall(shape.lower())) for shape in self.counts}
+        spread = Counter[str]()
+        for shape, count in self.counts.items():
+            spread.update(dict.fromkeys(words[shape], count) if count > 1 else words[shape])
+        weight = {word: log(1 + len(self) / count) for word, count in spread.items() if count <= rare}
+        by_shape = {shape: round(sum(weight.get(w, 0) for w in sorted(words[shape])), 6) for shape in words}
+        scores = [by_shape[shape] for shape in self.shapes]
+        for index in self._odd_values():
+            scores[index] += log(len(self))
+        usual = 1.5 * median(
+            [score for score, shape in zip(scores, self.shapes, strict=True) if shape] or [0]
+        )
+        top = max(scores, default=0)
+        return [score / top if score > usual else 0 for score in scores]
+
+    def _odd_values(self) -> list[int]:
+        """Lines that differ in a place where nearly all the lines of their shape agree."""
+        alike = defaultdict(list)
+        for index, shape in enumerate(self.shapes):
+            if self.counts[shape] >= 20:
+                alike[shape].append(index)
+        odd = []
+        for indexes in alike.values():
+            for column in zip(*(_VALUE.findall(self.texts[index]) for index in indexes), strict=False):
+                seen = Counter(column)
+                if sum(count for count in seen.values() if count <= 2) <= max(1, len(column) // 50):
+                    odd += [index for index, value in zip(indexes, column, strict=True) if seen[value] <= 2]
+        return odd
+
+    def novelty(self) -> list[float]:
+        """1 for the first line of a shape and less for each repeat; 0 for a blank or much repeated line."""
+        shapes, texts, result = Counter[str](), set[str](), []
+        for text, shape in zip(self.texts, self.shapes, strict=True):
+            shapes[shape] += 1
+            folded = not shape or text in texts or (shapes[shape] > 2 and self.counts[shape] > 8)
+            result.append(0 if folded else 1 / shapes[shape])
+            texts.add(text)
+        return result
+
+    def choose(self, priorities: Sequence[float], limit: int) -> set[int]:
+        """The most wanted lines that fit in `limit` tokens, with the marks for the gaps between them."""
+        chosen: set[int] = set()
+        room = 4 * limit - _GAP
+        for index in sorted(range(len(self)), key=lambda index: -priorities[index]):
+            if priorities[index] <= 0 or room < 8:
+                break
+            neighbours = (index - 1 in chosen) + (index + 1 in chosen)
+            cost = quarters(self.texts[index]) + 1 + (1 - neighbours) * _GAP
+            if cost <= room:
+                chosen.add(index)
+                room -= cost
+        return chosen
+
+    def show(self, chosen: set[int]) -> str:
+        parts, previous = [], -1
+        for index in [*sorted(chosen), len(self)]:
+            skipped = range(previous + 1, index)
+            if len(skipped) <= 2 and not any(self.shapes[blank] for blank in skipped):
+                parts += ["\n"] * len(skipped)
+            else:
+                first, last = self.numbers[previous + 1], self.numbers[index - 1]
+                parts.append(f"\n[… line {first}]" if first == last else f"\n[… lines {first}-{last}]")
+            if index < len(self):
+                same_line = not skipped and index > 0 and self.numbers[index] == self.numbers[previous]
+                parts.append(self.texts[index] if same_line else "\n" + self.texts[index])
+            previous = index
+        return "".join(parts).removeprefix("\n")

@@ -1,0 +1,173 @@
+"""The fold that knows what is in the context. It decides nothing: it applies what the log says was done."""
+
+from msgspec import Struct, field, structs
+
+from evolve import ids
+from evolve.chat import size
+from evolve.context.entries import Answer, Entry
+from evolve.context.facts import Facts, combined, facts_of
+from evolve.context.notes import WorkingSet
+from evolve.events import Boundary, Cut, Image, Injection, Message, Reduction, Summary, Text, ToolCall, Usage
+from evolve.folds.timeline import Moment, joined
+from evolve.settings import Settings
+
+_KEPT_ORIGINAL = 64_000
+"""Tokens. Past this, summaries draw on a message's reduction, which keeps snapshots small."""
+
+
+class Node(Struct, frozen=True):
+    summary: Summary
+    facts: Facts
+
+
+class Window(Struct):
+    session: str
+    system: list[Entry] = []
+    """System messages from before the latest cut."""
+    front: list[Node] = []
+    """The summaries that the model sees."""
+    notes: str = ""
+    offers: list[Entry] = []
+    """The task's experiences and skills from before the latest cut."""
+    tail: list[Entry] = []
+    draft: list[Node] = []
+    """`front` as the next cut will have it. Summaries wait here, so the prefix changes only at a cut."""
+    drafted: int = 0
+    """How many entries of the tail the draft covers."""
+    sources: set[str] = set()
+    """Which of those are under a summary; the others are system messages and injections."""
+    working: WorkingSet = field(default_factory=WorkingSet)
+    reported: tuple[int, int] | None = None
+    """The latest prompt's size, by the ruler and by the provider."""
+    task: int = 0
+
+    def add(self, moment: Moment, settings: Settings) -> None:
+        match moment.event:
+            case Message(aside=False) as message:
+                self._message(moment, message)
+            case Boundary(reason="close"):
+                self._end_task()
+            case Boundary(reason="new"):
+                self._forget(settings.new_session_retain_depth)
+            case Boundary(reason="reset"):
+                self._forget(None)
+            case Injection() as injection:
+                self._inject(moment, injection)
+            case Reduction() as reduction:
+                self._reduce(reduction)
+            case Summary() as summary:
+                self._summarise(summary)
+            case Cut() as cut if cut.summaries == tuple(node.summary.summary_id for node in self.draft):
+                self._cut(cut)
+            case Usage(estimate=int(estimate), input_tokens=reported) if estimate > 0 and reported > 0:
+                self.reported = estimate, reported
+
+    def _message(self, moment: Moment, message: Message) -> None:
+        if moment.task != self.task:
+            self.task = moment.task
+            self._end_task()
+        if moment.continues:
+            for entry in reversed(self.tail[self.drafted :]):
+                if entry.seq == moment.seq and not entry.injected:
+                    entry.message = joined(entry.message, message)
+                    entry.original = entry.original and joined(entry.original, message)
+                    entry.tokens = size(entry.message)
+                    return
+            return  # the rest of it is under a summary, which expands to the whole response
+        entry = Entry(ids.message_id(self.session, message.id), moment.seq, message, size(message))
+        if result := moment.result:
+            call = result.call
+            entry.answer = Answer(
+                call.seq, call.position, call.tool, call.action, result.is_error, result.exit_code
+            )
+        self.tail.append(entry)
+
+    def _inject(self, moment: Moment, injection: Injection) -> None:
+        blocks = (Text(injection.text),)
+        message = Message(id=injection.type, role="user", origin="evolve", blocks=blocks)
+        entry = Entry(
+            ids.message_id(self.session, injection.id), moment.seq, message, size(message), injected=True
+        )
+        # An offer goes in front of the request that it is for, which the model has not seen yet either.
+        asked = len(self.tail) > self.drafted and self.tail[-1].message.origin == "human"
+        self.tail.insert(len(self.tail) - (asked and entry.is_offer), entry)
+
+    def _end_task(self) -> None:
+        self.offers = []
+        self.drafted -= sum(entry.is_offer for entry in self.tail[: self.drafted])
+        self.tail = [entry for entry in self.tail if not entry.is_offer]
+
+    def _forget(self, retain_depth: int | None) -> None:
+        self._end_task()
+        if retain_depth == -1:
+            return
+        self.system += [entry for entry in self.tail if entry.message.role == "system"]
+        self.system = list({entry.message.text: entry for entry in self.system}.values())
+        kept = [
+            node for node in self.front if retain_depth is not None and node.summary.depth >= retain_depth
+        ]
+        self.front, self.draft, self.drafted, self.sources = kept, list(kept), 0, set()
+        self.tail, self.notes, self.working = [], "", WorkingSet()
+
+    def _reduce(self, reduction: Reduction) -> None:
+        for entries in (self.tail, self.system, self.offers):
+            for entry in reversed(entries):
+                if entry.id == reduction.message_id:
+                    shown = reduced(entry.message, reduction)
+                    entry.original = entry.original or (
+                        entry.message if entry.tokens <= _KEPT_ORIGINAL else shown
+                    )
+                    entry.message, entry.tokens = shown, size(shown)
+                    return
+
+    def _summarise(self, summary: Summary) -> None:
+        """A summary whose sources are not next in line, as after a gap was filled late, is left out."""
+        names = [node.summary.summary_id for node in self.draft]
+        if summary.summary_id in names:
+            index = names.index(summary.summary_id)
+            self.draft[index] = Node(summary, self.draft[index].facts)
+        elif summary.sources and summary.sources[0] in names:
+            start = names.index(summary.sources[0])
+            run = slice(start, start + len(summary.sources))
+            if tuple(names[run]) == summary.sources:
+                self.draft[run] = [Node(summary, combined([node.facts for node in self.draft[run]]))]
+        elif found := self._next_in_line(summary.sources):
+            self.drafted, entries = found
+            self.sources.update(summary.sources)
+            self.draft.append(Node(summary, facts_of(entries)))
+            self.working.absorb(entries)
+
+    def _next_in_line(self, sources: tuple[str, ...]) -> tuple[int, list[Entry]] | None:
+        entries: list[Entry] = []
+        for index in range(self.drafted, len(self.tail) if sources else 0):
+            entry = self.tail[index]
+            if entry.id == sources[len(entries)]:
+                entries.append(entry)
+                if len(entries) == len(sources):
+                    return index + 1, entries
+            elif not entry.injected and entry.message.role != "system":
+                break
+        return None
+
+    def _cut(self, cut: Cut) -> None:
+        passed = [entry for entry in self.tail[: self.drafted] if entry.id not in self.sources]
+        self.system += [entry for entry in passed if entry.message.role == "system"]
+        self.offers += [entry for entry in passed if entry.is_offer]
+        self.front, self.notes = list(self.draft), cut.notes
+        self.tail, self.drafted, self.sources = self.tail[self.drafted :], 0, set()
+
+
+def reduced(message: Message, reduction: Reduction) -> Message:
+    """The reduction's text in place of all but the message's calls. Only a clip gives up images."""
+    arguments = reduction.arguments + tuple(
+        call.arguments for call in message.calls[len(reduction.arguments) :]
+    )
+    calls = [
+        ToolCall(call.call_id, call.tool, new) for call, new in zip(message.calls, arguments, strict=False)
+    ]
+    text = [Text(reduction.text)] if reduction.text else []
+    if reduction.reducer != "clip":
+        images = [block for block in message.blocks if isinstance(block, Image)]
+        return structs.replace(message, blocks=(*text, *images, *calls))
+    short = {key: value for key, value in (message.extra or {}).items() if key in ("name", "role")}
+    return structs.replace(message, blocks=(*text, *calls), extra=short or None)

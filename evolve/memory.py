@@ -1,0 +1,129 @@
+"""A store, open. This is the one place that joins live sessions to the tables."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Sequence
+from threading import Event, Lock, Thread
+from typing import TYPE_CHECKING, Any, Self
+
+from evolve import config, lessons
+from evolve.files import find_home
+from evolve.learning.experiences import Experience
+from evolve.log.log import Log
+from evolve.log.sealing import seal
+from evolve.models import Guarded, HttpModel, Model
+from evolve.recall.history import History
+from evolve.session import Session
+from evolve.settings import Settings
+
+if TYPE_CHECKING:
+    from evolve.projections.projector import Projector
+
+_WAIT_FOR_LESSONS = 3.0
+"""Seconds that a request waits for the task just before it to be mined."""
+_WAIT_FOR_MODEL = 10.0
+"""Seconds that closing waits for narratives. `evolve doctor --repair` makes up for any that miss it."""
+
+
+def guarded(settings: Settings, model: Model | None = None) -> Guarded | None:
+    model = model or (HttpModel(settings.endpoint) if settings.endpoint.url else None)
+    return Guarded(model, settings.endpoint) if model else None
+
+
+class Memory:
+    """Made by `evolve.open`."""
+
+    def __init__(
+        self, home: str | os.PathLike[str] | None, model: Model | None, settings: dict[str, Any]
+    ) -> None:
+        self.home = find_home(home)
+        self._store = _Store(Log(self.home), config.override(config.load(self.home), settings), model)
+        self._sessions: list[Session] = []
+
+    def session(
+        self, id: str, *, project: str | None = None, agent: str | None = None, **settings: Any
+    ) -> Session:
+        """Start or resume a session. Further arguments are settings, such as `budget` and `recipe`."""
+        session = Session(self._store, id, config.override(self._store.settings, settings), project, agent)
+        self._sessions = [*(other for other in self._sessions if not other._closed), session]
+        return session
+
+    def close(self) -> None:
+        """Close its sessions, and wait for what they learned to be stored."""
+        try:
+            while self._sessions:
+                self._sessions.pop().close()
+        finally:
+            self._store.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _Store:
+    """What the sessions share, and the work that is kept off their path."""
+
+    def __init__(self, log: Log, settings: Settings, model: Model | None) -> None:
+        self.log, self.settings, self.model = log, settings, guarded(settings, model)
+        self._narrators: list[Thread] = []
+        self._lock = Lock()
+        self._upkeep_due = self._warned = False
+        self._settled = Event()
+        self._settled.set()
+
+    def history(self) -> History:
+        from evolve.projections.history import StoredHistory
+
+        return StoredHistory(self._projector())
+
+    def experiences(self, project: str | None) -> Sequence[Experience]:
+        self._settled.wait(_WAIT_FOR_LESSONS)
+        return lessons.published(self.log.home, project)
+
+    def task_ended(self) -> None:
+        with self._lock:
+            self._upkeep_due = True
+            if self._settled.is_set():
+                self._settled.clear()
+                Thread(target=self._upkeep, name="evolve-upkeep").start()
+
+    def in_background(self, work: Callable[[], None]) -> None:
+        thread = Thread(target=work, name="evolve-narrator", daemon=True)
+        thread.start()
+        self._narrators = [*filter(Thread.is_alive, self._narrators), thread]
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + _WAIT_FOR_MODEL
+        self._settled.wait()
+        for thread in self._narrators:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def _projector(self) -> "Projector":
+        from evolve.projections.projector import Projector
+
+        return Projector(self.log, self.settings, self._warn)
+
+    def _upkeep(self) -> None:
+        """Tasks that end while this runs are covered by one more round."""
+        while True:
+            with self._lock:
+                if not self._upkeep_due:
+                    self._settled.set()
+                    return
+                self._upkeep_due = False
+            try:
+                if self.settings.evolution.enabled and self.settings.evolution.mining:
+                    for problem in self._projector().catch_up().damaged:
+                        self._warn(problem)
+                seal(self.log, self.settings.seal_after_minutes)
+            except Exception as error:  # the log has everything, and the next round tries again
+                self._warn(f"the tables could not be brought up to date: {error}")
+
+    def _warn(self, problem: str) -> None:
+        if not self._warned:
+            self._warned = True
+            logging.getLogger("evolve").warning("evolve: %s", problem)

@@ -1,0 +1,86 @@
+"""The recall tools' parameters, under lossless-claw's names. Their schemas are generated from these."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+
+class _Scoped(Struct, kw_only=True, rename="camel"):
+    all_conversations: Annotated[bool, Meta(description="Include this project's other sessions.")] = False
+    conversation_id: Annotated[str | int, Meta(description="Only this session, as named in a hit.")] = ""
+
+
+class _Capped(_Scoped, kw_only=True):
+    token_cap: Annotated[int, Meta(ge=0, description="Most tokens to return.")] = 0
+
+
+class _Paged(_Capped, kw_only=True):
+    page: Annotated[int, Meta(ge=1, description="Which page, if it takes several.")] = 1
+    start_line: Annotated[int, Meta(ge=0, description="First line to show, from 1.")] = 0
+    end_line: Annotated[int, Meta(ge=0, description="Last line to show.")] = 0
+
+
+class Grep(_Capped, kw_only=True):
+    """Search everything said and done earlier, including text that was summarised or shortened."""
+
+    pattern: Annotated[str, Meta(description="An RE2 regex (case is ignored), or words for full_text.")]
+    mode: Literal["regex", "full_text"] = "regex"
+    scope: Literal["messages", "summaries", "both", "files"] = "both"
+    file_ids: Annotated[list[str], Meta(description="Search only within these ids.")] = []
+    since: Annotated[str, Meta(description="An ISO date or time.")] = ""
+    before: Annotated[str, Meta(description="An ISO date or time.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=200)] = 20
+    sort: Literal["recency", "relevance", "hybrid"] = "relevance"
+
+
+class Describe(_Paged, kw_only=True):
+    """Show one summary with what it was made from, or one message whole."""
+
+    id: Annotated[str, Meta(description="A sum_ or msg_ id.")]
+
+
+class Expand(_Paged, kw_only=True):
+    """Get back the original messages under a summary, or any lines of a shortened message."""
+
+    id: Annotated[str, Meta(description="A sum_ or msg_ id.")] = ""
+    summary_ids: Annotated[list[str], Meta(description="Several such ids.")] = []
+    query: Annotated[str, Meta(description="In place of ids: expand what best matches these words.")] = ""
+    max_depth: Annotated[int, Meta(ge=0, description="Levels to go down. Default: all.")] = 0
+    include_messages: Annotated[bool, Meta(description="False: stop at the lowest summaries.")] = True
+
+
+class ExpandQuery(_Capped, kw_only=True):
+    """Answer a question from the original messages, with the ids that it rests on."""
+
+    prompt: Annotated[str, Meta(description="The question.")]
+    query: Annotated[str, Meta(description="Words to search for. Default: the question.")] = ""
+    summary_ids: Annotated[list[str], Meta(description="Look only under these summaries.")] = []
+    max_tokens: Annotated[int, Meta(ge=1, description="Most tokens in the answer.")] = 2000
+    timeout_ms: Annotated[int, Meta(ge=1, description="How long to wait for the model.")] = 25_000
+
+
+TOOLS: dict[str, type[Grep | Describe | Expand | ExpandQuery]] = {
+    "lcm_grep": Grep,
+    "lcm_describe": Describe,
+    "lcm_expand": Expand,
+    "lcm_expand_query": ExpandQuery,
+}
+
+
+def schemas() -> list[dict[str, Any]]:
+    """As OpenAI's `tools`."""
+    _, components = msgspec.json.schema_components(TOOLS.values())
+    tools = []
+    for name, parameters in TOOLS.items():
+        schema = components[parameters.__name__]
+        for field in schema["properties"].values():
+            # Some providers refuse a property without one plain type.
+            field.pop("anyOf", None)
+            field.setdefault("type", "string")
+            if field.get("default") in ("", 0, []):
+                del field["default"]
+        del schema["title"]
+        function = {"name": name, "description": schema.pop("description"), "parameters": schema}
+        tools.append({"type": "function", "function": function})
+    return tools

@@ -1,0 +1,127 @@
+"""The questions that the command line asks of the tables."""
+
+from datetime import datetime
+from typing import Any
+
+from evolve.errors import InvalidInput, NotFound
+from evolve.projections.database import Connection
+from evolve.projections.sql import Row, fetch
+from evolve.projections.tables import TABLES
+
+PREVIEW = 400
+"""Characters of a text that a list shows, so that a page's size has a bound."""
+
+
+def page(
+    connection: Connection, select: str, filters: dict[str, Any], order: str, limit: int, offset: int = 0
+) -> list[Row]:
+    """`filters` maps a condition with one `?` to its value, and a value of None leaves it out."""
+    used = {test: value for test, value in filters.items() if value is not None}
+    query = f"{select} where {' and '.join(used) or 'true'} order by {order} limit ? offset ?"
+    return fetch(connection, query, [*used.values(), limit, offset])
+
+
+def session_named(connection: Connection, name: str) -> str:
+    """A session by its id, or by any part of it that no other has."""
+    query = "select session_id from sessions where contains(session_id, $name) order by length(session_id), 1"
+    found = [session for (session,) in connection.execute(f"{query} limit 6", {"name": name}).fetchall()]
+    if not found:
+        raise NotFound(f"there is no session {name!r}; `evolve sessions list` shows them")
+    # A subagent's id starts with its parent's.
+    if found[0] != name and not all(other.startswith(found[0] + ":") for other in found[1:]):
+        raise InvalidInput(f"{name!r} is part of several sessions' ids: {', '.join(found[:5])}")
+    return str(found[0])
+
+
+def in_project(project: str | None) -> dict[str, Any]:
+    return {"session_id in (select session_id from sessions where contains(project, ?))": project}
+
+
+def counts(connection: Connection) -> Row:
+    return fetch(connection, "select " + ", ".join(f"(select count(*) from {t}) as {t}" for t in TABLES))[0]
+
+
+def sessions(
+    connection: Connection,
+    *,
+    host: str | None,
+    project: str | None,
+    since: datetime | None,
+    before: datetime | None,
+    limit: int,
+    offset: int,
+) -> list[Row]:
+    filters = {
+        "host = ?": host,
+        "contains(project, ?)": project,
+        "coalesce(ended_at, started_at) >= ?": since,
+        "started_at < ?": before,
+    }
+    return page(connection, "from sessions", filters, "ended_at desc nulls last, session_id", limit, offset)
+
+
+def session(connection: Connection, session_id: str) -> Row:
+    tallies = {
+        "turns": "coalesce(max(turn), 0) from messages",
+        "tool_calls": "count(*) from tool_calls",
+        "failed_calls": "count(*) filter (is_error) from tool_calls",
+        "summaries": "count(*) from summaries",
+        "corrections": "count(*) from corrections",
+        "stuck_signals": "count(*) from stuck_signals",
+    }
+    columns = "".join(
+        f", (select {tally} where session_id = $id) as {name}" for name, tally in tallies.items()
+    )
+    children = "(select count(*) from sessions where parent_id = $id) as children"
+    return fetch(
+        connection, f"select *{columns}, {children} from sessions where session_id = $id", {"id": session_id}
+    )[0]
+
+
+def messages(
+    connection: Connection,
+    *,
+    session_id: str | None,
+    role: str | None,
+    origin: str | None,
+    since: datetime | None,
+    before: datetime | None,
+    last: bool,
+    full: bool,
+    limit: int,
+    offset: int,
+) -> list[Row]:
+    """In conversation order. With `last`, the page is counted from the end."""
+    text = "text, calls" if full else f"left(text, {PREVIEW}) as text, left(calls, {PREVIEW}) as calls"
+    columns = "message_id, session_id, seq, role, origin, tokens, created_at, abandoned"
+    select = f"select {columns}, {text} from messages"
+    filters = {
+        "session_id = ?": session_id,
+        "role = ?": role,
+        "origin = ?": origin,
+        "created_at >= ?": since,
+        "created_at < ?": before,
+    }
+    keys = ["seq"] if session_id else ["created_at", "session_id", "seq"]
+    order = ", ".join(f"{key} desc nulls last" if last else f"{key} nulls first" for key in keys)
+    rows = page(connection, select, filters, order, limit, offset)
+    return rows[::-1] if last else rows
+
+
+def summaries(
+    connection: Connection, *, session_id: str | None, depth: int | None, limit: int, offset: int
+) -> list[Row]:
+    select = f"select * exclude (seq) replace (left(text, {PREVIEW}) as text) from summaries"
+    filters = {"session_id = ?": session_id, "depth = ?": depth}
+    return page(connection, select, filters, "session_id, seq, depth, rowid", limit, offset)
+
+
+def summary(connection: Connection, summary_id: str) -> Row:
+    query = """
+        select * exclude (seq),
+            array(select source_id from summary_sources where summary_id = $id order by position) as sources,
+            array(select summary_id from summary_sources where source_id = $id order by 1) as parents
+        from summaries where summary_id = $id"""
+    if not (rows := fetch(connection, query, {"id": summary_id})):
+        raise NotFound(f"there is no summary {summary_id!r}; `evolve summaries list` shows them")
+    return rows[0]

@@ -1,0 +1,111 @@
+"""Keeps the tables caught up with the log, and lends them to readers."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from evolve import lessons
+from evolve.errors import DamagedLog
+from evolve.events import DECISIONS
+from evolve.files import locked
+from evolve.folds.version import code_version
+from evolve.ids import digest
+from evolve.log.log import Log
+from evolve.projections.database import Connection, Database, connect
+from evolve.settings import Settings
+
+_BATCH_BYTES = 32 * 2**20
+
+
+class Progress(msgspec.Struct):
+    sessions: int = 0
+    events: int = 0
+    damaged: list[str] = []
+    """Why some sessions could not be read. Their rows are as they were."""
+
+
+class Projector:
+    def __init__(self, log: Log, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
+        self.log, self.settings, self._warn = log, settings, warn
+        # Only these settings change rows.
+        chosen = msgspec.json.encode([settings.stuck, settings.evolution.enabled, settings.evolution.mining])
+        self.database = Database(log.home, digest(code_version(Path(__file__).parent), chosen.decode()))
+        self._lock = log.home / "locks" / "projections"
+
+    def catch_up(self, *, rebuild: bool = False) -> Progress:
+        with locked(self._lock, timeout=600):
+            progress, connection = self._caught_up(rebuild)
+            connection.close()
+        return progress
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A read-only connection to tables that hold everything appended so far."""
+        with locked(self._lock, timeout=600):
+            progress, connection = self._caught_up(rebuild=False)
+            with connection:
+                for problem in progress.damaged:
+                    self._warn(problem)
+                yield connection
+
+    def _caught_up(self, rebuild: bool) -> tuple[Progress, Connection]:
+        stamps = self.log.sessions()
+        progress = Progress(damaged=[f"{path} is damaged in every line" for path in self.log.unreadable])
+        connection = None if rebuild else self.database.reader()
+        if connection and (_changed(connection, stamps) or self._must_merge(connection)):
+            connection.close()
+            connection = None
+        if not connection:
+            with self.database.writer(fresh=rebuild) as writer:
+                self._write(writer, stamps, progress)
+            connection = connect(self.database.files()[-1], read_only=True)
+        self.database.tidy()
+        return progress, connection
+
+    def _must_merge(self, connection: Connection) -> bool:
+        table = "stale_projects" if lessons.folder(self.log.home).is_dir() else "lessons"
+        return bool(connection.execute(f"select 1 from internal.{table} limit 1").fetchall())
+
+    def _write(self, connection: Connection, stamps: dict[str, str], progress: Progress) -> None:
+        from evolve.projections import checkpoints, experiences, writing
+
+        changed = _changed(connection, stamps)
+        query = "select session_id, state from internal.checkpoints where session_id in (select unnest(?))"
+        saved = dict(connection.execute(query, [changed]).fetchall())
+        if not connection.execute("select 1 from internal.checkpoints limit 1").fetchall():
+            shutil.rmtree(lessons.folder(self.log.home), ignore_errors=True)
+        if DECISIONS in changed or not lessons.folder(self.log.home).is_dir():
+            experiences.mark_all_stale(connection)
+
+        batch: list[checkpoints.Update] = []
+        size = 0
+        for session in changed:
+            try:
+                if session in stamps:
+                    update = checkpoints.update(
+                        self.log, session, stamps[session], saved.get(session), self.settings
+                    )
+                else:
+                    update = checkpoints.Update(session, None, {}, 0)
+            except DamagedLog as error:
+                progress.damaged.append(str(error))
+                continue
+            progress.sessions += 1
+            progress.events += len(update.rows.get("events", ()))
+            batch.append(update)
+            size += update.size
+            if size >= _BATCH_BYTES:
+                writing.apply(connection, batch, set(saved))
+                batch, size = [], 0
+        writing.apply(connection, batch, set(saved))
+        experiences.refresh(connection, self.log)
+
+
+def _changed(connection: Connection, stamps: dict[str, str]) -> list[str]:
+    """The sessions that are new, have grown, or are gone from the log."""
+    rows = connection.execute("select session_id, stamp, sealed_stamp from internal.checkpoints").fetchall()
+    known = {session: both for session, *both in rows}
+    return sorted(s for s in stamps.keys() | known.keys() if stamps.get(s) not in known.get(s, ()))

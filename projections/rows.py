@@ -1,0 +1,171 @@
+"""The fold from one session's events to its rows."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import msgspec
+
+from evolve import ids
+from evolve.chat import size
+from evolve.events import Event, Injection, Message, Reduction, SessionStarted, Summary, Usage
+from evolve.folds.actions import is_recall, plain_arguments
+from evolve.folds.order import Thread
+from evolve.folds.timeline import Moment, Timeline, joined
+from evolve.learning.learner import Corrected, Finding, Learner, Signal
+from evolve.settings import Settings
+from evolve.tokens import shorten, tokens
+
+Rows = dict[str, list[tuple[Any, ...]]]
+"""By table, with columns in the order of `tables.py`."""
+
+_YEAR_9999 = 253_402_214_400_000
+
+
+class Unsettled(Exception):
+    """An event changes a row from before the checkpoint, so the session must be folded from its start."""
+
+
+class State(msgspec.Struct):
+    """What the fold carries from one turn to the next."""
+
+    thread: Thread = msgspec.field(default_factory=Thread)
+    timeline: Timeline = msgspec.field(default_factory=Timeline)
+    learner: Learner = msgspec.field(default_factory=Learner)
+    start: SessionStarted | None = None
+    title: str | None = None
+    first_at: int | None = None
+    tokens: int = 0
+
+
+def time(at: int | None) -> int | None:
+    return at if at is not None and 0 < at < _YEAR_9999 else None
+
+
+def _searchable_calls(message: Message) -> str | None:
+    """Without JSON's escapes, and without recall's calls, which would find themselves."""
+    calls = [call for call in message.calls if not is_recall(call.tool)]
+    return "\n".join(f"{call.tool}: {plain_arguments(call.arguments)}" for call in calls) or None
+
+
+class SessionFold:
+    """Takes events in conversation order, from the start or from a saved `State`."""
+
+    def __init__(
+        self, session: str, settings: Settings, state: State, abandoned: Collection[str] = ()
+    ) -> None:
+        self.session, self.settings, self.state, self.abandoned = session, settings, state, abandoned
+        self.settled = state.timeline.count
+        """Rows with a lower `seq` are in the tables already."""
+        self._rows: Rows = defaultdict(list)
+        # Rows that a later event may still replace, by their key.
+        self._messages: dict[int, tuple[Moment, Message, list[str]]] = {}
+        self._calls: dict[tuple[int, int], tuple[Any, ...]] = {}
+        self._usage: dict[int, Usage] = {}
+        self._summaries: dict[str, tuple[int, Summary]] = {}
+        self._corrections: dict[int, Corrected] = {}
+
+    def add(self, event: Event) -> None:
+        state = self.state
+        state.thread.add(event)
+        moment = state.timeline.add(event)
+        seq = self._own(moment.seq)
+        match moment.event:
+            case Message() as message:
+                self._message(moment, message)
+            case SessionStarted() as start:
+                state.start = state.start or start
+            case Usage() as usage:
+                self._usage[self._own(state.timeline.response_seq)] = usage
+            case Summary() as summary:
+                self._summaries[summary.summary_id] = seq, summary
+            case Reduction(message_id=message_id, reducer=reducer, text=text):
+                self._rows["reductions"].append((message_id, self.session, seq, reducer, text, tokens(text)))
+            case Injection(type=kind, text=text, sources=sources):
+                self._rows["injections"].append((self.session, seq, moment.task, kind, text, sources))
+        self._found(state.learner.add(moment, self.settings))
+
+    def finish(self) -> Rows:
+        self._found(self.state.learner.finish(self.settings))
+        rows, session, state = self._rows, self.session, self.state
+        for seq, (moment, message, parts) in self._messages.items():
+            rows["messages"].append(
+                (
+                    *(ids.message_id(session, message.id), session, seq),
+                    *(moment.turn, moment.task, moment.conversation, message.role, message.origin),
+                    *(message.text, _searchable_calls(message), message.thinking or None),
+                    *(size(message), time(message.at)),
+                    *(message.id in self.abandoned, message.aside, parts),
+                )
+            )
+        rows["tool_calls"] = list(self._calls.values())
+        rows["usage"] = [
+            (
+                session,
+                seq,
+                u.model,
+                u.input_tokens,
+                u.output_tokens,
+                u.cache_read_tokens,
+                u.cache_write_tokens,
+            )
+            for seq, u in self._usage.items()
+        ]
+        for name, (seq, s) in self._summaries.items():
+            rows["summaries"].append(
+                (name, session, seq, s.depth, s.text, tokens(s.text), s.model, s.fallback, time(s.at))
+            )
+            rows["summary_sources"] += [(name, source, n, session) for n, source in enumerate(s.sources)]
+        rows["corrections"] = [
+            (session, seq, c.text, c.explicit, c.cue) for seq, c in self._corrections.items()
+        ]
+        if start := state.start:
+            rows["sessions"].append(
+                (
+                    *(session, start.host, start.project, start.parent_id, start.relation, start.key),
+                    *(start.agent, start.cwd, start.source, state.title, time(start.at) or state.first_at),
+                    *(time(state.timeline.last_at), state.timeline.count, state.tokens),
+                )
+            )
+        return rows
+
+    def _own(self, seq: int) -> int:
+        if self.settled and seq < self.settled:
+            raise Unsettled
+        return seq
+
+    def _message(self, moment: Moment, message: Message) -> None:
+        state = self.state
+        if moment.continues:
+            first, response, parts = self._messages[moment.seq]
+            state.tokens -= size(response)
+            self._messages[moment.seq] = first, joined(response, message), [*parts, message.id]
+        else:
+            self._messages[moment.seq] = moment, message, [message.id]
+        state.tokens += size(self._messages[moment.seq][1])
+        state.first_at = state.first_at or time(message.at)
+        briefed = state.start is not None and state.start.relation == "subagent" and message.role == "user"
+        if not state.title and (briefed or message.origin == "human"):
+            state.title = shorten(message.text, 25)
+
+        for call in moment.calls:
+            action = call.action
+            self._calls[call.seq, call.position] = (
+                *(self.session, call.seq, call.position, call.call_id, call.tool, call.arguments),
+                *(action.kind, action.command or None, next(iter(action.paths), None), None, False, None),
+            )
+        if result := moment.result:
+            key = self._own(result.call.seq), result.call.position
+            self._calls[key] = (*self._calls[key][:-3], moment.seq, result.is_error, result.exit_code)
+
+    def _found(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            seq = self._own(finding.seq)
+            if isinstance(finding, Signal):
+                self._rows["stuck_signals"].append((self.session, seq, finding.kind, finding.evidence))
+            elif isinstance(finding, Corrected):
+                self._corrections[seq] = finding
+            else:
+                project = self.state.start.project if self.state.start else None
+                lesson = msgspec.msgpack.encode(finding)
+                self._rows["internal.lessons"].append((self.session, seq, project, lesson))
