@@ -1,0 +1,151 @@
+"""Finds the part of a transcript that is stored with a relative: what a fork or a resumed session copied."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from msgspec import structs
+
+from evolve.events import START, Event, Message, SessionStarted
+from evolve.folds.order import Node
+from evolve.importers import claude_code, codex, openclaw
+from evolve.importers.matching import fingerprint, nodes_of, without
+
+_NAMED_PARENT = (codex.HOST, openclaw.HOST)
+"""These hosts name a fork's parent, and may change the ids and times of what they copy from it."""
+
+
+class Relatives(Protocol):
+    def starts(self, host: str) -> dict[str, SessionStarted]: ...
+
+    def nodes(self, session: str) -> list[Node]:
+        """None if the session cannot be read."""
+
+
+class Forks:
+    """Reads each host's sessions at most once, and only when a session has something new."""
+
+    def __init__(self, relatives: Relatives) -> None:
+        self._relatives = relatives
+        self._starts: dict[str, SessionStarted] = {}
+        self._hosts: set[str] = set()
+        self._kin: dict[str, set[str]] = defaultdict(set)
+        self._unread: dict[str | None, list[str]] = defaultdict(list)
+        self._owners: dict[str | None, dict[str, str]] = defaultdict(dict)
+        """For each working folder of Claude Code, the session that holds each message."""
+
+    def own_part(self, session: str, start: SessionStarted, events: list[Event]) -> list[Event]:
+        """Of a session that is not stored yet. Its start says how much was left out."""
+        nodes = nodes_of(events)
+        copied: list[Node] = []
+        if start.host == claude_code.HOST:
+            owners = self._owners_in(start)
+            copied = [node for node in nodes if node.id in owners]
+            if copied and start.parent_id is None:
+                start = structs.replace(start, parent_id=owners[copied[-1].id], relation="fork")
+        elif start.host in _NAMED_PARENT:
+            copied = _through(nodes, self._common(session, start, _said(nodes)))
+        if not copied:
+            return events
+        ids = {node.id for node in copied}
+        said = _said(nodes)
+        inherited = next((index for index, message in enumerate(said) if message.id not in ids), len(said))
+        return [structs.replace(start, inherited=inherited), *_drop(events[1:], copied)]
+
+    def as_before(self, start: SessionStarted, events: list[Event], stored: Sequence[Node]) -> list[Event]:
+        """Of a stored session, whose start tells what was left out, even if the relative is gone by now."""
+        ids = {node.id for node in stored}
+        if start.inherited and start.host in (claude_code.HOST, *_NAMED_PARENT):
+            nodes = nodes_of(events)
+            own = next((index for index, node in enumerate(nodes) if node.id in ids), None)
+            events = _drop(events, _through(nodes, start.inherited) if own is None else nodes[:own])
+        if start.host == claude_code.HOST and start.relation == "fork":
+            fresh = [node for node in nodes_of(events) if node.id not in ids]
+            if fresh:
+                owners = self._owners_in(start)
+                events = _drop(events, [node for node in fresh if node.id in owners])
+        return events
+
+    def note(self, session: str, start: SessionStarted, events: Sequence[Event]) -> None:
+        """These events were stored."""
+        if start.host not in self._hosts:
+            return
+        self._starts[session] = start
+        self._relate(session, start)
+        if start.host == claude_code.HOST:
+            self._own(session, start.cwd, nodes_of(events))
+
+    def _load(self, host: str) -> None:
+        if host not in self._hosts:
+            self._hosts.add(host)
+            for session, start in self._relatives.starts(host).items():
+                self._starts[session] = start
+                self._relate(session, start)
+                if host == claude_code.HOST:
+                    self._unread[start.cwd].append(session)
+
+    def _relate(self, session: str, start: SessionStarted) -> None:
+        if start.relation == "fork" and start.parent_id:
+            self._kin[session].add(start.parent_id)
+            self._kin[start.parent_id].add(session)
+
+    def _own(self, session: str, cwd: str | None, nodes: list[Node]) -> None:
+        # Only uuids are unique beyond a session.
+        self._owners[cwd].update({n.id: session for n in nodes if n.at is not None and n.id[0] not in "#@"})
+
+    def _owners_in(self, start: SessionStarted) -> dict[str, str]:
+        self._load(start.host)
+        for session in self._unread.pop(start.cwd, ()):
+            self._own(session, start.cwd, self._relatives.nodes(session))
+        return self._owners[start.cwd]
+
+    def _common(self, session: str, start: SessionStarted, said: list[Message]) -> int:
+        """How many opening messages the family holds. Each member has them from where its own part starts."""
+        self._load(start.host)
+        self._relate(session, start)
+        family = [member for member in self._family(session) if member in self._starts and member != session]
+        common = 0
+        for first, member in sorted((self._starts[member].inherited, member) for member in family):
+            if first > common:
+                break
+            end = first
+            for theirs, ours in zip(_said(self._relatives.nodes(member)), said[first:], strict=False):
+                if fingerprint(theirs) != fingerprint(ours):
+                    break
+                end += 1
+            common = max(common, end)
+        return common
+
+    def _family(self, session: str) -> Iterator[str]:
+        seen, waiting = {session}, [session]
+        while waiting:
+            member = waiting.pop()
+            yield member
+            waiting += self._kin.get(member, set()) - seen
+            seen.update(self._kin.get(member, ()))
+
+
+def _said(nodes: Sequence[Node]) -> list[Message]:
+    return [node for node in nodes if isinstance(node, Message) and not node.aside]
+
+
+def _through(nodes: list[Node], count: int) -> list[Node]:
+    """The nodes up to the last of so many messages."""
+    opening = _said(nodes)[:count]
+    return nodes[: nodes.index(opening[-1]) + 1] if opening else []
+
+
+def _drop(events: list[Event], copied: Sequence[Node]) -> list[Event]:
+    """Going back to a message that is stored elsewhere is going back to the beginning."""
+    ids, own = {node.id for node in copied}, {node.id for node in nodes_of(events)}
+    gone: dict[str, str] = {}
+    for node in copied:
+        gone[node.id] = (
+            node.after if node.after in own and node.after not in ids else gone.get(node.after or "", START)
+        )
+    kept = without(events, gone)
+    for index, event in enumerate(kept):
+        if isinstance(event, Node):
+            kept[index] = structs.replace(event, after=None) if event.after == START else event
+            break
+    return kept

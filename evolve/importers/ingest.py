@@ -1,0 +1,129 @@
+"""Stores transcripts in the log."""
+
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from evolve.errors import EvolveError
+from evolve.events import Event, SessionStarted
+from evolve.files import locked
+from evolve.folds.order import Node
+from evolve.importers import places, reconcile
+from evolve.importers.forks import Forks
+from evolve.importers.matching import nodes_of
+from evolve.importers.sources import Reader
+from evolve.importers.transcript import Problem, Transcript
+from evolve.log.log import Log
+
+_PATIENCE = 3600.0
+"""Seconds to wait for another import."""
+
+
+class ImportReport(Struct):
+    sessions: int = 0
+    """That the log did not have."""
+    events: int = 0
+    """That the log did not have, in new and in grown sessions."""
+    grown: int = 0
+    unchanged: int = 0
+    older: int = 0
+    """Sessions that ended before `since`."""
+    renamed: dict[str, str] = {}
+    """New sessions whose id another session has, each with the file that it came from."""
+    problems: list[Problem] = []
+
+    @property
+    def failed(self) -> bool:
+        return any(problem.level == "error" for problem in self.problems)
+
+
+def import_paths(
+    log: Log,
+    paths: Iterable[Path],
+    *,
+    dry_run: bool = False,
+    since: datetime | None = None,
+    limit: int | None = None,
+    project: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> ImportReport:
+    """Stops once `limit` sessions are added or grown. `progress` is told the files done, and their number."""
+    report = ImportReport()
+    files = places.files_under(map(Path, paths), report.problems.append)
+    reader, store = Reader(report.problems.append), _Store(log, dry_run)
+    forks = Forks(store)
+    # Which session a transcript is depends on what is stored, so imports take turns.
+    with nullcontext() if dry_run or not files else locked(log.home / "locks" / "import", _PATIENCE):
+        for done, (path, named) in enumerate(files.items(), 1):
+            for transcript in reader.read(path, named=named):
+                if since and _last_active(transcript, path) < since.timestamp():
+                    report.older += 1
+                    continue
+                if project:
+                    transcript.events[0] = structs.replace(transcript.start, project=project)
+                try:
+                    _store(transcript, path, store, forks, report)
+                except EvolveError as error:
+                    report.problems.append(Problem(path, None, f"{transcript.session_id}: {error}", "error"))
+                if limit is not None and report.sessions + report.grown >= limit:
+                    return report
+            if progress:
+                progress(done, len(files))
+    return report
+
+
+def _last_active(transcript: Transcript, path: Path) -> float:
+    return max(node.at or 0 for node in nodes_of(transcript.events)) / 1000 or path.stat().st_mtime
+
+
+def _store(transcript: Transcript, path: Path, store: "_Store", forks: Forks, report: ImportReport) -> None:
+    plan = reconcile.plan(transcript, store.read, forks)
+    added = store.append(plan.session_id, plan.events) if plan.events else 0
+    report.events += added
+    if not added:
+        report.unchanged += 1
+        return
+    forks.note(plan.session_id, plan.start, plan.events)
+    if not isinstance(plan.events[0], SessionStarted):
+        report.grown += 1
+        return
+    report.sessions += 1
+    if plan.session_id != transcript.session_id and not transcript.keyless:
+        report.renamed[plan.session_id] = str(path)
+
+
+class _Store:
+    """The log as an import sees it. A dry run keeps what it would have added in memory."""
+
+    def __init__(self, log: Log, dry_run: bool) -> None:
+        self._log = log
+        self._dry_run = dry_run
+        self._pending: dict[str, list[Event]] = {}
+
+    def read(self, session: str) -> list[Event]:
+        return self._log.read(session) + self._pending.get(session, [])
+
+    def append(self, session: str, events: list[Event]) -> int:
+        if not self._dry_run:
+            return self._log.append(session, events)
+        self._pending.setdefault(session, []).extend(events)
+        return len(events)
+
+    # A damaged relative must not fail another session. At worst, their common history is stored twice.
+
+    def starts(self, host: str) -> dict[str, SessionStarted]:
+        found = {}
+        for session in self._log.sessions():
+            with suppress(EvolveError):
+                if session.startswith(f"{host}:") and (start := self._log.start(session)):
+                    found[session] = start
+        return found
+
+    def nodes(self, session: str) -> list[Node]:
+        try:
+            return nodes_of(self.read(session))
+        except EvolveError:
+            return []

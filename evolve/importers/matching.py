@@ -1,0 +1,106 @@
+"""Compares a transcript with what the log holds under its id."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import SequenceMatcher
+from hashlib import blake2b
+
+import msgspec
+from msgspec import structs
+
+from evolve.events import START, Event, Message, Usage
+from evolve.folds.order import Node
+
+STAND_IN = "lcm-"
+"""Opens the id of a message whose source knows neither the host's id for it nor its exact time."""
+
+
+def fingerprint(node: Node) -> str:
+    """Of what was said, and not of when or under which id."""
+    said = (node.role, node.call_id, node.blocks) if isinstance(node, Message) else node.reason
+    return blake2b(msgspec.json.encode(said), digest_size=12).hexdigest()
+
+
+def nodes_of(events: Iterable[Event]) -> list[Node]:
+    return [event for event in events if isinstance(event, Node)]
+
+
+def counterparts(nodes: Sequence[Node], stored: Sequence[Node]) -> dict[str, str]:
+    """For each node that is already stored, the id that it is stored under."""
+    others = {node.id: node for node in stored}
+    found: dict[str, str] = {}
+    for node in nodes:
+        if (other := others.get(node.id)) and _is_same(node, other):
+            found[node.id] = others.pop(node.id).id
+    if not others or len(found) == len(nodes):
+        return found
+
+    # A host that rewrites a transcript gives new ids to messages that keep their times.
+    timed: dict[tuple[int, str], deque[str]] = defaultdict(deque)
+    for other in others.values():
+        if other.at is not None:
+            timed[other.at // 1000, fingerprint(other)].append(other.id)
+    for node in nodes:
+        if node.id not in found and node.at and (twins := timed.get((node.at // 1000, fingerprint(node)))):
+            found[node.id] = others.pop(twins.popleft()).id
+    return found | _aligned([node for node in nodes if node.id not in found], list(others.values()))
+
+
+def _is_same(node: Node, other: Node) -> bool:
+    """A host's own id, with a time, names one message even if a copy of it is redacted or shortened."""
+    if not node.id.startswith("#") and node.at is not None and other.at is not None:
+        return True
+    return fingerprint(node) == fingerprint(other)
+
+
+def _aligned(nodes: list[Node], others: list[Node]) -> dict[str, str]:
+    """Messages with stand-in ids can be told only by what they say, and in which order."""
+    if not any(node.id.startswith(STAND_IN) for node in (*nodes, *others)):
+        return {}
+    runs = SequenceMatcher(
+        None, [*map(fingerprint, nodes)], [*map(fingerprint, others)]
+    ).get_matching_blocks()
+    pairs = [(nodes[i + n].id, others[j + n].id) for i, j, size in runs for n in range(size)]
+    return {id: other for id, other in pairs if id.startswith(STAND_IN) or other.startswith(STAND_IN)}
+
+
+def divergence(
+    nodes: Sequence[Node], stored: Sequence[Node], found: Mapping[str, str], *, linear: bool
+) -> int | None:
+    """Where the transcript shows itself to be another session than the stored one, if it does."""
+    taken, matched = {node.id for node in stored}, set(found.values())
+    # A live session adds messages of its own, with `@` ids, that no transcript has.
+    said = [node.id for node in stored if isinstance(node, Message) and not node.id.startswith("@")]
+    following = dict(zip([START, *said], said, strict=False))
+    previous = START
+    for index, node in enumerate(nodes):
+        if node.id in found:
+            previous = found[node.id] if isinstance(node, Message) else previous
+            continue
+        branches = isinstance(node, Message) and previous in following and following[previous] not in matched
+        if node.id in taken or (linear and branches):
+            return index
+    if found or not said:
+        return None
+    ids = {node.id for node in nodes}
+    linked = any(node.after in taken for node in nodes) or any(node.after in ids for node in stored)
+    return None if linked else 0
+
+
+def without(events: Iterable[Event], gone: Mapping[str, str], last: str | None = None) -> list[Event]:
+    """The events less some nodes. What followed one of them follows what `gone` names in its place.
+
+    Usage goes with the node before it, unless that is `last`: it would be taken for the latest response's.
+    """
+    kept: list[Event] = []
+    usable = True
+    for event in events:
+        if isinstance(event, Node):
+            usable = event.id not in gone or gone[event.id] == last
+            if event.id in gone:
+                continue
+            if event.after and event.after in gone:
+                event = structs.replace(event, after=gone[event.after])
+        if usable or not isinstance(event, Usage):
+            kept.append(event)
+    return kept

@@ -1,0 +1,64 @@
+"""Which files to read: those under the paths given, or where the hosts keep their transcripts."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from evolve.errors import NotFound
+from evolve.importers.transcript import Problem, Report
+
+_HOSTS = (
+    ("CLAUDE_CONFIG_DIR", ".claude", ("projects",)),
+    ("CODEX_HOME", ".codex", ("sessions", "archived_sessions")),
+    ("DSH_HOME", ".dsh", ("sessions",)),
+    ("PI_CODING_AGENT_DIR", ".pi/agent", ("sessions",)),
+    (
+        "OPENCLAW_STATE_DIR",
+        ".openclaw",
+        (
+            "agents/*/agent/openclaw-agent.sqlite",
+            "agents/*/sessions",
+            "agents/*/session-sqlite-import-archive",
+            "lcm.db",
+        ),
+    ),
+)
+_OTHER_FOLDERS = {".git", "node_modules", "lcm-files", "tool-results"}
+_OTHER_FILES = re.compile(r"\.trajectory\.jsonl|\.checkpoint\..*\.jsonl|-(?:wal|shm)$|^sessions\.json$")
+_DSH_LOG = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
+
+
+def host_paths() -> list[Path]:
+    found = []
+    for variable, default, patterns in _HOSTS:
+        root = Path(os.environ.get(variable) or Path.home() / default).expanduser()
+        found += [path for pattern in patterns for path in sorted(root.glob(pattern))]
+    return found
+
+
+def files_under(paths: Iterable[Path], report: Report) -> dict[Path, bool]:
+    """Each file once, in a fixed order, with whether it was named outright."""
+    files: dict[Path, bool] = {}
+    for path in paths:
+        if path.is_dir():
+            files |= {file: files.get(file, False) for file in _walk(path, report)}
+        elif path.exists():
+            files[path] = True
+        else:
+            raise NotFound(f"{path}: no such file or folder")
+    return files
+
+
+def _walk(root: Path, report: Report) -> Iterator[Path]:
+    def refused(error: OSError) -> None:
+        report(Problem(Path(error.filename), None, str(error.strerror), "error"))
+
+    for folder, folders, names in os.walk(root, onerror=refused):
+        folders[:] = sorted(set(folders) - _OTHER_FOLDERS)
+        # DSH leaves the old log beside the one that it migrated it to.
+        versions = {name: int(found[1] or 0) for name in names if (found := _DSH_LOG.fullmatch(name))}
+        for name in sorted(names):
+            superseded = name in versions and versions[name] < max(versions.values())
+            if not superseded and not _OTHER_FILES.search(name) and (path := Path(folder, name)).is_file():
+                yield path
