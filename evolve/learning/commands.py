@@ -8,12 +8,19 @@ from msgspec import Struct
 _LONGEST = 400
 """A longer command is a script written for one occasion."""
 
-_LOOKS = frozenset(
-    "[ ack awk cat cd cmp cut date df diff du echo env export false fd file find grep head hexdump id jq less ls"
-    " lsof nl od pgrep printf ps pwd readlink realpath rg sed set sleep sort stat strings tail test tr tree true"
-    " type uname uniq wc whereis which whoami xxd".split()
+_LOOKS = re.compile(
+    r"[:\[]|ack|awk|cat|cd|cmp|command|cut|date|df|diff|du|echo|false|fd|file|find|grep|head|hexdump|id|jq|less"
+    r"|ls|lsof|nl|od|pgrep|printenv|printf|ps|pwd|readlink|realpath|rg|sed|set|sleep|sort|ss|stat|strings|tail"
+    r"|test|tr|tree|true|type|uname|uniq|wc|whereis|which|whoami|xxd"
 )
-_GIT_LOOKS = frozenset("blame branch diff grep log ls-files merge-base remote rev-parse show status".split())
+_SHOWS = re.compile(
+    r"blame|check-ignore|diff|grep|help|info|inspect|list|logs?|ls|ls-files|merge-base|ps|rev-list|rev-parse"
+    r"|show|status|version"
+)
+"""Subcommands that only look."""
+_WRITES = re.compile(r"(?<![\d&=-])>(?![&=]| ?/dev/null)|\bsed -i|\btee ")
+_MESSAGE = re.compile(r"""-m "\$\(cat <<.*?\n\s*\)"|-m "[^"]*"|-m '[^']*'""", re.S)
+_PROGRAM = re.compile(r"[\w./~][\w./+-]*\w", re.A)
 _WORD = re.compile(r"""(?:[^\s"'|;&\\]|\\.|"(?:[^"\\]|\\.)*+"|'[^']*+'|(?<=>)&|&(?=>))++|&&|\|\||[|;&\n]""")
 _REDIRECT = re.compile(r"[\d&]?[<>]")
 _SETTING = re.compile(r"[A-Za-z_]\w*=")
@@ -56,10 +63,10 @@ class Command(Struct, frozen=True):
 
     @property
     def looks(self) -> bool:
-        if self.program == "git":
-            return next(iter(self.operands), "") in _GIT_LOOKS
-        return self.program in _LOOKS or not {"--help", "--version", "-h", "help", "version"}.isdisjoint(
-            self.words[1:]
+        return bool(
+            _LOOKS.fullmatch(self.program)
+            or any(map(_SHOWS.fullmatch, self.head.split()[1:3]))
+            or not {"--help", "--version"}.isdisjoint(self.words)
         )
 
     def __str__(self) -> str:
@@ -88,6 +95,8 @@ def _commands(line: str) -> tuple[Command, ...]:
     for words in _split(line):
         if words[0] == "timeout":
             words = words[2:]
+        elif words[0] == "env":
+            words = words[1:]
         start = next((i for i, word in enumerate(words) if not _SETTING.match(word)), None)
         if start is None:
             continue
@@ -103,7 +112,16 @@ def _commands(line: str) -> tuple[Command, ...]:
 
 def commands_of(line: str) -> tuple[Command, ...]:
     """The commands in a line that do something. None for a script, which could not be reused."""
-    return () if len(line) > _LONGEST or _SCRIPTED.search(line) else _commands(line)
+    if "git commit" in line:
+        line = _MESSAGE.sub("-m …", line[: 10 * _LONGEST])
+    if len(line) > _LONGEST or _SCRIPTED.search(line):
+        return ()
+    commands = _commands(line)
+    return commands if all(_PROGRAM.fullmatch(command.words[0]) for command in commands) else ()
+
+
+def programs_of(line: str) -> list[str]:
+    return [next((word for word in words if not _SETTING.match(word)), "") for words in _split(line)]
 
 
 def place_of(line: str) -> str:
@@ -113,4 +131,5 @@ def place_of(line: str) -> str:
 
 
 def only_looks(line: str) -> bool:
-    return bool(line) and "<<" not in line and not _commands(line[:_LONGEST])
+    start = line[:_LONGEST]
+    return bool(line) and not _commands(start) and "<<" not in start and not _WRITES.search(start)

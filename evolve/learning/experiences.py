@@ -1,6 +1,6 @@
 """Merges the lessons of a project's sessions into experiences, and says how far to trust each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from math import prod
 from typing import Literal
@@ -17,7 +17,7 @@ TRUSTED = 0.4
 """The confidence from which an experience is offered."""
 _CONTRADICTED = 0.3
 _UNHELPFUL = 0.8
-"""What is left of the confidence after each independent session that contradicts it, or that it did not help."""
+"""The share of confidence left after each session that contradicts it, or that it did not help."""
 
 _Seen = tuple[str, Lesson]
 
@@ -94,7 +94,8 @@ class _Ledger:
         for session_id, lesson in own or supports[:1]:
             family = self.family(session_id)
             weights[family] = max(weights.get(family, 0), lesson.weight)
-        best = max(reversed(lessons), key=lambda lesson: lesson.weight)
+        wordings = Counter(lesson.text for lesson in lessons)
+        best = max(reversed(lessons), key=lambda lesson: (lesson.weight, wordings[lesson.text]))
         errors = {error for lesson in lessons for error in lesson.errors}
         anywhere = best.kind == "correction" or not all(lesson.platform for lesson in lessons)
         platforms = set() if anywhere else {lesson.platform or "" for lesson in lessons}

@@ -12,24 +12,37 @@ from evolve.learning.corrections import is_refusal
 from evolve.learning.volatile import output, steady
 
 _LINE = 300
+_TELLING = 30
+"""A shorter line, such as "BUILD FAILED", is shared by unrelated errors."""
 _LINES = 12
 """Error lines that are masked and compared, from each end. The rest are counted."""
-_TAIL = 400
+_ENDS = 300
+"""Characters at each end of a result in which an error that no host flagged is looked for."""
 
 _NAME = r"[\w@./+=:-]{1,60}"
+_QUOTED = rf"['‘\"`]{_NAME}['’\"`]"
 _CAUSE = re.compile(
-    rf"(?<![\w./-])[\w./+-]{{1,40}}: (?:command )?not found$|command not found(?:: {_NAME})?"
-    r"|is not recognized as (?:an internal or external command|the name of a cmdlet)"
-    rf"|(?:No module named|Cannot find (?:module|package)|there is no package called) ['‘\"]?(?![./]){_NAME}['’\"]?"
-    rf"|(?i:(?:unknown|unrecognized|invalid|illegal|unexpected|no such) (?:option|flag|argument|switch|(?:sub)?command)"
-    rf"s?(?::? (?:-- )?['‘\"`]?{_NAME}['’\"`]?)?|missing script:? \"?{_NAME}\"?)"
-    rf"|No rule to make target ['`]{_NAME}'|externally-managed-environment"
-    r"|(?i:permission denied(?: \(publickey\))?|operation not permitted|read-only file system"
-    r"|address already in use|connection refused|not a git repository|certificate verify failed)"
-    r"|\bERR_[A-Z_]{4,40}\b|\bE(?:ACCES|PERM|ADDRINUSE|CONNREFUSED|RESOLVE|UNSUPPORTED[A-Z]*|BADENGINE)\b"
-    r"|(?<=code )E[A-Z]{4,30}\b"
+    "|".join(
+        (
+            r"(?<![\w./-])(?!zsh)(?P<missing>[\w./+-]{1,40}): (?:command )?not found$",
+            rf"command not found: (?P<absent>{_NAME})",
+            r"is not recognized as (?:an internal or external command|the name of a cmdlet)",
+            r"(?:No module named|Cannot find (?:module|package)|no package called) "
+            rf"(?!.?[./])(?:{_QUOTED}|{_NAME})",
+            r"(?i:(?:unknown|unrecognized|invalid|illegal|unexpected|no such) "
+            rf"(?:option|flag|argument|switch|(?:sub)?command|json field)s?:? (?:{_QUOTED}|--? ?{_NAME}))",
+            rf"(?:[Mm]issing script:|No rule to make target) (?:{_QUOTED}|{_NAME})",
+            r"(?i:permission denied(?: \(publickey\))?|operation not permitted|read-only file system"
+            r"|address already in use|connection refused|not a git repository|certificate verify failed"
+            r"|externally-managed-environment|cannot connect to the docker daemon|authentication failed"
+            r"|failed to push some refs|\w{1,20}\.lock': file exists|no space left on device|out of memory)",
+            r"\bERR_[A-Z_]{4,40}\b|(?<=code )E[A-Z]{4,30}\b",
+            r"\bE(?:ACCES|PERM|ADDRINUSE|CONNREFUSED|RESOLVE|UNSUPPORTED[A-Z]{0,20}|BADENGINE)\b",
+        )
+    )
 )
 """Errors that come from how a machine or a project is set up, and so will come again."""
+_CALLED_OFF = re.compile(r"(?:<tool_use_error>)?(?:Cancelled|Sibling tool call|Command aborted|Skipped due)")
 _OF_THE_CODE = re.compile(
     r"(?m)^\W{0,6}FAIL|Assertion|\b[1-9]\d* (?:failed|failing|issues?|problems?)\b|\.\w{1,4}[:(]\d+[:,]"
     r"|\b(?:Syntax|Type|Name|Value|Key|Index|Attribute|Reference|Indentation)Error|error TS\d|^panic:"
@@ -40,7 +53,8 @@ _TRANSIENT = re.compile(
 )
 _WORDS = re.compile(
     r"err(?:or|!|_)|fail|fatal|exception|panic|denied|refused|not found|no such|cannot|can't|could not"
-    r"|unable|invalid|unknown|unrecognized|expected|assert|missing|✗|✕|✖|错误|失败|:\d+:|^e  "
+    r"|unable|invalid|unknown|unrecognized|expected|assert|missing|✗|✕|✖|错误|失败"
+    r"|not running|rejected|timed? ?out|read-only|in use|no space|out of memory|externally|[a-z]:\d+:|^e  "
 )
 _NOISE = re.compile(
     r"(?i)\W*(?:(?:error: )?exit (?:code|status)|(?:command|process) (?:exited|finished)|returncode|/?output>"
@@ -48,10 +62,11 @@ _NOISE = re.compile(
 )
 # What marks an error when a pipe or a terminal has hidden the exit code.
 _UNFLAGGED = re.compile(
-    r"(?m)^(?:[\w.]{0,60}(?:Error|Exception): |(?:error|ERROR|fatal|panic)(?:\[\w+\])?: |(?:--- |BUILD )?FAIL(?:ED)?\b"
-    r"|npm (?:ERR!|error) |make(?:\[\d\])?: \*\*\* )|: (?:command not found|Permission denied|(?:Error|error): )"
+    r"(?m)^(?:[\w.]{0,60}(?:Error|Exception): |(?:error|ERROR|fatal|panic)(?:\[\w+\])?: "
+    r"|(?:--- |BUILD )?FAIL(?:ED)?\b|npm (?:ERR!|error) |make(?:\[\d\])?: \*\*\* )"
+    r"|: (?:command not found|Permission denied|[Ee]rror: |error TS\d)"
 )
-_SIGNS = ("rror", "ERR", "FAIL", "fatal", "panic", "Exception", "not found", "denied")
+_SIGNS = re.compile("rror|ERR|FAIL|fatal|panic|Exception|not found|denied|\\*\\*\\* ")  # a quick first test
 _POSITION = re.compile(r"(?<=\w)(?::\d+){1,2}\b|\bline \d+|\(\d+,\d+\)")
 _FOLDERS = re.compile(r"(?<![\w.~@/-])[\w.~@/-]*/")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*\b")
@@ -66,6 +81,8 @@ class Failure(Struct, frozen=True):
     """The line that says most. It is a tool's text, and may hold anything."""
     cause: str = ""
     """The known phrase in it, if the set-up is at fault."""
+    missing: str = ""
+    """The program that was not found."""
     of_the_code: bool = False
     """A test, a compiler or a linter did its job."""
     transient: bool = False
@@ -75,12 +92,13 @@ def failure_of(result: Result) -> Failure | None:
     """None if the call worked, if it only found nothing, or if the user stopped it."""
     action = result.call.action
     if not result.is_error:
-        tail = result.text[-_TAIL:]
-        if action.kind not in ("shell", "other") or not any(sign in tail for sign in _SIGNS):
+        if action.kind not in ("shell", "other"):
             return None
-        if not _UNFLAGGED.search(tail) or only_looks(action.command):
+        text = result.text
+        ends = text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]}\n {text[-_ENDS:]}"
+        if not (_SIGNS.search(ends) and _UNFLAGGED.search(ends)) or only_looks(action.command):
             return None
-    if is_refusal(result.text):
+    if is_refusal(result.text) or _CALLED_OFF.match(result.text):
         return None
     return _failure(output(result.text), action.command[:_LINE])
 
@@ -88,7 +106,7 @@ def failure_of(result: Result) -> Failure | None:
 @lru_cache(maxsize=8)  # the learner and the coach each ask about the same result
 def _failure(text: str, command: str) -> Failure | None:
     lines = [line for raw in text.split("\n") if (line := raw.strip()[:_LINE]) and not _NOISE.match(line)]
-    if not lines and only_looks(command):
+    if lines in ([], ["(no output)"]) and only_looks(command):
         return None
     errors = [line for line in lines if _WORDS.search(line.lower())]
     count = len(errors)
@@ -102,11 +120,13 @@ def _failure(text: str, command: str) -> Failure | None:
     def plain(text: str) -> str:
         return _NUMBER.sub(lambda n: "#" if n[0] in echoed else n[0], _POSITION.sub("", steady(text)))
 
+    whole = digest(plain(joined), str(count), "" if lines else command)
     return Failure(
-        key=digest(_FOLDERS.sub("", plain(line))),
-        whole=digest(plain(joined), str(count), "" if lines else command),
+        key=digest(_FOLDERS.sub("", plain(line))) if cause or len(line) > _TELLING else whole,
+        whole=whole,
         line=line,
         cause=cause[0] if cause else "",
+        missing=(cause["missing"] or cause["absent"] or "") if cause else "",
         of_the_code=not cause and bool(_OF_THE_CODE.search(joined)),
         transient=bool(_TRANSIENT.search(line)),
     )

@@ -11,7 +11,7 @@ from evolve.learning.findings import Corrected, Lesson
 from evolve.learning.procedures import Procedures
 from evolve.learning.remedies import Remedies
 from evolve.learning.secrets import discreet
-from evolve.learning.steps import Step, step_of
+from evolve.learning.steps import Step, Steps
 from evolve.learning.terms import terms_of
 
 _REQUEST = 700
@@ -30,25 +30,31 @@ class Miner(Struct):
     earlier: str = ""
     """And of the one before it, to which a correction belongs."""
     human: tuple[int, str] = (-1, "")
+    held: list[Lesson] = []
+    """The last turn's procedures, until it is clear that the human's reply is no correction."""
     offered: tuple[str, ...] = ()
     outcomes: dict[str, bool] = {}
     """Whether each way of running a command last worked. Only a change is worth an observation."""
+    steps: Steps = field(default_factory=Steps)
     remedies: Remedies = field(default_factory=Remedies)
     procedures: Procedures = field(default_factory=Procedures)
 
     def add(self, moment: Moment, failure: Failure | None, corrected: Corrected | None) -> list[Lesson]:
-        event, lessons = moment.event, []
+        event = moment.event
+        lessons: list[Lesson] = []
         self.seq = moment.seq
+        if self.held:
+            lessons, self.held = [] if corrected and corrected.explicit else self._stamped(self.held), []
         if moment.task != self.task:
-            lessons = self.close()
+            lessons += self.close()
             self.task, self.offered, self.request = moment.task, (), ""
         self.at = event.at or self.at
         if moment.result:
-            lessons += self._stamped(self._step(step_of(moment, moment.result, failure)))
+            lessons += self._stamped(self._step(self.steps.add(moment, moment.result, failure)))
         elif isinstance(event, Message):
             if event.origin == "human" and not event.aside:
                 if not corrected:
-                    lessons += self._stamped(self.procedures.close(self.seq, self.request))
+                    self.held = self.procedures.close(self.seq, self.request)
                 self.procedures, self.human = Procedures(), (moment.seq, event.id)
                 self.earlier, self.request = self.request, event.text[:_REQUEST]
         elif isinstance(event, Injection):
@@ -63,8 +69,9 @@ class Miner(Struct):
 
     def close(self) -> list[Lesson]:
         """End the task."""
-        procedures, self.procedures = self.procedures, Procedures()
-        return self._stamped(procedures.close(self.seq, self.request) + self.remedies.close(self.seq))
+        lessons = self.held + self.procedures.close(self.seq, self.request) + self.remedies.close(self.seq)
+        self.held, self.procedures = [], Procedures()
+        return self._stamped(lessons)
 
     def _step(self, step: Step) -> list[Lesson]:
         self.procedures.add(step)
@@ -77,8 +84,9 @@ class Miner(Struct):
             )
         if failure and (not failure.cause or len(step.commands) > 1):
             return lessons  # a test that fails is no fault of the command that ran it
-        for command in step.commands:
-            gist, worked = command.gist, failure is None
+        worked = failure is None
+        programs = [command.program for command in step.commands if worked]
+        for gist in [*programs, *(command.gist for command in step.commands)]:
             if self.outcomes.pop(gist, None) != worked:
                 claim = digest("fails" if worked else "works", gist)
                 lessons.append(Lesson(self.seq, "failure-pattern", claim, "", (step.source,), "contradicts"))

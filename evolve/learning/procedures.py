@@ -6,22 +6,33 @@ from msgspec import Struct
 
 from evolve.ids import digest
 from evolve.learning.commands import Command
-from evolve.learning.corrections import own_words
 from evolve.learning.findings import Lesson
 from evolve.learning.secrets import discreet
 from evolve.learning.steps import Step, is_safe, quote
-from evolve.learning.terms import terms_of, topics_in, words_of
+from evolve.learning.terms import terms_of, words_of
 
 _STEPS = 5
-_PURPOSES = {
-    "#test": "run the tests",
-    "#lint": "lint",
-    "#format": "format",
-    "#build": "build",
+_CHECKS = {
+    "#test": (
+        "run the tests",
+        re.compile(r"\b(?:tests?|pytest|jest|vitest|mocha|unittest|rspec|tox|ctest)\b"),
+    ),
+    "#format": ("format", re.compile(r"\b(?:fmt|format|prettier|black)\b")),
+    "#lint": (
+        "check the code",
+        re.compile(r"\b(?:lint|eslint|ruff|flake8|clippy|vet|typecheck|mypy|tsc|run check)\b"),
+    ),
+    "#build": ("build", re.compile(r"\b(?:build|compile)\b")),
 }
-_NARROW = re.compile(r"\.\w+(?:::|$)|^(?:-run|-k|-t|--grep|--filter|--test\w*)\b|^/|\w/\w")
-_EVERYDAY = frozenset("cp gh git kill ln mkdir mv pkill touch".split())
-_LEANS = re.compile(r"(?i)\b(?:this|that|it|these|those|them|again|yes|yeah|continue)\b|[?？这那它\n]|继续")
+_NARROW = re.compile(r"\.\w+(?:::|$)|^(?:-run|-k|-t|--grep|--filter|--test\w*|install|add)\b|^/|\w/\w")
+_EVERYDAY = frozenset({"cp", "gh", "git", "kill", "ln", "mkdir", "mv", "pkill", "rm", "touch"})
+_JOB = re.compile(
+    r"(?i)(?:(?:ok|now|please|can you|could you|let's)\W+)*"
+    r"(?:(?:re-?)?(?:build|deploy|generate|install|run|start|create|set)"
+    r"|bump|cut|export|import|migrate|package|prepare|publish|refresh|release|seed|ship|sync|update"
+    r"|upgrade)\b|.{0,8}(?:部署|发布|构建|打包|生成|安装|运行|启动|迁移|更新|升级|同步|导出|导入|初始化)"
+)
+_LEANS = re.compile(r"(?i)\b(?:this|that|it|these|those|them)\b(?! (?:project|repo))|[这那它\n]")
 
 
 class Procedures(Struct):
@@ -31,7 +42,7 @@ class Procedures(Struct):
     """The commands that have worked since the latest edit."""
     edited: bool = False
     failed: bool = False
-    """The latest command failed, or the turn did too much to be one procedure."""
+    """The latest command did."""
 
     def add(self, step: Step) -> None:
         if step.edited:
@@ -46,44 +57,48 @@ class Procedures(Struct):
     def close(self, seq: int, request: str) -> list[Lesson]:
         if self.failed or not self.steps:
             return []
-        steps = [pair for pair in self.steps if pair[0].program not in _EVERYDAY]
-        if not self.edited and (recipe := _recipe(seq, request, steps)):
+        if not self.edited and (recipe := _recipe(seq, request, self.steps)):
             return recipe
-        return [lesson for command, source in steps for lesson in _check(seq, command, source)]
+        checks: dict[str, Lesson] = {}
+        for command, source in sorted(self.steps, key=lambda pair: len(pair[0].head)):
+            if lesson := _check(seq, command, source):
+                checks.setdefault(lesson.terms[0], lesson)  # `make lint` says more than `make lint-docs`
+        return list(checks.values())
 
 
-def _check(seq: int, command: Command, source: tuple[int, str]) -> list[Lesson]:
+def _check(seq: int, command: Command, source: tuple[int, str]) -> Lesson | None:
     """A command that checks the whole project. One that names a file or a test was for that task only."""
-    if any(map(_NARROW.search, command.words[1:])) or not is_safe(command):
-        return []
-    topics = topics_in(terms_of(command.head)) & _PURPOSES.keys()
-    if len(topics) != 1 or {"install", "add"} & set(command.words):
-        return []
-    topic = topics.pop()
-    return [
-        Lesson(
-            seq,
-            "successful-procedure",
-            digest(command.head),
-            f"To {_PURPOSES[topic]} here, {quote(command)} worked.",
-            (source,),
-            weight=0.4,
-            claims=(digest("works", command.gist),),
-            terms=(topic,),
-        )
-    ]
+    head = command.head
+    topic = next((topic for topic, (_, pattern) in _CHECKS.items() if pattern.search(head)), None)
+    if not topic or command.program in _EVERYDAY or any(map(_NARROW.search, command.words[1:])):
+        return None
+    if not is_safe(command):
+        return None
+    return Lesson(
+        seq,
+        "successful-procedure",
+        digest(head),
+        f"To {_CHECKS[topic][0]} here, {quote(command)} worked.",
+        (source,),
+        weight=0.3 if ":" in head else 0.4,  # `test:e2e` may be only a part
+        claims=(digest("works", command.gist),),
+        terms=(topic,),
+    )
 
 
 def _recipe(seq: int, request: str, steps: list[tuple[Command, tuple[int, str]]]) -> list[Lesson]:
     """A short request that stands by itself, and the few commands that were all it took."""
-    if not 2 <= len(steps) <= _STEPS or len(request) > 120 or _LEANS.search(request):
-        return []
-    request, commands = discreet(own_words(request), 120).rstrip(".!。"), [command for command, _ in steps]
     if (
-        not words_of(request)
-        or len({c.head for c in commands}) < len(commands)
-        or not all(map(is_safe, commands))
+        not 2 <= len(steps) <= _STEPS
+        or len(request) > 120
+        or _LEANS.search(request)
+        or not _JOB.match(request)
     ):
+        return []
+    request, commands = discreet(request, 120).rstrip(".!?。"), [command for command, _ in steps]
+    routine = all(command.program in _EVERYDAY for command in commands)
+    fumbled = len({command.head for command in commands}) < len(commands)
+    if routine or fumbled or not words_of(request) or not all(map(is_safe, commands)):
         return []
     return [
         Lesson(

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from evolve.ids import digest
-from evolve.learning.commands import Command
+from evolve.learning.commands import Command, programs_of
 from evolve.learning.failures import Failure
 from evolve.learning.findings import Lesson
 from evolve.learning.secrets import discreet
@@ -18,12 +18,16 @@ _OPEN = 6
 _STUBBORN = 3
 """An error that came this often is worth a record even if no rule can be drawn from it."""
 
-_CHORES = frozenset("chmod cp git kill ln mkdir mv pkill rm tee touch".split())
+_CHORES = frozenset({"chmod", "cp", "git", "kill", "ln", "mkdir", "mv", "pkill", "rm", "tee", "touch"})
+_INSTALLS = frozenset({"install", "add", "i", "ci", "sync"})
 _PREPARES = re.compile(
-    r"\b(?:install|ci|sync|download|tidy|generate|codegen|build|migrate|init|setup|trust|up|start|fetch|chmod)\b"
+    r"\b(?:install|ci|sync|download|tidy|generate|codegen|build|migrate|seed|init|setup|bootstrap|trust|enable"
+    r"|up|start|login|pull|fetch|fmt|format|chmod)\b"
 )
+_WORD = re.compile(r"[\w-]+")
 _CODE = re.compile(
-    r"\b(?:(?:[A-Z][a-z]{1,12}){1,4}(?:Error|Exception)|E(?!RROR)[A-Z]{4,20}|[A-Z]{1,3}\d{3,5})\b"
+    r"\b(?:(?:[A-Z][a-z]{1,12}){1,4}(?:Error|Exception)|E(?!RROR)[A-Z]{4,20}|[A-Z]{1,3}\d{3,5}"
+    r"|(?:Test[A-Z_]|test_)\w{1,80})\b(?!\.)"
 )
 
 
@@ -56,7 +60,7 @@ class Remedies(Struct):
             if trouble.age > _PATIENCE:
                 self.troubles.remove(trouble)
                 lessons += _dead_end(trouble, step.source[0])
-        if step.failure and (command := _culprit(step.commands, step.failure)):
+        if step.failure and (command := _culprit(step, step.failure)):
             self._failed(command, step.failure, step.source)
         return lessons
 
@@ -74,46 +78,66 @@ class Remedies(Struct):
         self.troubles = [*self.troubles[1 - _OPEN :], _Trouble(command, failure, [source])]
 
 
-def _culprit(commands: tuple[Command, ...], failure: Failure) -> Command | None:
+def _culprit(step: Step, failure: Failure) -> Command | None:
     """Which of a line's commands failed, if that can be told."""
-    named = [command for command in commands if command.program in failure.line] or commands
+    commands = step.commands
+    unparsed = failure.missing and all(failure.missing != command.words[0] for command in commands)
+    if unparsed and failure.missing in programs_of(step.line):
+        return Command((failure.missing,))
+    words = set(_WORD.findall(failure.line))
+    named = (
+        [command for command in commands if words & set(command.head.split()[1:])]
+        or [command for command in commands if command.program in words]
+        or commands
+    )
     return named[0] if len(named) == 1 else None
 
 
 def _ended(trouble: _Trouble, step: Step) -> list[Lesson] | None:
     """What a success teaches about a trouble. None if the trouble goes on."""
     for command in step.commands:
-        if command == trouble.command:
-            return _retried(trouble, step)
-        if _stands_in(command, trouble):
+        same = command.gist == trouble.command.gist and trouble.failure.cause
+        if command == trouble.command or (same and not _drops_fault(command, trouble)):
+            return _retried(trouble, step, command)
+        if not trouble.failure.of_the_code and _stands_in(command, trouble):
             clean = not trouble.edited and not trouble.since
-            return _replaced(trouble, command, step) if clean else _retried(trouble, step, command)
+            return _replaced(trouble, step, command) if clean else _retried(trouble, step, command)
         trouble.since = [*trouble.since[:3], command]
     return None
+
+
+def _drops_fault(fix: Command, trouble: _Trouble) -> bool:
+    """Whether the error names a word of the failed command that `fix` does without."""
+    named = set(_WORD.findall(trouble.failure.cause)[-1:])
+    return bool(named & set(_WORD.findall(str(trouble.command))) - set(_WORD.findall(str(fix))))
 
 
 def _stands_in(fix: Command, trouble: _Trouble) -> bool:
     """Whether `fix` is another way of doing what the failed command was for."""
     failed = trouble.command
     if fix.program == failed.program:
-        return fix.head == failed.head or fix.operands[-1:] == failed.operands[-1:] != []
-    if failed.program in fix.words and fix.words[fix.words.index(failed.program) :] == failed.words:
-        return not {"install", "add"} & set(fix.words[: -len(failed.words)])  # a wrapper, as in `uv run`
-    if fix.program in _CHORES or (
-        "install" in fix.words and not {"install", "add", "i", "ci"} & {*failed.words}
-    ):
+        same_target = bool(trouble.failure.cause) and fix.operands[-1:] == failed.operands[-1:] != []
+        return fix.head == failed.head or same_target or trouble.failure.missing == failed.program
+    if not _INSTALLS.isdisjoint(fix.words[1:]) and _INSTALLS.isdisjoint(failed.words[1:]):
+        return False  # it installs what was missing
+    if fix.program in _CHORES:
         return False
+    if fix.words[-len(failed.words) :] == failed.words:  # a wrapper, as in `uv run`
+        return True
     if fix.words[1:] == failed.words[1:] != () or fix.operands[-1:] == failed.operands[-1:] != []:
         return True
-    return bool(topics_in(terms_of(fix.head)) & topics_in(terms_of(failed.head)) - {"#python"})
+    bare = all(command.operands == command.head.split()[1:] for command in (fix, failed))
+    return bare and bool(topics_in(terms_of(fix.head)) & topics_in(terms_of(failed.head)) - {"#python"})
 
 
-def _replaced(trouble: _Trouble, fix: Command, step: Step) -> list[Lesson]:
+def _replaced(trouble: _Trouble, step: Step, fix: Command) -> list[Lesson]:
     failed, failure = trouble.command, trouble.failure
-    same_work = fix.program != failed.program or fix.operands[-1:] == failed.operands[-1:] or failure.cause
-    if fix.gist == failed.gist or failure.of_the_code or not same_work or not is_safe(fix):
+    alike = fix.gist == failed.gist
+    if (alike and not _drops_fault(fix, trouble)) or not is_safe(fix):
         return []
-    if failure.transient and fix.program == failed.program:
+    # With no known cause, only something added to the very same command explains why it works.
+    added = {*failed.settings, *failed.words} < {*fix.settings, *fix.words} and not failure.transient
+    if fix.program == failed.program and not (failure.cause or added):
         return []
     text = f"{quote(failed)} fails here{_reason(failure)}; {quote(fix)} worked."
     return [
@@ -124,28 +148,30 @@ def _replaced(trouble: _Trouble, fix: Command, step: Step) -> list[Lesson]:
             text,
             (*trouble.evidence, step.source),
             weight=0.6 if failure.cause or fix.program != failed.program else 0.45,
-            claims=(digest("fails", failed.gist), digest("works", fix.gist)),
+            claims=() if alike else (digest("fails", failed.gist), digest("works", fix.gist)),
             terms=terms_of(f"{failed.head} {fix.head}"),
             errors=(failure.key,),
         )
     ]
 
 
-def _retried(trouble: _Trouble, step: Step, command: Command | None = None) -> list[Lesson]:
+def _retried(trouble: _Trouble, step: Step, command: Command) -> list[Lesson]:
     """The command works now, thanks to what came between."""
     failed, failure = trouble.command, trouble.failure
-    steps = [other for other in trouble.since if _PREPARES.search(other.head)]
-    lasting = bool(steps) and not trouble.edited and not failure.of_the_code
-    if not lasting:
-        steps = trouble.since
-    if not lasting and (trouble.times < _STUBBORN or not (steps or trouble.edited)):
+    prepared = [other for other in trouble.since if _PREPARES.search(other.head)]
+    steps = prepared or [
+        other for other in trouble.since if not trouble.edited and _may_repair(other, trouble)
+    ]
+    if len(steps) > 2 or not all(map(is_safe, [*steps, command])) or "" in trouble.edited:
         return []
-    if len(steps) > 2 or not all(map(is_safe, [*steps, command or failed])):
+    if trouble.edited and trouble.times < _STUBBORN and not failure.cause:
         return []
     done = [quote(other) for other in steps]
     if trouble.edited:
         done.append("editing " + ", ".join(discreet(name, 60) for name in trouble.edited))
-    works = quote(command) if command and command.gist != failed.gist else "it"
+    if not done:
+        return []
+    works = quote(command) if command.gist != failed.gist else "it"
     return [
         Lesson(
             step.source[0],
@@ -153,30 +179,35 @@ def _retried(trouble: _Trouble, step: Step, command: Command | None = None) -> l
             digest(failure.key, *(other.head for other in steps), *trouble.edited),
             f"When {quote(failed)} failed{_reason(failure)}, {works} worked after {' and '.join(done)}.",
             (*trouble.evidence, step.source),
-            weight=0.5,
-            # A one-off repair has no terms: it is shown only to an agent that is stuck on the same error.
-            terms=terms_of(failed.head) if lasting else (),
+            # A one-off repair is shown only to an agent that is stuck on the same error.
+            weight=0.3 if trouble.edited else 0.5,
+            terms=terms_of(failed.head) if prepared and not trouble.edited else (),
             errors=(failure.key,),
         )
     ]
 
 
+def _may_repair(command: Command, trouble: _Trouble) -> bool:
+    """Between a failure and a retry, most commands only probe or keep house."""
+    if command.program in (trouble.command.program, "git"):
+        return False
+    return bool(trouble.failure.cause) or not (trouble.failure.transient or command.program == "rm")
+
+
 def _dead_end(trouble: _Trouble, seq: int) -> list[Lesson]:
     failed, failure = trouble.command, trouble.failure
-    if trouble.times < _STUBBORN or failure.of_the_code or not (reason := _reason(failure)):
+    if failure.missing == failed.program and len(failed.program) > 1:
+        text, weight = f"`{failed.program}` was not on the PATH here.", 0.4
+        claim, terms = failed.program, terms_of(failed.program)
+    elif trouble.times >= _STUBBORN and not failure.of_the_code and (reason := _reason(failure)):
+        # An outage looks the same, so this takes a second session.
+        text, weight = f"{quote(failed)} kept failing here{reason}; trying it again did not help.", 0.3
+        claim, terms = failed.gist, terms_of(failed.head)
+    else:
         return []
-    return [
-        Lesson(
-            seq,
-            "failure-pattern",
-            digest(failed.program, failure.key),
-            f"{quote(failed)} kept failing here{reason}; trying it again did not help.",
-            tuple(trouble.evidence),
-            weight=0.3,  # an outage looks the same, so it takes a second session
-            claims=(digest("fails", failed.gist),),
-            terms=terms_of(failed.head),
-        )
-    ]
+    key, claims = digest(failed.program, failure.missing or failure.key), (digest("fails", claim),)
+    evidence = tuple(trouble.evidence)
+    return [Lesson(seq, "failure-pattern", key, text, evidence, weight=weight, claims=claims, terms=terms)]
 
 
 def _reason(failure: Failure) -> str:

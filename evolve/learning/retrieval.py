@@ -9,6 +9,7 @@ from evolve.learning.experiences import Experience
 from evolve.learning.terms import terms_of, topics_in
 
 RELEVANT = 0.4
+_ALIVE = ("active", "candidate")
 
 
 class Place(Struct, frozen=True):
@@ -21,8 +22,7 @@ class Place(Struct, frozen=True):
 
     def suits(self, experience: Experience) -> bool:
         return (
-            experience.status == "active"
-            and experience.project == self.project
+            experience.project == self.project
             and (not self.platform or not experience.platforms or self.platform in experience.platforms)
             and (self.shell or experience.kind == "correction")
         )
@@ -32,11 +32,10 @@ def relevance(asked: set[str], experience: Experience) -> float:
     """From 0 to 1: how much of the lesson a request names, or how like the lesson's own request it is."""
     topics = topics_in(experience.terms)
     words = set(experience.terms) - topics
-    # One word in common is chance, unless the lesson has hardly any other.
-    shared = len(words & asked)
-    score = shared / min(len(words), 5) if shared > 1 or 0 < len(words) < 3 else 0
-    score += 0.5 * len(topics & asked) ** 0.5 / max(len(topics) - 1, 1)
-    request = set(experience.request)
+    request, shared = set(experience.request), words & asked
+    # One word in common is chance, unless the lesson has hardly any other or its own request had it too.
+    score = len(shared) / min(len(words), 5) if shared else 0
+    score += 0.25 * bool(shared & request) + 0.5 * bool(topics & asked) / max(len(topics) - 1, 1)
     alike = len(request & asked) / len(request | asked) if len(request & asked) > 1 else 0
     return min(1.0, max(score, alike))
 
@@ -44,12 +43,17 @@ def relevance(asked: set[str], experience: Experience) -> float:
 def for_request(request: str, place: Place, experiences: Iterable[Experience]) -> list[Experience]:
     """Those that fit, the best first."""
     asked = set(terms_of(own_words(request)))
-    scored = [(relevance(asked, e), e) for e in experiences if place.suits(e)]
+    scored = [(relevance(asked, e), e) for e in experiences if e.status == "active" and place.suits(e)]
     scored.sort(key=lambda pair: (-pair[0] * pair[1].confidence, pair[1].experience_id))
-    return [experience for score, experience in scored if score >= RELEVANT]
+    # Of several ways to do one thing, the best is enough.
+    best: dict[tuple[str, ...], Experience] = {}
+    for score, e in scored:
+        if score >= RELEVANT:
+            best.setdefault((e.experience_id,) if e.kind == "correction" else (e.kind, *e.terms), e)
+    return list(best.values())
 
 
 def for_error(error: str, place: Place, experiences: Iterable[Experience]) -> Experience | None:
-    """What best got past this error before."""
-    known = [e for e in experiences if error in e.errors and place.suits(e)]
+    """What best got past this error before. To an agent stuck on it, a candidate is worth telling too."""
+    known = [e for e in experiences if error in e.errors and e.status in _ALIVE and place.suits(e)]
     return max(known, key=lambda e: (e.confidence, e.at or 0, e.experience_id), default=None)

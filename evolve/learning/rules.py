@@ -13,41 +13,52 @@ _LONGEST = 240
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _OPENER = re.compile(
     r"(?i)^(?:(?:no+(?:pe)?|nah|wait|stop|wrong|again|ok(?:ay)?|hm+|ugh|oh|sorry|yeah|yes"
-    r"|(?:that|this)(?:'s| is) (?:wrong|not right|incorrect))\s?[,.!:;—-]+\s*"
+    r"|(?:that|this)(?:'s| is) (?:wrong|not right|incorrect|not what i \w+(?: for)?))\s?[,.!:;—-]+\s*"
     r"|(?:actually|but|and|also|please|(?:as |like )?i (?:already )?(?:said|told you)(?: to)?)\b[,:]?\s*"
     r"|(?:不对|不是|不行|错了|不|等等|停|我说过了?)[，,。！!：:\s]+|[-*•]\s+)+"
 )
-_THING = r"[`'\"]?([a-z][\w+-]*(?:\.\w+)?)"
+_THING = r"[`'\"]?([a-z][a-z0-9_+-]*(?:\.[a-z]+)?)"
 _USE = re.compile(
-    rf"(?<!n't )(?<!dont )(?<!not )(?<!never )(?<!stop )\b(?:uses?|using|prefer|run|switch to) (?:the )?{_THING}"
-    rf"|(?<![不别要再])(?<!不要使)用\s?{_THING}|(?:(?<!不)要用|而是|改成|换成)\s?{_THING}"
+    r"(?<!n't )(?<!dont )(?<!not )(?<!never )(?<!stop )\b(?:uses?|using|prefer|run|switch to) (?:the )?"
+    rf"{_THING}|(?:(?<![不别再])(?<!不[要能])(?<![不别再]使)(?<!不[要能]使)用|而是|改成|换成)\s?{_THING}"
 )
 _AVOID = re.compile(
-    r"(?:(?:n't|\bdont|\bnot|\bnever|\bstop) (?:use|using|run)|(?:,|\band)? \b(?:not|never)|instead of|rather than)"
-    rf" (?:the )?{_THING}|(?:(?:不要|别|不)再?使?用|不是|不要)\s?{_THING}"
+    r"(?:(?:n't|\bdont|\bnot|\bnever|\bstop) (?:use|using|run)|\bnot|, never|instead of|rather than)"
+    rf" (?:the )?{_THING}|(?:(?:不要|不能|别|不)再?使?用|不是|不要)\s?{_THING}"
 )
 _STANDING = re.compile(
     r"\b(?:always|never|from now on|in (?:the )?future|next time|every time|whenever|remember (?:to|that)"
-    r"|we (?:only |don't |do not )?use|(?:in |for )?this (?:repo|project|codebase|team)\b)"
+    r"|we (?:only |don't |do not )?use|this (?:repo|project|codebase|team))\b"
     r"|以后|今后|下次|每次|一律|永远|总是|始终|记住|记得|[这本]个?(?:项目|仓库)|我们(?:都|只|不)?用"
 )
+_REPEATED = re.compile(r"(?i)\bi (?:already )?told you (?:not )?to\b|我说过")
 _DIRECTIVE = re.compile(
-    r"(?:^|[,;:] |\byou (?:should )?)(?:please )?(?:don'?t|do not|stop \w+ing|avoid|use|prefer|make sure|only)\b"
-    r"|\b(?:must|should(?:n't| not)?|ha(?:ve|s) to|forgot to|belongs? in|(?:go|live)s? (?:in|under))\b"
-    r"|, not \w|\binstead of\b|\brather than\b|不要|别|不能|不许|不准|禁止|必须|应该|[要请改]用|而不是|而是|忘了"
+    r"(?:^|[,;:] )(?:please |you )?(?:don'?t|do not|stop \w+ing|avoid|use|prefer|make sure|only|forgot to)\b"
+    r"|^(?:\S+ ){1,5}(?:must|should(?:n't)?|ha(?:ve|s) to|belongs? in|(?:go|live)s? (?:in|under))\b"
+    r"|^.{1,60}(?:, not| instead of| rather than) \w"
+    r"|^(?:we don't (?:need|want)|i want \w+ to (?:not|never))\b"
+    # A short fact with a number or a path in it.
+    r"|^(?:\w+ \w+: )?(?:the|our) (?:\w+ ){1,3}(?:is|are|runs|lives|uses|needs) "
+    r"[^,]{0,30}[\d/`_][^,]{0,30}$"
+    r"|不要|别|不能|不许|不准|禁止|必须|应该|[要请改]用|^用|而不是|而是|忘了"
 )
 _NEGATIVE = re.compile(r"n't\b|\b(?:dont|not|never|stop|avoid)\b|不|别|禁止")
 # These point at something in the conversation, or hold only for the moment.
 _POINTS = re.compile(
-    r"\b(?:this|these|those|that(?= (?:one|way|file|again)\b|\W*$)|^that)\b(?! (?:repo|project|codebase|team))"
-    r"|^(?:\S+ ){0,2}(?:it|that|them|they)\b|\b(?:above|the other|option \w|the (?:first|second|last) one)\b"
+    r"\b(?:this|these|those|that(?= (?:one|way|file|again)\b|\W*$)|^that)\b"
+    r"(?! (?:repo|project|codebase|team))"
+    r"|^(?:\S+ ){0,2}(?:it|that|them|they)\b"
+    r"|\b(?:above|below|the other|option \w|the (?:first|second|last) one|something like)\b|:$"
     r"|[这那](?!个?(?:项目|仓库)|里|边)|它|上面|刚才"
 )
 _PASSING = re.compile(
-    r"\b(?:for now|right now|yet|this time|today|for the moment|let's|maybe|i (?:think|guess|wonder|feel)"
+    r"\b(?:for now|right now|yet|this time|today|for the moment|let's|maybe|i (?:think|guess|wonder)"
+    r"|feel like|i(?:'m| am| (?:only |just )?need)|there must|^this (?!repo|project|codebase|team)\w+"
     r"|never ?mind|i(?:'ve| have)? never)\b|暂时|先不|先别|这次|今天|可能"
 )
-_ASKS = re.compile(r"[?？吗呢]\W*$|^(?:why|how|what|can|could|should|is|are|would)\b|为什么")
+_ASKS = re.compile(
+    r"[?？吗呢]\W*$|^(?:how|can|could|should|is|are|would)\b|\b(?:why|what's|(?:isn't|shouldn't) we)\b|为什么"
+)
 
 
 def _named(pattern: re.Pattern[str], text: str) -> str:
@@ -55,26 +66,28 @@ def _named(pattern: re.Pattern[str], text: str) -> str:
     return next((name for name in names if words_of(name)), "")
 
 
-def _weight(sentence: str, explicit: bool) -> float:
+def _weight(part: str, explicit: bool) -> float:
     """How surely a sentence is a rule that will hold for another task; 0 if it is none."""
+    sentence = _OPENER.sub("", part)
     plain = sentence.lower()
-    standing = _STANDING.search(plain)
+    standing = _STANDING.search(plain) or _REPEATED.search(part)
     needed = 1 if standing or _named(_USE, plain) or _named(_AVOID, plain) else 2
     if len(sentence) > _LONGEST or MASK in sentence or len(words_of(plain)) < needed:
         return 0
-    if _POINTS.search(plain) and not (explicit and len(words_of(plain)) > 2):
+    # "This" does no harm where the rest says enough.
+    if _POINTS.search(plain) and not (len(words_of(plain)) > (2 if explicit else 4)):
         return 0
     if explicit:
         return 0.8
-    if _ASKS.search(plain) or _PASSING.search(plain):
+    if plain[0] == "(" or _ASKS.search(plain) or _PASSING.search(plain):
         return 0
-    return 0.7 if standing else 0.55 if _DIRECTIVE.search(plain) or _named(_USE, plain) else 0
+    return 0.7 if standing else 0.55 if _DIRECTIVE.search(plain) else 0
 
 
 def lessons_of(text: str, source: tuple[int, str], request: str, *, explicit: bool) -> list[Lesson]:
     """The rule in a correction, and what it overrules. `request` is what the human had asked for."""
-    sentences = [_OPENER.sub("", discreet(part, 1000)) for part in _SENTENCE.split(own_words(text))[:6]]
-    weighed = [(sentence, weight) for sentence in sentences if (weight := _weight(sentence, explicit))]
+    parts = [discreet(part, 1000) for part in _SENTENCE.split(own_words(text))[:6]]
+    weighed = [(_OPENER.sub("", part), weight) for part in parts if (weight := _weight(part, explicit))]
     if not weighed:
         return []
     rule = ""

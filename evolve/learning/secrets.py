@@ -17,7 +17,8 @@ _SECRETS = [
         rf"(?i)(pass(?:word|wd|phrase): ?){_VALUE}",
         rf"(_(?:KEY|PWD|PASS|PAT|AUTH)=){_VALUE}",
         rf"(?i)(--[a-z-]{{0,20}}{_NAME} )(?!-){_VALUE}",
-        rf"(?i)((?:\b{_NAME} (?:is )?|(?:密码|密钥|口令|令牌) ?[是为:：]? ?))(?=[!-~]{{0,40}}\d)(?=[!-~]{{6}}){_VALUE}",
+        rf"(?i)((?:\b{_NAME} (?:is )?|(?:密码|密钥|口令|令牌) ?[是为:：]? ?))"
+        rf"(?=[!-~]{{0,40}}\d)(?=[!-~]{{6}}){_VALUE}",
         r"(\b(?:curl\b[^\n]{0,200}? (?:-u|--user) ?[^\s:]{1,60}:|mysql\w{0,5} [^\n]{0,200}?(?<= )-p"
         rf"|(?:sshpass|login)\b[^\n]{{0,100}}? -p ?)){_VALUE}",
         r"(?a)()\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|pypi-|AIza)"

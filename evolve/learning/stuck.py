@@ -24,13 +24,15 @@ _AGAIN = 50
 """A loop that goes on for this many more calls is reported again."""
 _KEPT = 800
 """A result up to this long is kept, so that it is masked only if its call comes again."""
+_DRIFT = 40
+"""Times and ids change a result's length by no more than this and a tenth."""
 
-_FREE_TEXT = frozenset(
-    "comment description duration explanation intent justification max_output_tokens purpose rationale reason"
-    " reasoning summary thought timeout timeout_ms yield_time_ms".split()
+_ASIDES = frozenset(
+    {"comment", "description", "explanation", "intent", "justification", "purpose", "rationale", "reason"}
+    | {"reasoning", "summary", "thought", "duration", "max_output_tokens", "timeout", "yield_time_ms"}
 )
+"""Arguments that do not change what a call does."""
 _COMMENT = re.compile(r"(?:^|\s)# [^\n'\"]*$", re.M)
-_WRITES = re.compile(r"(?<![\d&])>|\bsed -i")
 _SLEEPS = re.compile(r"(?i)(?:^|[;&\n(]|\bdo) ?(?:start-)?(?:sleep|wait)\b")
 _WAITING_TOOL = re.compile(r"(?i)wait|sleep|poll|(?:bash|task|job|command)_?output")
 _PENDING = re.compile(
@@ -46,6 +48,7 @@ class _Seen(Struct):
 
     label: str
     exact: int
+    size: int
     text: str | None
     masked: int | None = None
     index: int = 0
@@ -76,7 +79,7 @@ class Detector(Struct):
     last: int = 0
     """The latest result's checksum."""
     place: str | None = None
-    """Where the latest call looked, if it only looked."""
+    """Where the latest call looked, if it only looked and got the same answer as the one before."""
     slept: bool = False
     answered: bool = False
     """The model's latest message called nothing."""
@@ -149,12 +152,12 @@ class Detector(Struct):
         """Remember the result, and say whether it is an old one."""
         call, text = result.call, result.text
         key, exact = _key(call), crc32(text.encode(errors="replace"))
-        now = _Seen(_label(call), exact, text if len(text) <= _KEPT else None, index=self.index)
-        place = _place(call)
+        now = _Seen(_label(call), exact, len(text), text if len(text) <= _KEPT else None, index=self.index)
+        place = _place(call) if exact == self.last else None
         if before := self.calls.pop(key, None):
             if repeated := before.exact == exact:
                 now.masked = before.masked
-            else:
+            elif abs(now.size - before.size) <= _DRIFT + now.size // 10:
                 now.masked = _masked(text)
                 if before.masked is None and before.text is not None:
                     before.masked = _masked(before.text)
@@ -216,9 +219,9 @@ def _masked(text: str) -> int:
 
 def _key(call: Call) -> int:
     given = parse_arguments(call.arguments)
-    if not _FREE_TEXT.isdisjoint(given):
-        given = {name: value for name, value in given.items() if name not in _FREE_TEXT} or given
-    if "# " in (command := call.action.command):
+    if not _ASIDES.isdisjoint(given):
+        given = {name: value for name, value in given.items() if name not in _ASIDES} or given
+    if "# " in (command := call.action.command) and len(command) <= _KEPT:
         given = {name: _COMMENT.sub("", command).strip() if v == command else v for name, v in given.items()}
     return crc32(msgspec.json.encode([call.tool, given], order="sorted"))
 
@@ -240,11 +243,7 @@ def _goal(call: Call) -> str:
 def _place(call: Call) -> str | None:
     action = call.action
     if action.kind == "shell":
-        return (
-            place_of(action.command)
-            if only_looks(action.command) and not _WRITES.search(action.command)
-            else None
-        )
+        return place_of(action.command) if only_looks(action.command) else None
     return " ".join(action.paths)[:300] if action.kind in ("read", "search", "recall") else None
 
 

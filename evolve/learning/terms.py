@@ -4,35 +4,38 @@ import re
 
 from evolve.tokens import CJK
 
-_STOP = frozenset(
-    """a about above actually add after again all already also always am an and another any anymore anything are
-    as at avoid back bad be because been before being better both but by can cannot change check code codebase could
-    did do does doing done else even ever every everything file first fix for forget from future get give go going
-    good got had has have help here hey hmm how i idea if in incorrect instead into is it its just keep know last
-    let like look make maybe me mean meant more most much must my nah need never new next no nope not nothing now of
-    off ok okay on once one only or other our out over own please prefer probably project put rather really remember
-    repo repository right run running said same see should so some something sorry start still stop stuff sure take
-    tell than thank that the their them then there these they thing think this those time to told too try up us use
-    used using very wait want was way we well were what when where whether which while who why will with without
-    work would wrong yeah yes yet you your""".split()
-)
+_STOP = """
+a about above actually add after again all already also always am an and another any anymore anything are as
+at avoid back bad be because been before being better both but by can cannot change check code codebase
+could did do does doing done else even ever every everything file first fix for forget forgot from future
+get give go going good got had has have help here hey hmm how i idea if in incorrect instead into is it its
+just keep know last let like look make maybe me mean meant more most much must my nah need never new next no
+nope not nothing now of off ok okay on once one only or other our out over own please prefer probably
+project put rather really remember repo repository right run running said same see should so some something
+sorry start still stop stuff sure take tell than thank that the their them then there these they thing think
+this those time to told too try up us use used using very wait want was way we well were what when where
+whether which while who why will with without work would wrong yeah yes yet you your
+"""
 _STOP_CJK = re.compile(
-    "不对|不是|不要|不用|不能|不行|错了|而是|应该|必须|以后|下次|今后|一律|记得|记住|使用|改用|改成|换成|这里|这个|那个|这样|那样|"
-    "项目|仓库|我们|一下|一个|帮我|可以|需要|现在|然后|什么|怎么|直接|添加|运行|执行|代码|文件|所有|[的了吗吧呢啊请我你把都要别用在和是就也再这那不给，。！？：；、（）]"
+    "不对|不是|不要|不用|不能|不行|错了|而是|应该|必须|以后|下次|今后|一律|记得|记住|使用|改用|改成|换成|"
+    "这里|这个|那个|这样|那样|项目|仓库|我们|一下|一个|帮我|可以|需要|现在|然后|什么|怎么|直接|添加|运行|"
+    "执行|代码|文件|所有|[的了吗吧呢啊请我你把都要别用在和是就也再这那不给，。！？：；、（）]"
 )
 _TOKEN = re.compile(rf"[a-z][a-z0-9_+']{{0,40}}|[{CJK}]{{2,}}")
+_ADDRESS = re.compile(r"https?://[!-~]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|(?<![su])e?s|e|y)$")
 
 # A request seldom names the tool that a lesson is about, so both are also matched by topic.
 _TOPICS = {
-    "#packages": "install reinstall dependency deps package library lockfile 安装 依赖 装包",
+    "#packages": "install reinstall dependency deps package library lockfile node_modules 安装 依赖 装包",
     "#test": "test pytest jest vitest mocha unittest rspec tox nextest phpunit ctest 测试 单测 用例",
     "#build": "build rebuild compile bundle cmake webpack 构建 编译 打包",
     "#lint": "lint linter eslint ruff flake8 pylint clippy golangci vet typecheck mypy pyright tsc biome",
-    "#format": "fmt formatter reformat gofmt prettier rustfmt 格式化",
+    "#format": "fmt formatter reformat gofmt prettier rustfmt indent indentation tabs 格式化 缩进",
+    "#logging": "logging logger 日志",
+    "#comments": "comment docstring 注释",
     "#commit": "commit 提交",
     "#push": "push 推送",
-    "#review": "pr 合并请求",
     "#deploy": "deploy deployment redeploy 部署 上线",
     "#release": "release publish 发布 发版",
     "#database": "database db sql migration migrate postgres mysql sqlite 数据库 迁移",
@@ -40,10 +43,14 @@ _TOPICS = {
     "#python": "python python3 py pip pip3",
     "#docker": "docker dockerfile container podman 容器 镜像",
 }
-PACKAGE_MANAGERS = frozenset("npm pnpm yarn bun pip pip3 pipx pipenv poetry uv conda mamba pdm".split())
+_MANAGERS = frozenset({"bun", "conda", "npm", "pdm", "pip", "pipenv", "pnpm", "poetr", "uv", "yarn"})
+"""Stems. To name one, and no other topic, is to speak of packages."""
+# "Add lodash", but not "add a button" or "add pagination".
 _ADDS_PACKAGE = re.compile(
-    r"(?:\badd |(?:添加|加上|加个|加一下|加入|引入|装一?[下个]?) ?)(?!\w+(?:ing|tion|ment|ity|s)\b)@?[a-z][\w/-]{2,}"
-    r"(?: to (?:the|this|our) (?:project|repo|app)| please| 库| 包)?[.!。]?$"
+    r"(?:\badd |(?:添加|加上|加个|加一下|加入|引入|装一?[下个]?) ?)"
+    r"(?!\w+(?:ing|tion|ment|ity)\b|th[aie]|some)"
+    r"@?[a-z][a-z0-9/_-]{2,}(?:[.!。]?$|,|，| ?[库包到]"
+    r"| (?:and|as|please|too|to (?:the|this|our) (?:project|repo|app))\b)"
 )
 
 
@@ -58,13 +65,13 @@ _TOPIC_OF = {
 _TOPIC_OF_CJK = {
     word: topic for topic, words in _TOPICS.items() for word in words.split() if not word.isascii()
 }
-_STOP_STEMS = frozenset(map(_stem, _STOP))
+_STOP_STEMS = frozenset(map(_stem, _STOP.split()))
 
 
 def words_of(text: str) -> list[str]:
     """The stems of the words that carry meaning, and Chinese as pairs of characters."""
     found: list[str] = []
-    text = text.lower()
+    text = _ADDRESS.sub(" ", text.lower())
     for token in _TOKEN.findall(text if text.isascii() else _STOP_CJK.sub(" ", text)):
         if not token.isascii():
             found += [token[i : i + 2] for i in range(len(token) - 1)]
@@ -81,7 +88,9 @@ def terms_of(text: str) -> tuple[str, ...]:
     topics = {_TOPIC_OF[word] for word in words if word in _TOPIC_OF}
     if not text.isascii():
         topics.update(topic for word, topic in _TOPIC_OF_CJK.items() if word in text)
-    if not topics and (not PACKAGE_MANAGERS.isdisjoint(words) or _ADDS_PACKAGE.search(text.lower().strip())):
+    if topics <= {"#python"} and (
+        _MANAGERS.intersection(words) or _ADDS_PACKAGE.search(text.lower().strip())
+    ):
         topics.add("#packages")
     return (*sorted(topics), *words)
 

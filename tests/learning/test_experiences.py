@@ -66,7 +66,7 @@ def test_ordinary_work_teaches_nothing(steps):
 def test_how_changes_are_checked():
     steps = [edit(), shell("make lint", "ok"), shell("pytest tests/test_a.py"), shell("make test", "ok")]
     assert sorted(texts(steps)) == [
-        "To lint here, `make lint` worked.",
+        "To check the code here, `make lint` worked.",
         "To run the tests here, `make test` worked.",
     ]
 
@@ -81,6 +81,25 @@ def test_the_commands_that_met_a_request_unless_the_user_objects():
     (experience,) = learned(Run(start, user("Thanks")))
     assert experience.text == 'For "Deploy the docs", this worked: `mkdocs build`, then `./sync site`.'
     assert learned(Run(start, user("No, that's wrong"))) == []
+    assert learned(Run(start, user("Hm"), Correction(id="c", text="Hm"))) == []
+
+
+def test_a_process_that_ends_under_a_later_call():
+    def slow(command, code, text):
+        started = step("exec_command", "Process running with session ID 7", cmd=command)
+        return [started, step("write_stdin", f"{text}\n[exit code: {code}]", session_id=7, chars="")]
+
+    assert texts(slow("npm install", 1, NPM_ERROR), slow("pnpm install", 0, "ok")) == [
+        learned(switched_to_pnpm())[0].text
+    ]
+
+
+def test_a_missing_program_until_it_turns_up():
+    missing = Run(shell("terraform plan", "zsh:1: command not found: terraform", 127), name="a")
+    assert [(e.text, e.status) for e in learned(missing)] == [
+        ("`terraform` was not on the PATH here.", "active")
+    ]
+    assert learned(missing, Run(shell("terraform init"), name="b", hour=1))[0].status == "deprecated"
 
 
 def test_a_dead_end_needs_a_second_session():
@@ -92,8 +111,19 @@ def test_a_dead_end_needs_a_second_session():
 
 @pytest.mark.parametrize(
     "text",
-    ["No, not that", "No, don't do that", "That's wrong", "undo that", "Don't commit yet", "不对", "别这样做"]
-    + ["no, use the other one", "why did you use a regex?", "No, use the password hunter22"],
+    [
+        "No, not that",
+        "No, don't do that",
+        "That's wrong",
+        "undo that",
+        "Don't commit yet",
+        "不对",
+        "别这样做",
+        "no, use the other one",
+        "why did you use a regex?",
+        "No, use the password hunter22",
+        "still fails\nerror: stale cache; always use --fresh",
+    ],
 )
 def test_a_correction_that_is_no_lesson(text):
     assert learned(corrected(text)) == []
