@@ -12,6 +12,9 @@ from evolve.projections.terms import Term
 from evolve.recall.history import Query
 
 _K1, _B = 1.2, 0.75
+_SESSION_WEIGHT = 2
+_RECENT_BONUS = {"relevance": 0.25, "hybrid": 1.0}
+_SAME_SESSION = 0.7
 _BATCH_ROWS = 20_000
 
 
@@ -22,45 +25,67 @@ def _count(term: Term) -> pl.Expr:
     return pl.col("text").str.count_matches(term.regex)
 
 
+def _counted(batch: Any, terms: dict[str, Term]) -> pl.DataFrame:
+    frame = pl.DataFrame(batch).with_columns(pl.col("text").str.to_lowercase())
+    frame = frame.with_columns(spaced=pl.col("text").str.replace_all("_", " ", literal=True))
+    counts = {name: _count(term) for name, term in terms.items()}
+    return frame.with_columns(**counts, length=pl.col("text").str.len_bytes().cast(pl.Int64)).drop(
+        "text", "spaced"
+    )
+
+
+def _bm25(frame: pl.DataFrame, names: list[str]) -> tuple[pl.Expr, list[float]]:
+    """Each row's score as a share of the best one's, and each term's weight."""
+    spreads = frame.select(pl.col(names).gt(0).sum()).row(0)
+    weights = [log(1 + (len(frame) - spread + 0.5) / (spread + 0.5)) for spread in spreads]
+    damping = _K1 * (1 - _B + _B * pl.col("length") / pl.col("length").mean())
+    score = pl.sum_horizontal(
+        weight * pl.col(name) / (pl.col(name) + damping) for name, weight in zip(names, weights, strict=True)
+    )
+    return score / score.max(), weights
+
+
 def rank(
     connection: Connection, documents: str, values: dict[str, Any], terms: Sequence[Term], query: Query
 ) -> tuple[list[tuple[str, int]], int, list[float]]:
     """The best (id, part), how many documents match at all, and each term's weight."""
-    names = [f"term{index}" for index in range(len(terms))]
-    matching, count, length = [], 0, 0
-    result = connection.execute(f"from {documents} where text <> ''", values)
-    batches: Any = result.to_arrow_reader(_BATCH_ROWS)
-    for batch in batches:
-        frame = pl.DataFrame(batch).with_columns(pl.col("text").str.to_lowercase())
-        frame = frame.with_columns(spaced=pl.col("text").str.replace_all("_", " ", literal=True))
-        frame = frame.with_columns(
-            *(_count(term).alias(name) for term, name in zip(terms, names, strict=True)),
-            length=pl.col("text").str.len_bytes(),
-        ).drop("text", "spaced")
-        count, length = count + len(frame), length + int(frame["length"].cast(pl.Int64).sum())
-        matching.append(frame.filter(pl.sum_horizontal(names) > 0))
-    if not count:
+    named = {f"term{index}": term for index, term in enumerate(terms)}
+    names = list(named)
+    batches: Any = connection.sql(f"from {documents} where text <> ''", params=values).to_arrow_reader(
+        _BATCH_ROWS
+    )
+    if not (counted := [_counted(batch, named) for batch in batches]):
         return [], 0, []
+    frame = pl.concat(counted)
+    own, weights = _bm25(frame, names)
 
-    frame = pl.concat(matching)
-    spreads = frame.select(pl.col(names).gt(0).sum()).row(0)
-    weights = [log(1 + (count - spread + 0.5) / (spread + 0.5)) for spread in spreads]
-    damping = _K1 * (1 - _B + _B * pl.col("length") / (length / count))
-    score = pl.sum_horizontal(
-        weight * pl.col(name) / (pl.col(name) + damping) for name, weight in zip(names, weights, strict=True)
+    # A question rarely shares many words with one message, but does with the session that holds its answer.
+    sessions = frame.group_by("session_id").agg(pl.col(*names, "length").sum(), pl.col("created_at").max())
+    recent = (pl.col("created_at").rank() / pl.len()).fill_null(0)
+    sessions = sessions.select("session_id", topic=_bm25(sessions, names)[0], recent=recent)
+
+    required = [pl.col(name) > 0 for name, term in named.items() if term.required]
+    frame = (
+        # A summary repeats its sources, so the originals come first.
+        frame.with_columns(own=own * pl.when(origin="summary").then(0.5).otherwise(1))
+        .filter(pl.sum_horizontal(names) > 0, *required)
+        .sort("own", "part", descending=[True, False])
+        .unique("id", keep="first")
+        .join(sessions, on="session_id")
+        .sort("created_at", "session_id", "seq", "id", descending=True, nulls_last=True)
     )
-    required = [pl.col(name) > 0 for term, name in zip(terms, names, strict=True) if term.required]
-    # A summary repeats its sources, so the originals come first.
-    frame = frame.filter(*required, True).with_columns(
-        score=score * pl.when(origin="summary").then(0.5).otherwise(1)
-    )
-    frame = frame.sort("created_at", "session_id", "seq", "id", "part", descending=True, nulls_last=True)
-    if query.sort == "hybrid":
-        frame = frame.with_columns(pl.col("score") * (1 - 0.5 * pl.int_range(pl.len()) / pl.len()))
     if query.sort != "recency":
-        frame = frame.sort("score", descending=True, maintain_order=True)
-    frame = frame.unique("id", keep="first", maintain_order=True)
+        frame = _by_relevance(frame, _RECENT_BONUS[query.sort])
     return frame.head(query.limit).select("id", "part").rows(), len(frame), weights
+
+
+def _by_relevance(frame: pl.DataFrame, recent_bonus: float) -> pl.DataFrame:
+    """The message that matches best by itself leads. After it, no one session fills the list."""
+    own = pl.col("own")
+    score = (own + _SESSION_WEIGHT * pl.col("topic")) * (1 + recent_bonus * pl.col("recent"))
+    place = own.rank("ordinal", descending=True).over("session_id").clip(upper_bound=4)
+    leads = own.rank("ordinal", descending=True) == 1
+    return frame.sort(leads, score * _SAME_SESSION**place, descending=True, maintain_order=True)
 
 
 def best_window(text: str, terms: Sequence[Term], weights: Sequence[float], width: int) -> tuple[int, int]:

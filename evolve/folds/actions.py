@@ -27,8 +27,12 @@ class Action(msgspec.Struct, frozen=True):
     paths: tuple[str, ...] = ()
     quoted: str = ""
     """What an edit quotes from its file."""
-    written: str = ""
-    """What an edit puts there."""
+    writes: tuple[str, ...] = ()
+    """What an edit puts in each of `paths`."""
+
+    @property
+    def written(self) -> str:
+        return "\n".join(self.writes)
 
 
 def parse_arguments(arguments: str) -> dict[str, Any]:
@@ -73,12 +77,15 @@ def _command(arguments: dict[str, Any]) -> str:
 
 
 def _patch(patch: str) -> Action:
-    lines = patch.split("\n")
+    def side(text: str, mark: str) -> str:
+        return "\n".join(line[1:] for line in text.split("\n") if line[:1] in (" ", mark))
+
+    _, *parts = _PATCHED.split(patch)
     return Action(
         "edit",
-        paths=tuple(path.strip() for path in _PATCHED.findall(patch)),
-        quoted="\n".join(line[1:] for line in lines if line[:1] in (" ", "-")),
-        written="\n".join(line[1:] for line in lines if line[:1] in (" ", "+")),
+        paths=tuple(path.strip() for path in parts[::2]),
+        quoted=side(patch, "-"),
+        writes=tuple(side(hunks, "+") for hunks in parts[1::2]),
     )
 
 
@@ -98,7 +105,7 @@ def action_of(tool: str, arguments: str) -> Action:
     ]
     old, new = ("\n".join(filter(None, (_first(edit, names) for edit in edits))) for names in (_OLD, _NEW))
     if path and (old or new):
-        return Action("edit", paths=(path,), quoted=old, written=new)
+        return Action("edit", paths=(path,), quoted=old, writes=(new,))
     if _SHELL.search(name):
         return Action("shell", _command(given))
     if _SEARCH.search(name):
