@@ -61,10 +61,10 @@ class Settings(_Section, frozen=True):
     budget: Annotated[int, Meta(ge=MIN_BUDGET, description="Tokens that a context may hold.")] = 128_000
     context_threshold: Annotated[
         float, Meta(gt=0, le=1, description="Share of the budget at which compaction starts.")
-    ] = 0.9
+    ] = 0.95
     fresh_tail_count: Annotated[
-        int, Meta(ge=1, description="Newest messages that compaction leaves whole, room permitting.")
-    ] = 32
+        int, Meta(ge=1, description="Fewest of the newest messages that a cut leaves, room permitting.")
+    ] = 4
     leaf_chunk_tokens: Annotated[
         int, Meta(ge=100, description="Tokens of messages under one leaf summary.")
     ] = 20_000
