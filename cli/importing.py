@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import click
+from msgspec import structs
 
 from evolve import config
 from evolve.chat import scrub
@@ -47,19 +48,24 @@ def import_(
     sources = list(paths) or host_paths()
     if not sources:
         warn("No host's transcripts are in their usual places. Name a file or folder: evolve import PATH")
-    with _progress_bar() as progress:
+    ignore = (*settings.ignore_session_patterns, *settings.stateless_session_patterns)
+    with _progress_bar() as bar:
         report = import_paths(
-            log, sources, dry_run=dry_run, since=since, limit=limit, project=project, progress=progress
+            log,
+            sources,
+            dry_run=dry_run,
+            since=since,
+            limit=limit,
+            project=project,
+            ignore=ignore,
+            progress=bar,
         )
     for line in _remarks(report):
         warn(scrub(line))
     if not dry_run:
         seal(log, settings.seal_after_minutes)
     if as_json:
-        counts = {
-            name: getattr(report, name) for name in ("sessions", "events", "grown", "unchanged", "older")
-        }
-        print_json(scrub(counts | {"renamed": report.renamed, "problems": _shown(report)}))
+        print_json(scrub(structs.asdict(report) | {"problems": _shown(report)}))
     else:
         say(_closing(report, dry_run))
     if report.failed:
@@ -110,6 +116,8 @@ def _closing(report: ImportReport, dry_run: bool) -> str:
     lines.append(f"Already there: {_count(report.unchanged, 'session')}.")
     if report.older:
         lines.append(f"Skipped {_count(report.older, 'session')}: older than --since.")
+    if report.ignored:
+        lines.append(f"Skipped {_count(report.ignored, 'session')}: the settings say not to store them.")
     notes = Counter(problem.reason for problem in report.problems if problem.level == "note")
     lines += [f"Skipped {_count(number, 'file')}: {reason}." for reason, number in notes.items()]
     if others := len(report.problems) - notes.total():

@@ -46,6 +46,11 @@ class Chain:
             after = head
         return self._link(record_id, at, pieces, after)
 
+    def gap(self, record_id: str) -> list[Event]:
+        """A lost record. The next one names it all the same, so a whole copy can fill it in later."""
+        self.head = record_id
+        return []
+
     def alias(self, record_id: str, original: str) -> None:
         self._ends[record_id] = self._ends[original]
 
@@ -83,10 +88,10 @@ class Chain:
 
 
 def _goes_on(node: Node, after: str | None) -> bool:
-    """Whether it continues the conversation whatever it names, as the result of a parallel call does."""
-    if not isinstance(node, Message) or node.aside or node.role == "tool":
+    """The result of a parallel call names its call, and only a new prompt can go back to the beginning."""
+    if isinstance(node, Message) and node.role == "tool":
         return True
-    return after == START and node.role != "user"
+    return after == START and not (isinstance(node, Message) and node.role == "user" and not node.aside)
 
 
 def _owner(pieces: Sequence[Node]) -> int:

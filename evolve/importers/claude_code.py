@@ -9,37 +9,25 @@ from evolve.events import START, Boundary, Event, Message, Origin, SessionStarte
 from evolve.folds.order import Node
 from evolve.importers import content, fields
 from evolve.importers.chain import Chain
-from evolve.importers.transcript import Record, unknown
+from evolve.importers.transcript import LOST, Record, unknown
 
 HOST = "claude-code"
 
 _BOOKKEEPING = {
-    *(
-        "agent-color",
-        "agent-name",
-        "agent-setting",
-        "ai-title",
-        "attribution-snapshot",
-        "content-replacement",
-    ),
-    *(
-        "custom-title",
-        "file-history-snapshot",
-        "last-prompt",
-        "mode",
-        "permission-mode",
-        "pr-link",
-        "progress",
-    ),
-    *("queue-operation", "summary", "tag", "worktree-state"),
+    *("agent-color", "agent-name", "agent-setting", "ai-title", "attribution-snapshot", "custom-title"),
+    *("content-replacement", "file-history-snapshot", "last-prompt", "mode", "permission-mode", "pr-link"),
+    *("progress", "queue-operation", "summary", "tag", "worktree-state"),
 }
 
 
 def recognises(record: Record) -> bool:
-    return "parentUuid" in record or ("uuid" in record and "sessionId" in record and "type" in record)
+    marks = ("sessionId", "leafUuid", "messageId")
+    return "parentUuid" in record or (
+        any(mark in record for mark in marks) and ("uuid" in record or _is_bookkeeping(record))
+    )
 
 
-def is_bookkeeping(record: Record) -> bool:
+def _is_bookkeeping(record: Record) -> bool:
     return fields.text(record.get("type")) in _BOOKKEEPING
 
 
@@ -54,9 +42,9 @@ class ClaudeCode:
 
     def feed(self, record: Record) -> list[Event]:
         self._position += 1
-        if "uuid" not in record and is_bookkeeping(record):
+        if record is LOST or ("uuid" not in record and _is_bookkeeping(record)):
             return []
-        id = fields.name(record.get("uuid")) or f"#{self._position}"
+        id = fields.entry(record.get("uuid")) or f"#{self._position}"
         if id in self._chain:  # resuming and compacting write earlier records again
             return []
         at, parent = fields.moment(record.get("timestamp")), fields.name(record.get("parentUuid"))
@@ -117,7 +105,7 @@ class ClaudeCode:
                 )
             case {"type": "system" | "attachment"}:
                 return ()
-        if is_bookkeeping(record):
+        if _is_bookkeeping(record):
             return ()
         raise unknown("record type", record.get("type"))
 

@@ -8,7 +8,7 @@ from evolve.errors import InvalidInput
 from evolve.events import START, Boundary, Event, Origin, SessionStarted
 from evolve.importers import content, fields, responses
 from evolve.importers.chain import Chain
-from evolve.importers.transcript import Record, unknown
+from evolve.importers.transcript import LOST, Record, unknown
 
 HOST = "codex"
 
@@ -41,6 +41,8 @@ class Codex:
         kind, payload = record.get("type"), fields.table(record.get("payload", record))
         if not self.session_id:
             return self._start(id, at, payload)
+        if record is LOST:
+            return self._chain.gap(id)
         if kind in _BOOKKEEPING or "record_type" in record:
             return []
         if kind == "response_item" or "payload" not in record:

@@ -10,7 +10,7 @@ from evolve.events import START, Boundary, Event, Origin, SessionStarted
 from evolve.folds.order import Node
 from evolve.importers import content, fields
 from evolve.importers.chain import Chain
-from evolve.importers.transcript import Record, unknown
+from evolve.importers.transcript import LOST, Record, unknown
 
 HOST = "dsh"
 
@@ -52,12 +52,14 @@ class Dsh:
                 self._waiting = structs.replace(start, inherited=start.inherited + _is_message(record))
                 return []
             events, self._waiting = [start], None
+        if record is LOST:
+            return events + self._chain.gap(f"#{self._position}")
         message = fields.table(data.get("message", data))
         pieces = self._pieces(record, data, message)
         if not pieces:
             return events
         # A message keeps its id when a log is migrated to a later format, and its `seq` does not.
-        id = fields.name(message.get("id"))
+        id = fields.entry(message.get("id"))
         if id is None or id in self._chain:
             id = f"#{self._position}"
         events += self._chain.add(id, at, pieces)

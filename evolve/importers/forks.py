@@ -19,7 +19,7 @@ class Relatives(Protocol):
     def starts(self, host: str) -> dict[str, SessionStarted]: ...
 
     def nodes(self, session: str) -> list[Node]:
-        """None if the session cannot be read."""
+        """Empty if the session cannot be read."""
 
 
 class Forks:
@@ -37,34 +37,29 @@ class Forks:
     def own_part(self, session: str, start: SessionStarted, events: list[Event]) -> list[Event]:
         """Of a session that is not stored yet. Its start says how much was left out."""
         nodes = nodes_of(events)
-        copied: list[Node] = []
-        if start.host == claude_code.HOST:
-            owners = self._owners_in(start)
-            copied = [node for node in nodes if node.id in owners]
-            if copied and start.parent_id is None:
-                start = structs.replace(start, parent_id=owners[copied[-1].id], relation="fork")
-        elif start.host in _NAMED_PARENT:
-            copied = _through(nodes, self._common(session, start, _said(nodes)))
-        if not copied:
+        if not (copied := self._copied(session, start, nodes)):
             return events
-        ids = {node.id for node in copied}
-        said = _said(nodes)
+        if start.host == claude_code.HOST and start.parent_id is None:
+            start = structs.replace(start, parent_id=self._owners[start.cwd][copied[-1].id], relation="fork")
+        ids, said = {node.id for node in copied}, _said(nodes)
         inherited = next((index for index, message in enumerate(said) if message.id not in ids), len(said))
         return [structs.replace(start, inherited=inherited), *_drop(events[1:], copied)]
 
-    def as_before(self, start: SessionStarted, events: list[Event], stored: Sequence[Node]) -> list[Event]:
-        """Of a stored session, whose start tells what was left out, even if the relative is gone by now."""
-        ids = {node.id for node in stored}
-        if start.inherited and start.host in (claude_code.HOST, *_NAMED_PARENT):
-            nodes = nodes_of(events)
-            own = next((index for index, node in enumerate(nodes) if node.id in ids), None)
-            events = _drop(events, _through(nodes, start.inherited) if own is None else nodes[:own])
-        if start.host == claude_code.HOST and start.relation == "fork":
-            fresh = [node for node in nodes_of(events) if node.id not in ids]
-            if fresh:
-                owners = self._owners_in(start)
-                events = _drop(events, [node for node in fresh if node.id in owners])
-        return events
+    def rest_of(
+        self, session: str, start: SessionStarted, events: list[Event], stored: list[Node]
+    ) -> list[Event]:
+        """Of a stored session. What was left out at first stays out, even if the relative is gone by now."""
+        if start.host not in (claude_code.HOST, *_NAMED_PARENT):
+            return events
+        nodes, ids = nodes_of(events), {node.id for node in stored}
+        own = next((index for index, node in enumerate(nodes) if node.id in ids), None)
+        if own is None:
+            return _drop(events, _through(nodes, start.inherited))
+        first = own if start.inherited else 0
+        # A fork may have been stored with messages that its parent had not been imported with yet.
+        fresh = {node.id for node in nodes[first:]} - ids
+        later = [node for node in self._copied(session, start, nodes) if node.id in fresh] if fresh else []
+        return _drop(events, nodes[:first] + later)
 
     def note(self, session: str, start: SessionStarted, events: Sequence[Event]) -> None:
         """These events were stored."""
@@ -74,6 +69,14 @@ class Forks:
         self._relate(session, start)
         if start.host == claude_code.HOST:
             self._own(session, start.cwd, nodes_of(events))
+
+    def _copied(self, session: str, start: SessionStarted, nodes: list[Node]) -> list[Node]:
+        if start.host == claude_code.HOST:
+            owners = self._owners_in(start)
+            return [node for node in nodes if node.id in owners]
+        return (
+            _through(nodes, self._common(session, start, _said(nodes))) if start.host in _NAMED_PARENT else []
+        )
 
     def _load(self, host: str) -> None:
         if host not in self._hosts:
@@ -103,7 +106,9 @@ class Forks:
         """How many opening messages the family holds. Each member has them from where its own part starts."""
         self._load(start.host)
         self._relate(session, start)
-        family = [member for member in self._family(session) if member in self._starts and member != session]
+        family = [member for member in self._family(session) if member in self._starts]
+        if family == [session]:
+            return 0
         common = 0
         for first, member in sorted((self._starts[member].inherited, member) for member in family):
             if first > common:
@@ -137,6 +142,8 @@ def _through(nodes: list[Node], count: int) -> list[Node]:
 
 def _drop(events: list[Event], copied: Sequence[Node]) -> list[Event]:
     """Going back to a message that is stored elsewhere is going back to the beginning."""
+    if not copied:
+        return events
     ids, own = {node.id for node in copied}, {node.id for node in nodes_of(events)}
     gone: dict[str, str] = {}
     for node in copied:

@@ -8,10 +8,12 @@ from evolve.errors import InvalidInput
 from evolve.events import Event
 from evolve.importers import atif, claude_code, codex, dsh, fields, lists, openclaw
 from evolve.importers.reading import Warn
-from evolve.importers.transcript import Parser, Transcript
+from evolve.importers.transcript import LOST, Parser, Record, Transcript
 
 Values = Iterator[tuple[int, Any]]
 """JSON values, each with its line."""
+Listings = Callable[[str], openclaw.Listing | None]
+"""Looks up an OpenClaw session by its id."""
 
 _PATIENCE = 200
 """A format must show within so many values."""
@@ -21,36 +23,30 @@ class Unrecognised(InvalidInput):
     pass
 
 
-def transcripts_in(
-    values: Values, warn: Warn, listing: Callable[[Any], openclaw.Listing | None]
-) -> Iterator[Transcript]:
-    """`listing` looks up an OpenClaw session by its id."""
-    values, passed = _unwrapped(values), []
+def transcripts_in(values: Values, warn: Warn, listing: Listings) -> Iterator[Transcript]:
+    values, passed = _unwrapped(values), list[tuple[int, Any]]()
     for line, value in islice(values, _PATIENCE):
-        record, rest = fields.table(value), chain([(line, value)], values)
-        parser: Parser | None = None
-        if dsh.recognises(record):
-            parser = dsh.Dsh()
-        elif openclaw.recognises(record):
-            parser = openclaw.OpenClaw(listing(record["id"]))
-        elif codex.recognises(record):
-            parser = codex.Codex()
-        elif claude_code.recognises(record):
-            parser = claude_code.ClaudeCode()
-        elif not (atif.recognises(record) or lists.is_message(value) or lists.conversation_in(value)):
-            passed.append((line, record))
-            continue
-        for line, record in passed:
-            if not claude_code.is_bookkeeping(record):
-                warn(line, "no message, or before the session's header")
-        if parser:
-            return parsed(parser, rest, warn)
-        return _message_lines(rest, warn) if lists.is_message(value) else _documents(rest, warn)
-    if passed and all(claude_code.is_bookkeeping(record) for _, record in passed):
-        return iter(())
-    raise Unrecognised(
-        "its JSON is in no transcript format that evolve knows" if passed else "it holds no JSON"
-    )
+        if parser := _parser_for(fields.table(value), listing):
+            for number, stray in passed:
+                if stray is not LOST:
+                    warn(number, "the record comes before the session's first")
+            return parsed(parser, chain([(line, value)], values), warn)
+        passed.append((line, value))
+        if lists.is_message(value):
+            return _message_lines(chain(passed, values), warn)
+        if atif.recognises(fields.table(value)) or lists.conversation_in(value):
+            return _documents(chain(passed, values), warn)
+    raise Unrecognised("its JSON is in no format that evolve knows" if passed else "it holds no records")
+
+
+def _parser_for(record: Record, listing: Listings) -> Parser | None:
+    if dsh.recognises(record):
+        return dsh.Dsh()
+    if openclaw.recognises(record):
+        return openclaw.OpenClaw(listing(str(record["id"])))
+    if codex.recognises(record):
+        return codex.Codex()
+    return claude_code.ClaudeCode() if claude_code.recognises(record) else None
 
 
 def parsed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> Iterator[Transcript]:
@@ -61,10 +57,10 @@ def parsed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> It
 def _fed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> list[Event]:
     events: list[Event] = []
     for line, record in records:
+        if not isinstance(record, dict):
+            warn(line, "the record is not a JSON object")
         try:
-            if not isinstance(record, dict):
-                raise InvalidInput("the record is not a JSON object")
-            events += parser.feed(record)
+            events += parser.feed(record if isinstance(record, dict) else LOST)
         except InvalidInput as error:
             warn(line, str(error))
     return events
@@ -97,7 +93,7 @@ def _documents(values: Values, warn: Warn) -> Iterator[Transcript]:
             parser = lists.MessageList(conversation)
             messages = enumerate(conversation["messages"], 1)
             yield parser.transcript(_fed(parser, messages, _within(line, "message", warn)), index)
-        else:
+        elif value is not LOST:
             warn(line, "not a conversation")
 
 

@@ -1,12 +1,13 @@
 """Stores transcripts in the log."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct, structs
 
+from evolve import patterns
 from evolve.errors import EvolveError
 from evolve.events import Event, SessionStarted
 from evolve.files import locked
@@ -31,6 +32,7 @@ class ImportReport(Struct):
     unchanged: int = 0
     older: int = 0
     """Sessions that ended before `since`."""
+    ignored: int = 0
     renamed: dict[str, str] = {}
     """New sessions whose id another session has, each with the file that it came from."""
     problems: list[Problem] = []
@@ -48,30 +50,35 @@ def import_paths(
     since: datetime | None = None,
     limit: int | None = None,
     project: str | None = None,
+    ignore: Sequence[str] = (),
     progress: Callable[[int, int], None] | None = None,
 ) -> ImportReport:
-    """Stops once `limit` sessions are added or grown. `progress` is told the files done, and their number."""
+    """Stops once `limit` sessions are added or grown.
+
+    `ignore` holds patterns for sessions' ids and keys. `progress` is told the files done, and their number.
+    """
     report = ImportReport()
     files = places.files_under(map(Path, paths), report.problems.append)
-    reader, store = Reader(report.problems.append), _Store(log, dry_run)
-    forks = Forks(store)
+    reader, importer = Reader(report.problems.append), _Importer(_Store(log, dry_run), report, limit)
     # Which session a transcript is depends on what is stored, so imports take turns.
     with nullcontext() if dry_run or not files else locked(log.home / "locks" / "import", _PATIENCE):
         for done, (path, named) in enumerate(files.items(), 1):
             for transcript in reader.read(path, named=named):
+                start = transcript.start
                 if since and _last_active(transcript, path) < since.timestamp():
                     report.older += 1
-                    continue
-                if project:
-                    transcript.events[0] = structs.replace(transcript.start, project=project)
-                try:
-                    _store(transcript, path, store, forks, report)
-                except EvolveError as error:
-                    report.problems.append(Problem(path, None, f"{transcript.session_id}: {error}", "error"))
-                if limit is not None and report.sessions + report.grown >= limit:
+                elif any(
+                    patterns.matches(ignore, name) for name in (transcript.session_id, start.key) if name
+                ):
+                    report.ignored += 1
+                else:
+                    transcript.events[0] = structs.replace(start, project=project or start.project)
+                    importer.offer(transcript, path)
+                if importer.full:
                     return report
             if progress:
                 progress(done, len(files))
+        importer.finish()
     return report
 
 
@@ -79,20 +86,52 @@ def _last_active(transcript: Transcript, path: Path) -> float:
     return max(node.at or 0 for node in nodes_of(transcript.events)) / 1000 or path.stat().st_mtime
 
 
-def _store(transcript: Transcript, path: Path, store: "_Store", forks: Forks, report: ImportReport) -> None:
-    plan = reconcile.plan(transcript, store.read, forks)
-    added = store.append(plan.session_id, plan.events) if plan.events else 0
-    report.events += added
-    if not added:
-        report.unchanged += 1
-        return
-    forks.note(plan.session_id, plan.start, plan.events)
-    if not isinstance(plan.events[0], SessionStarted):
-        report.grown += 1
-        return
-    report.sessions += 1
-    if plan.session_id != transcript.session_id and not transcript.keyless:
-        report.renamed[plan.session_id] = str(path)
+class _Importer:
+    """A new fork waits for the rest of its folder, so that its parent gets to keep what they share."""
+
+    def __init__(self, store: "_Store", report: ImportReport, limit: int | None) -> None:
+        self._store = store
+        self._forks = Forks(store)
+        self._report = report
+        self._limit = limit
+        self._waiting: list[tuple[Transcript, Path]] = []
+
+    @property
+    def full(self) -> bool:
+        return self._limit is not None and self._report.sessions + self._report.grown >= self._limit
+
+    def offer(self, transcript: Transcript, path: Path) -> None:
+        if self._waiting and self._waiting[-1][1].parent != path.parent:
+            self.finish()
+        self._import(transcript, path, may_wait=True)
+
+    def finish(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for transcript, path in sorted(waiting, key=lambda fork: fork[0].start.at or 0):
+            self._import(transcript, path, may_wait=False)
+
+    def _import(self, transcript: Transcript, path: Path, *, may_wait: bool) -> None:
+        if self.full:
+            return
+        report = self._report
+        try:
+            plan = reconcile.plan(transcript, self._store.read, self._forks)
+            if may_wait and plan.is_new and plan.start.relation == "fork":
+                self._waiting.append((transcript, path))
+                return
+            added = self._store.append(plan.session_id, plan.events) if plan.events else 0
+        except EvolveError as error:
+            report.problems.append(Problem(path, None, f"{transcript.session_id}: {error}", "error"))
+            return
+        if not added:
+            report.unchanged += 1
+            return
+        self._forks.note(plan.session_id, plan.start, plan.events)
+        report.events += added
+        report.sessions += plan.is_new
+        report.grown += not plan.is_new
+        if plan.is_new and plan.session_id != transcript.session_id and not transcript.keyless:
+            report.renamed[plan.session_id] = str(path)
 
 
 class _Store:

@@ -20,7 +20,7 @@ from evolve.importers.reading import Warn
 from evolve.importers.sqlite import Database
 from evolve.importers.transcript import Record, Transcript
 
-TABLES = {"conversations", "messages", "summaries"}
+TABLES = {"conversations", "messages", "message_parts", "summaries"}
 
 
 def transcripts(database: Database, folder: Path, warn: Warn) -> Iterator[Transcript]:
@@ -67,7 +67,7 @@ class _Session:
         entries: dict[str, tuple[str, ...]] = {}
         for row in self._database.rows("messages", "where conversation_id = ? order by seq", conversation):
             number = row["message_id"]
-            id = fields.name(row.get("transcript_entry_id")) or f"{STAND_IN}{number}"
+            id = fields.entry(row.get("transcript_entry_id")) or f"{STAND_IN}{number}"
             self._at = max(self._at or 0, fields.moment(row.get("created_at")) or 0) or None
             parts = list(
                 self._database.rows("message_parts", "where message_id = ? order by ordinal", number)

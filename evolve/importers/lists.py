@@ -10,7 +10,7 @@ from evolve.ids import digest
 from evolve.importers import content, fields, responses
 from evolve.importers.chain import Chain
 from evolve.importers.matching import fingerprint
-from evolve.importers.transcript import Record, Transcript
+from evolve.importers.transcript import LOST, Record, Transcript
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document")
 
@@ -48,6 +48,8 @@ class MessageList:
     def feed(self, record: Record) -> list[Event]:
         self._position += 1
         id = f"#{self._position}"
+        if record is LOST:
+            return self._chain.gap(id)
         pieces = self._pieces(id, record)
         self._response = pieces[-1].response if pieces else self._response
         return self._chain.add(id, None, pieces)

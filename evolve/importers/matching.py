@@ -15,10 +15,13 @@ STAND_IN = "lcm-"
 """Opens the id of a message whose source knows neither the host's id for it nor its exact time."""
 
 
+def _said(node: Node) -> object:
+    return (node.role, node.call_id, node.blocks) if isinstance(node, Message) else node.reason
+
+
 def fingerprint(node: Node) -> str:
     """Of what was said, and not of when or under which id."""
-    said = (node.role, node.call_id, node.blocks) if isinstance(node, Message) else node.reason
-    return blake2b(msgspec.json.encode(said), digest_size=12).hexdigest()
+    return blake2b(msgspec.json.encode(_said(node)), digest_size=12).hexdigest()
 
 
 def nodes_of(events: Iterable[Event]) -> list[Node]:
@@ -28,10 +31,13 @@ def nodes_of(events: Iterable[Event]) -> list[Node]:
 def counterparts(nodes: Sequence[Node], stored: Sequence[Node]) -> dict[str, str]:
     """For each node that is already stored, the id that it is stored under."""
     others = {node.id: node for node in stored}
-    found: dict[str, str] = {}
-    for node in nodes:
-        if (other := others.get(node.id)) and _is_same(node, other):
-            found[node.id] = others.pop(node.id).id
+    pairs = [(node, others[node.id]) for node in nodes if node.id in others]
+    strict = _are_strangers(pairs)
+    found = {
+        node.id: others.pop(node.id).id
+        for node, other in pairs
+        if _said(node) == _said(other) or (not strict and _is_named(node) and _is_named(other))
+    }
     if not others or len(found) == len(nodes):
         return found
 
@@ -46,11 +52,17 @@ def counterparts(nodes: Sequence[Node], stored: Sequence[Node]) -> dict[str, str
     return found | _aligned([node for node in nodes if node.id not in found], list(others.values()))
 
 
-def _is_same(node: Node, other: Node) -> bool:
+def _is_named(node: Node) -> bool:
     """A host's own id, with a time, names one message even if a copy of it is redacted or shortened."""
-    if not node.id.startswith("#") and node.at is not None and other.at is not None:
-        return True
-    return fingerprint(node) == fingerprint(other)
+    return not node.id.startswith("#") and node.at is not None
+
+
+def _are_strangers(pairs: list[tuple[Node, Node]]) -> bool:
+    """Two transcripts that open differently and mostly go on so only happen to use the same ids."""
+    prompts = (pair for pair in pairs if isinstance(pair[0], Message) and pair[0].role == "user")
+    if (opening := next(prompts, None)) is None or _said(opening[0]) == _said(opening[1]):
+        return False
+    return 2 * sum(_said(node) != _said(other) for node, other in pairs) >= len(pairs)
 
 
 def _aligned(nodes: list[Node], others: list[Node]) -> dict[str, str]:
@@ -90,13 +102,13 @@ def divergence(
 def without(events: Iterable[Event], gone: Mapping[str, str], last: str | None = None) -> list[Event]:
     """The events less some nodes. What followed one of them follows what `gone` names in its place.
 
-    Usage goes with the node before it, unless that is `last`: it would be taken for the latest response's.
+    A node's usage goes with it, or it would be taken for the latest response's. That of `last` is just that.
     """
     kept: list[Event] = []
     usable = True
     for event in events:
         if isinstance(event, Node):
-            usable = event.id not in gone or gone[event.id] == last
+            usable = event.id not in gone or event.id == last
             if event.id in gone:
                 continue
             if event.after and event.after in gone:

@@ -11,7 +11,7 @@ from evolve.events import START, Boundary, Event, Message, Origin, SessionStarte
 from evolve.folds.order import Node
 from evolve.importers import content, fields
 from evolve.importers.chain import Chain
-from evolve.importers.transcript import Record, unknown
+from evolve.importers.transcript import LOST, Record, unknown
 
 HOST = "openclaw"
 
@@ -49,13 +49,12 @@ class OpenClaw:
         self._position += 1
         if not self.session_id:
             return [self._start(record)]
-        id, parent = (
-            fields.name(record.get("id")) or f"#{self._position}",
-            fields.name(record.get("parentId")),
-        )
+        id = fields.entry(record.get("id")) or f"#{self._position}"
+        if record is LOST:
+            return self._chain.gap(id)
         if id in self._chain:
             return []
-        message = fields.table(record.get("message"))
+        message, parent = fields.table(record.get("message")), fields.name(record.get("parentId"))
         # The message's own time is the one that survives when the host rewrites its entry.
         at = fields.moment(message.get("timestamp")) or fields.moment(record.get("timestamp"))
         try:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from evolve.errors import NotFound
@@ -26,6 +27,7 @@ _HOSTS = (
 )
 _OTHER_FOLDERS = {".git", "node_modules", "lcm-files", "tool-results"}
 _OTHER_FILES = re.compile(r"\.trajectory\.jsonl|\.checkpoint\..*\.jsonl|-(?:wal|shm)$|^sessions\.json$")
+_RANDOM_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4")
 _DSH_LOG = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 
 
@@ -38,11 +40,13 @@ def host_paths() -> list[Path]:
 
 
 def files_under(paths: Iterable[Path], report: Report) -> dict[Path, bool]:
-    """Each file once, in a fixed order, with whether it was named outright."""
+    """Each file once, with whether it was named outright."""
     files: dict[Path, bool] = {}
     for path in paths:
         if path.is_dir():
-            files |= {file: files.get(file, False) for file in _walk(path, report)}
+            # lossless-claw's copy of a session has less than the transcript, so it is read after it.
+            found = sorted(_walk(path, report), key=lambda file: file.name == "lcm.db")
+            files |= {file: files.get(file, False) for file in found}
         elif path.exists():
             files[path] = True
         else:
@@ -58,7 +62,16 @@ def _walk(root: Path, report: Report) -> Iterator[Path]:
         folders[:] = sorted(set(folders) - _OTHER_FOLDERS)
         # DSH leaves the old log beside the one that it migrated it to.
         versions = {name: int(found[1] or 0) for name in names if (found := _DSH_LOG.fullmatch(name))}
-        for name in sorted(names):
-            superseded = name in versions and versions[name] < max(versions.values())
-            if not superseded and not _OTHER_FILES.search(name) and (path := Path(folder, name)).is_file():
-                yield path
+        superseded = {name for name, version in versions.items() if version < max(versions.values())}
+        paths = [
+            Path(folder, name) for name in names if name not in superseded and not _OTHER_FILES.search(name)
+        ]
+        yield from sorted(filter(Path.is_file, paths), key=_age)
+
+
+def _age(path: Path) -> tuple[int, str]:
+    """Sessions are best read before their forks, and a random name does not say which came first."""
+    with suppress(OSError):
+        if _RANDOM_NAME.match(path.name):
+            return path.stat().st_mtime_ns, path.name
+    return 0, path.name

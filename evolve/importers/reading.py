@@ -5,6 +5,7 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate, count
 from typing import Any
@@ -13,6 +14,7 @@ import msgspec
 
 from evolve.chat import scrub
 from evolve.errors import InvalidInput
+from evolve.importers.transcript import LOST
 
 MAX_UNPACKED = 2**30
 MAX_VALUE = 256 * 2**20
@@ -93,13 +95,13 @@ def _lines(file: io.TextIOWrapper, warn: Warn) -> Iterator[tuple[int, Any]]:
 
 
 def value_in(text: str | bytes, line: int, warn: Warn) -> list[Any]:
-    """The value in a line or a database's cell. Damage may leave none, and a lost newline several."""
+    """The value in a line or a database's cell. It is `LOST` if damaged, and a lost newline gives two."""
     text = text if isinstance(text, str) else text.decode(errors="surrogateescape")
     try:
         value = _decode(text)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return [value for _, value in _salvage(text, line, warn)]
-    return list(_checked(value, line, warn)) if text.count("{") + text.count("[") > MAX_DEPTH else [value]
+    return [_checked(value, line, warn) if text.count("{") + text.count("[") > MAX_DEPTH else value]
 
 
 def _within_limit(text: str) -> str:
@@ -127,47 +129,44 @@ def _salvage(text: str, line: int, warn: Warn) -> Iterator[tuple[int, Any]]:
         try:
             value, position = _decode_at(text, position)
         except (ValueError, RecursionError) as error:
-            if isinstance(error, json.JSONDecodeError):
-                within = text.count("\n", position, min(error.pos, len(text.rstrip())))
-                warn(line + within, f"half-written or invalid JSON ({error.msg.removesuffix(' at')})")
-            else:
-                warn(line, _TOO_DEEP if isinstance(error, RecursionError) else "a number is too long")
             end = text.find("\n{", position) + 1 or len(text)
+            torn, position = text[position:end].rstrip(), end
+            yield line, LOST
             if isinstance(error, json.JSONDecodeError):
-                yield from ((line, glued) for glued in _glued(text[position:end], line, warn))
-            position = end
+                cause = error.msg.removesuffix(" at").removesuffix(" starting")
+                warn(
+                    line + torn.count("\n", 0, error.pos - counted), f"half-written or invalid JSON ({cause})"
+                )
+                yield from ((line, _checked(value, line, warn)) for value in _glued(torn))
+            else:
+                warn(line, _TOO_DEEP if isinstance(error, RecursionError) else "a number has too many digits")
         else:
-            yield from ((line, checked) for checked in _checked(value, line, warn))
+            yield line, _checked(value, line, warn)
 
 
-def _glued(torn: str, line: int, warn: Warn) -> Iterator[Any]:
+def _glued(torn: str) -> list[Any]:
     """A whole record that was appended to a torn one. It opens as that did, and ends the line."""
-    torn = torn.rstrip()
     if "\n" in torn or not (opening := _OPENING.match(torn)):
-        return
+        return []
     start = len(torn)
-    for _ in range(MAX_DEPTH):
-        if (start := torn.rfind(opening[0], 1, start)) < 0:
-            return
-        try:
+    with suppress(ValueError, RecursionError):
+        while (start := torn.rfind(opening[0], 1, start)) > 0:
             value, end = _decode_at(torn, start)
-        except (ValueError, RecursionError):
-            return
-        if end == len(torn):
-            yield from _checked(value, line, warn)
-            return
+            if end == len(torn):
+                return [value]
+    return []
 
 
-def _checked(value: Any, line: int, warn: Warn) -> Iterator[Any]:
+def _checked(value: Any, line: int, warn: Warn) -> Any:
     if _too_deep(value):
         warn(line, _TOO_DEEP)
-        return
+        return LOST
     try:
         msgspec.json.encode(value)
     except UnicodeEncodeError:
         warn(line, "a lone surrogate, or a byte that is not UTF-8, was replaced with U+FFFD")
-        value = scrub(value)
-    yield value
+        return scrub(value)
+    return value
 
 
 def _skip_space(text: str, position: int) -> int:

@@ -17,6 +17,10 @@ class Plan(Struct):
     events: list[Event]
     """What is new. It opens with `start` if the session is."""
 
+    @property
+    def is_new(self) -> bool:
+        return bool(self.events) and isinstance(self.events[0], SessionStarted)
+
 
 def plan(transcript: Transcript, read: Callable[[str], list[Event]], forks: Forks) -> Plan:
     if (former := transcript.former_id) and (stored := read(former)):
@@ -41,7 +45,7 @@ def _onto(transcript: Transcript, session: str, stored: list[Event], forks: Fork
     """What the transcript adds to the stored session, or else a hash of it through where they part."""
     start = stored[0] if isinstance(stored[0], SessionStarted) else transcript.start
     theirs = nodes_of(stored)
-    events = forks.as_before(start, transcript.events[1:], theirs)
+    events = forks.rest_of(session, start, transcript.events[1:], theirs)
     ours = nodes_of(events)
     found = counterparts(ours, theirs)
     if ours and (parting := divergence(ours, theirs, found, linear=transcript.linear)) is not None:

@@ -45,7 +45,7 @@ class Reader:
                 problems.append(Problem(path, None, "no messages", "error" if named and problems else "note"))
         except formats.Unrecognised as error:
             cause = problems[0] if problems else Problem(path, None, str(error))
-            if named or ".jsonl" in path.name:
+            if named or (".jsonl" in path.name and problems):
                 reason = f"not a transcript: {cause.reason}"
                 problems = [Problem(path, cause.line, reason, "error" if named else "warning")]
             else:
@@ -65,7 +65,7 @@ class Reader:
             if not file.peek(len(sqlite.MAGIC)).startswith(sqlite.MAGIC):
                 values = reading.values(file, warn)
                 yield from formats.transcripts_in(
-                    values, warn, lambda id: self._listed_in(path.parent).get(str(id))
+                    values, warn, lambda id: self._listed_in(path.parent).get(id)
                 )
                 return
         with sqlite.opened(path) as database:

@@ -11,6 +11,9 @@ from evolve.events import Event, SessionStarted
 
 Record = dict[str, Any]
 
+LOST: Record = {}
+"""Fed in place of a damaged record, so that those after it have the ids that they have in a whole copy."""
+
 
 class Transcript(Struct):
     session_id: str
