@@ -7,16 +7,11 @@ from msgspec import Struct
 
 from evolve.chat import size
 from evolve.events import Message
-from evolve.folds.actions import action_of, plain_arguments
+from evolve.folds.actions import action_of, plain_arguments, readable
 from evolve.settings import Prices
 
 _WORD = re.compile(r"[A-Za-z0-9_.-]{6,}")
 _DISTINCTIVE = re.compile(r"[_.]|[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]")
-
-
-def plain(message: Message) -> str:
-    """All that a model can read in a message."""
-    return "\n".join([message.text, *(plain_arguments(call.arguments) for call in message.calls)])
 
 
 def literals(text: str) -> set[str]:
@@ -45,7 +40,7 @@ class Past:
         self._said: list[str] = []
 
     def add(self, message: Message) -> None:
-        text = plain(message)
+        text = readable(message)
         self._texts.append(text)
         self._literals |= literals(text)
         if message.origin == "human" and 20 <= len(said := message.text.strip()) <= 400:
@@ -78,7 +73,7 @@ class Meter:
             same += 1
         self._messages[same:] = context[same:]
         self._sizes[same:] = map(size, context[same:])
-        self._texts[same:] = map(plain, context[same:])
+        self._texts[same:] = map(readable, context[same:])
         cached, total = sum(self._sizes[:same]), sum(self._sizes)
         return total, cached * self._prices.cached + (total - cached) * self._prices.uncached
 

@@ -7,11 +7,12 @@ caller to apply each one to the window before it asks for the next.
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from math import inf
 
 from evolve import ids
 from evolve.context.assembly import assemble, shown_entries, shown_summaries, total
 from evolve.context.entries import Entry
-from evolve.context.facts import combined, facts_of
+from evolve.context.facts import Facts, combined, facts_of
 from evolve.context.reducers.reduce import clip, shrink
 from evolve.context.summariser import summarise
 from evolve.context.window import Node, Window
@@ -20,21 +21,22 @@ from evolve.events import Cut, Event, Reduction, Summary
 from evolve.settings import MIN_BUDGET, Settings
 
 # Shares of the room, which is what the system messages leave below the threshold.
-TAIL = 0.15
-NOTES = 0.3
-SUMMARIES = 0.2
-HUMAN_WORDS = 0.14
-OTHER_FACTS = 0.02
+_CARRIED = 0.46
+"""The fresh tail and the notes together."""
+_NOTES = 0.41
+_SUMMARIES = 0.2
+_HUMAN_WORDS = 0.12
+_OTHER_FACTS = 0.02
 
-RESULT = 32
-
+_MOST_NOTES = 16_000
+"""Tokens. In a larger budget the rest goes to the fresh tail."""
 _FAN_IN = 8
 _SMALLEST = 150
 """Tokens that the barest summary needs, with its wrapper."""
 
 
 def result_limit(budget: int) -> int:
-    return min(max(budget // RESULT, min(budget // 4, 600)), 4000)
+    return min(max(budget // 40, min(budget // 4, 600)), 4000)
 
 
 def corrected_budget(window: Window, budget: int) -> int:
@@ -59,7 +61,9 @@ def fit(window: Window, settings: Settings, waiting: Callable[[], bool]) -> Iter
     yield from _clip_system(window, limit)
     if window.draft == window.front:
         space = _space(window, limit)
-        start = _fresh_tail(window, settings.fresh_tail_count, TAIL * space * settings.context_threshold)
+        room = space * settings.context_threshold
+        by_count = _fresh_tail(window, _CARRIED * room, settings.fresh_tail_count)
+        start = min(by_count, _fresh_tail(window, _CARRIED * room - min(_NOTES * room, _MOST_NOTES)))
         old = [
             entry for entry in window.tail[:start] if entry.message.role != "system" and not entry.injected
         ]
@@ -81,7 +85,7 @@ def _shrink_arrivals(window: Window, budget: int) -> Iterator[Reduction]:
             return
         if entry.message.role == "tool":
             entry.judged = True
-            if not entry.original and (reduction := shrink(entry, result_limit(budget))):
+            if not entry.original and (reduction := shrink(entry, result_limit(budget), budget // 4)):
                 yield reduction
         newer += entry.tokens
 
@@ -135,7 +139,7 @@ def _boundaries(window: Window) -> Iterator[int]:
             yield index
 
 
-def _fresh_tail(window: Window, count: int, room: float) -> int:
+def _fresh_tail(window: Window, room: float, count: float = inf) -> int:
     """Where the messages that stay begin. The latest step stays whatever its size."""
     start, used = len(window.tail), 0
     for index in _boundaries(window):
@@ -164,12 +168,11 @@ def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator
             chunks[-1].append(entry)
             used += entry.tokens
     for chunk in chunks:
-        facts_limit = min(OTHER_FACTS * room, sum(entry.tokens for entry in chunk) / 4)
-        text = summarise(facts_of(chunk), words_limit=int(HUMAN_WORDS * room), rest_limit=int(facts_limit))
+        text = _text(facts_of(chunk), room, most=sum(entry.tokens for entry in chunk) / 3)
         yield _summary(0, [entry.id for entry in chunk], text, settings)
 
     deepest = settings.incremental_max_depth
-    while (used := total(shown_summaries(window.draft))) > max(SUMMARIES * room, _SMALLEST):
+    while (used := total(shown_summaries(window.draft))) > max(_SUMMARIES * room, _SMALLEST):
         runs = [list(run) for _, run in groupby(window.draft, key=lambda node: node.summary.depth)]
         allowed = [run for run in [*runs[::-1], window.draft] if deepest < 0 or _depth(run) <= deepest]
         run = next((run for run in allowed if len(run) > 1), window.draft if used > room / 2 else None)
@@ -181,13 +184,17 @@ def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator
             return
 
 
+def _text(facts: Facts, room: float, most: float = inf) -> str:
+    rest = max(_OTHER_FACTS * room, min(400, room / 8))
+    return summarise(facts, words_limit=int(_HUMAN_WORDS * room), rest_limit=int(min(rest, most)))
+
+
 def _depth(nodes: Sequence[Node]) -> int:
     return 1 + max(node.summary.depth for node in nodes)
 
 
 def _condensed(nodes: Sequence[Node], room: float, settings: Settings) -> Summary:
-    facts = combined([node.facts for node in nodes])
-    text = summarise(facts, words_limit=int(HUMAN_WORDS * room), rest_limit=int(OTHER_FACTS * room))
+    text = _text(combined([node.facts for node in nodes]), room)
     return _summary(_depth(nodes), [node.summary.summary_id for node in nodes], text, settings)
 
 
@@ -209,7 +216,7 @@ def _excess(window: Window, limit: int) -> int:
 
 def _make_room(window: Window, settings: Settings, limit: int) -> Iterator[Event]:
     """The latest step alone is too large: clip it, and if it has too many parts, summarise it too."""
-    yield from _draft(window, settings, limit, _fresh_tail(window, 1, 0))
+    yield from _draft(window, settings, limit, _fresh_tail(window, 0))
     for last_resort in (False, True):
         if last_resort and _excess(window, limit) > 0:
             yield from _draft(window, settings, limit, len(window.tail))
@@ -226,7 +233,10 @@ def _make_room(window: Window, settings: Settings, limit: int) -> Iterator[Event
 
 def _cut(window: Window, settings: Settings, limit: int) -> Cut:
     room = _space(window, limit) * settings.context_threshold
+    tail = sum(entry.tokens for entry in window.tail[window.drafted :])
+    # A large last step is about to be summarised too, so it takes only some of the notes' room.
     spare = -_excess(window, limit) - (1 - settings.context_threshold) * limit
+    size = min(_NOTES * room, _MOST_NOTES, max(_CARRIED * room - tail, 0.9 * _NOTES * room), spare * 0.6)
     summaries = "\n".join(node.summary.text for node in window.draft)
-    notes = window.working.notes(_staying(window), summaries, int(min(NOTES * room, spare / 2)))
+    notes = window.working.notes(_staying(window), summaries, int(size))
     return Cut(id="", summaries=tuple(node.summary.summary_id for node in window.draft), notes=notes)

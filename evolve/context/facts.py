@@ -1,16 +1,27 @@
 """What a run of messages comes down to. Facts add up, so a deeper summary never rereads its messages."""
 
+import re
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from msgspec import Struct
 
 from evolve.context.entries import Entry
 from evolve.context.names import names_in
+from evolve.context.passages import printed_file
 from evolve.context.reducers.kinds import FAILURE
 from evolve.tokens import head, shorten, tokens
 
+_CHANGE_FOLDER = re.compile(r"\Acd \S+ *(?:&&|;)\s*")
+_LOOKS = re.compile(
+    r"(?:cat|sed -n|nl|head|tail|ls|find|grep|rg|wc|pwd|which|git (?:diff|log|show|status))\b"
+)
+_VERDICT = re.compile(r"\b(?:pass(?:ed)?|ok|success\w*|done|built|created|added|changed|\d+ \w+)\b", re.I)
+_DEFINES = re.compile(
+    r"\b(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|type|interface) (\w{3,60})(?= ?[(:={<]| struct)"
+)
 _SAID_TOKENS = 1000
-_KEPT = {"remarks": 1000, "files": 200, "runs": 60}
+_KEPT = {"remarks": 1000, "replies": 10, "files": 200, "runs": 60}
 """Facts are bounded: the oldest go, and remain one expansion away."""
 
 
@@ -35,6 +46,9 @@ class Run(Struct, frozen=True):
     id: str
     failed: bool
     outcome: str
+    path: str = ""
+    """The file that a failed read or edit was about."""
+    only_looked: bool = False
 
 
 class Facts(Struct):
@@ -61,7 +75,7 @@ def facts_of(entries: Sequence[Entry]) -> Facts:
                 Remark(entry.id, "user", head(text, _SAID_TOKENS), tokens(text) <= _SAID_TOKENS)
             )
         elif message.role == "assistant" and not message.calls:
-            facts.remarks.append(Remark(entry.id, "agent", shorten(text, 60), False))
+            facts.remarks.append(Remark(entry.id, "agent", shorten(text, 70), False))
         elif message.role == "user" and entry.seq <= 2 and not text.startswith(("<", "#")):
             facts.remarks.append(Remark(entry.id, "brief", shorten(text, _SAID_TOKENS), False))
     return combined([facts])
@@ -76,6 +90,9 @@ def combined(parts: Sequence[Facts]) -> Facts:
         for command, run in part.runs.items():
             facts.runs.pop(command, None)
             facts.runs[command] = run
+    replies = [remark.id for remark in facts.remarks if remark.speaker == "agent"]
+    outdated = set(replies[: -_KEPT["replies"]])
+    facts.remarks = [remark for remark in facts.remarks if remark.id not in outdated]
     del facts.remarks[1 : -_KEPT["remarks"]]  # the first is the task itself
     for index, remark in enumerate(facts.remarks[1:-20], 1):
         if len(remark.text) > 500:
@@ -92,31 +109,48 @@ def _note_file(facts: Facts, path: str, file: File) -> None:
             file.id if file.changed or not old.changed else old.id, file.changed or old.changed, names
         )
     facts.files[path] = file
+    if file.changed:  # so an earlier failure to change it is over
+        facts.runs = {label: run for label, run in facts.runs.items() if run.path != path}
 
 
 def _note_result(facts: Facts, entry: Entry) -> None:
     assert entry.answer
     answer, action, text = entry.answer, entry.answer.action, entry.whole.text
-    label = (
-        action.command if action.kind == "shell" else " ".join([answer.tool, action.command, *action.paths])
-    )
-    label = shorten(label, 30)
+    paths = [shorten(path, 60) for path in action.paths]
+    if action.kind == "shell":
+        label = shorten(_CHANGE_FOLDER.sub("", action.command), 25)
+    else:
+        label = shorten(" ".join([answer.tool, action.command, *paths]), 35)
     facts.runs.pop(label, None)
+    if answer.failed and _LOOKS.match(label) and not _output(text):
+        return  # a search that found nothing
     if answer.failed:
         status = f"exit {answer.exit_code}" if answer.exit_code else "failed"
-        facts.runs[label or answer.tool] = Run(entry.id, True, f"{status}: {shorten(_reason(text), 35)}")
+        outcome = f"{status}: {shorten(_reason(text), 35)}"
+        facts.runs[label or answer.tool] = Run(entry.id, True, outcome, path=next(iter(paths), ""))
     elif action.kind in ("read", "edit"):
-        for path in action.paths:
-            names = [name for name in names_in(action.written) if name not in action.quoted]
-            _note_file(facts, shorten(path, 60), File(entry.id, action.kind == "edit", tuple(names[:6])))
+        for path, written in zip_longest(paths, action.writes, fillvalue=""):
+            new = _DEFINES.findall(written[:100_000]) or names_in(written)
+            names = [name for name in new if name not in action.quoted]
+            _note_file(facts, path, File(entry.id, action.kind == "edit", tuple(names[:6])))
+    elif _LOOKS.match(label) and (path := printed_file(action)):
+        _note_file(facts, shorten(path, 60), File(entry.id, False, ()))
     elif action.kind == "shell" and label:
-        last = text[-2000:].strip().rpartition("\n")[2]
-        facts.runs[label] = Run(entry.id, False, shorten("" if last == "Output:" else last, 15))
+        lines = _output(text)
+        verdicts = [line for line in lines[-5:] if _VERDICT.search(line[:200]) and not _LOOKS.match(label)]
+        verdicts = lines if len(lines) == 1 else verdicts
+        outcome = shorten(verdicts[-1], 15) if verdicts else "ok"
+        facts.runs[label] = Run(entry.id, False, outcome, only_looked=bool(_LOOKS.match(label)))
+
+
+def _output(text: str) -> list[str]:
+    """The last lines of a result, without the host's frame."""
+    lines = [line for line in text[-20_000:].split("\n") if line.strip() and "xit code" not in line[:20]]
+    return lines[lines.index("Output:") + 1 :] if "Output:" in lines else lines
 
 
 def _reason(text: str) -> str:
     """The line of a failure that says the most: the first that sounds like one, else the last."""
-    lines = [line for line in text[-20_000:].split("\n") if line.strip() and "xit code" not in line[:20]]
-    output = lines[lines.index("Output:") + 1 :] if "Output:" in lines else lines
-    sounding = [line for line in output if FAILURE.search(line[:400]) and not line.startswith("Traceback")]
-    return next(iter(sounding or output[-1:]), "")
+    lines = _output(text)
+    sounding = [line for line in lines if FAILURE.search(line[:400]) and not line.startswith("Traceback")]
+    return next(iter(sounding or lines[-1:]), "")

@@ -24,7 +24,7 @@ class _Room:
         return fits
 
     def section(self, title: str, lines: Iterable[str], share: float) -> list[str]:
-        """As many of the lines as `share` of the room allows. Given newest first, returned oldest first."""
+        """As many of the lines as `share` of the room allows. Given best first, returned best last."""
         own = _Room(int(self.left * share) // 4)
         kept = [line for line in map(inert, lines) if own.take(line)] if own.take(title) else []
         section = [title, *reversed(kept)] if kept else []
@@ -50,16 +50,17 @@ def _span(facts: Facts) -> str:
 
 
 def summarise(facts: Facts, *, words_limit: int, rest_limit: int) -> str:
-    """The human's words may take `words_limit` tokens, and all else `rest_limit`."""
+    """The human's words get `words_limit` tokens, short messages as much again, and all else `rest_limit`."""
     numbered = list(enumerate(facts.remarks))
     asked = [(index, remark) for index, remark in numbered if remark.speaker != "agent"]
     # The latest request and the first are the task. Of the others the newest count most.
     between = sorted(asked[1:-1], key=lambda pair: (len(pair[1].text) > _SHORT, -pair[0]))
     asked = asked[-1:] + asked[:1] + between
-    room, dialogue, seen = _Room(words_limit), dict[int, str](), set[str]()
+    room, dialogue, seen = _Room(2 * words_limit), dict[int, str](), set[str]()
     for rank, (index, remark) in enumerate(asked):
         line = _line(remark, words_limit // (4 if rank == 0 else 8) if rank < 2 else 60)
-        if remark.text not in seen and room.take(line):
+        has_room = len(remark.text) <= _SHORT or room.left - quarters(line) >= 4 * words_limit
+        if remark.text not in seen and has_room and room.take(line):
             dialogue[index] = line
             seen.add(remark.text)
     left_out = len({remark.text for _, remark in asked} - seen)
@@ -71,11 +72,12 @@ def summarise(facts: Facts, *, words_limit: int, rest_limit: int) -> str:
     failed = (f"- {command} -> {run.outcome} ({run.id})" for command, run in runs if run.failed)
     errors = room.section("Failed when last tried:", failed, 0.3)
     files = _files(facts, room)
-    replies = _Room(room.left // 8)
+    replies = _Room(room.left // 3)
     for index, remark in reversed(numbered):
         if remark.speaker == "agent" and replies.take(line := _line(remark)) and room.take(line):
             dialogue[index] = line
-    worked = (f"- {c} -> {run.outcome or 'ok'} ({run.id})" for c, run in runs if not run.failed)
+    ranked = sorted(runs, key=lambda pair: pair[1].only_looked)
+    worked = (f"- {command} -> {run.outcome} ({run.id})" for command, run in ranked if not run.failed)
     commands = room.section("Commands that worked:", worked, 1)
     return "\n".join([opening, *(dialogue[index] for index in sorted(dialogue)), *files, *commands, *errors])
 

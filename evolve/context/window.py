@@ -7,7 +7,19 @@ from evolve.chat import size
 from evolve.context.entries import Answer, Entry
 from evolve.context.facts import Facts, combined, facts_of
 from evolve.context.notes import WorkingSet
-from evolve.events import Boundary, Cut, Image, Injection, Message, Reduction, Summary, Text, ToolCall, Usage
+from evolve.events import (
+    Boundary,
+    Cut,
+    Image,
+    Injection,
+    Message,
+    Reduction,
+    Summary,
+    Text,
+    ToolCall,
+    Usage,
+    Withdrawal,
+)
 from evolve.folds.timeline import Moment, joined
 from evolve.settings import Settings
 
@@ -53,6 +65,9 @@ class Window(Struct):
                 self._forget(None)
             case Injection() as injection:
                 self._inject(moment, injection)
+            case Withdrawal(injection_id=injection_id, text=text):
+                shown = ids.message_id(self.session, injection_id)
+                self._reduce(Reduction(id="", message_id=shown, reducer="withdrawal", text=text))
             case Reduction() as reduction:
                 self._reduce(reduction)
             case Summary() as summary:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from evolve.events import Message
+
 Kind = Literal["shell", "read", "edit", "search", "recall", "other"]
 
 _COMMANDS = ("command", "cmd", "script")
@@ -57,6 +59,11 @@ def values(data: Any) -> Iterator[str]:
 
 def plain_arguments(arguments: str) -> str:
     return "\n".join(values(parse_arguments(arguments)))
+
+
+def readable(message: Message) -> str:
+    """All that a model can read in a message."""
+    return "\n".join([message.text, *(plain_arguments(call.arguments) for call in message.calls)])
 
 
 def is_recall(tool: str) -> bool:

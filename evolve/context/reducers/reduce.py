@@ -5,6 +5,8 @@ import re
 import msgspec
 
 from evolve.context.entries import Entry
+from evolve.context.names import names_in
+from evolve.context.passages import file_of
 from evolve.context.reducers.kinds import PRIORITIES, kind_of
 from evolve.context.reducers.lines import Lines
 from evolve.context.reducers.structured import shrink_json
@@ -15,30 +17,39 @@ _NOTICE_TOKENS = 45
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _HEADER = re.compile(r"\A(?:.{0,200}\n){0,6}?Output:\n(?=[\[{])")
 
-SOURCE_ROOM = 3
-"""A source file may be this many times larger than other results before it is shortened."""
+_ROOM = {"source": 8, "document": 8, "diff": 2, "search": 2}
+"""How many times the limit a kind may take. The agent edits files by quoting them, so they get the most."""
+_LEFT_OUT_NAMES = 0.15
+"""The share for the names in lines that are left out."""
 
 
-def shrink(entry: Entry, limit: int) -> Reduction | None:
-    """A tool result in at most `limit` tokens, or None if it should stay as it is."""
+def shrink(entry: Entry, limit: int, most: int) -> Reduction | None:
+    """A tool result in `limit` tokens, or up to `most` by its kind. None if it should stay as it is."""
     text = entry.message.text
     action = entry.answer.action if entry.answer else None
     if tokens(text) <= limit or (action and action.kind == "recall"):
         return None
-    path = action.paths[0] if action and action.kind == "read" else ""
+    file = file_of(entry) if action and action.kind != "edit" else ""
+    kind = kind_of(text, file)
     header = found[0] if (found := _HEADER.match(text)) else ""
-    if body := shrink_json(text[len(header) :], limit - _NOTICE_TOKENS - tokens(header)):
+    is_data = text[len(header) :].lstrip().startswith(("{", "["))
+    room = _ROOM.get("document" if file and (is_data or kind == "prose") else kind, 1)
+    if tokens(text) <= (limit := max(limit, min(limit * room, most))):
+        return None
+
+    limit -= _NOTICE_TOKENS
+    if is_data and (body := shrink_json(text[len(header) :], limit - tokens(header))):
         kind, body, what = "json", header + body, "long lists and strings are cut"
     else:
-        kind = kind_of(text, path)
-        if kind == "source" or (kind == "prose" and path):
-            limit *= SOURCE_ROOM
-            if tokens(text) <= limit:
-                return None
         lines = Lines(text if kind == "source" else _COLOUR.sub("", text))
-        chosen = lines.choose(PRIORITIES[kind](lines), limit - _NOTICE_TOKENS)
+        spare = int(_LEFT_OUT_NAMES * limit) if kind in ("source", "diff", "search") else 0
+        chosen = lines.choose(PRIORITIES[kind](lines), limit - spare)
         shown = len({lines.numbers[index] for index in chosen})
         body, what = lines.show(chosen), f"{shown} of {lines.numbers[-1]} lines are shown"
+        if names := head(
+            " ".join(name for name in names_in(text) if name not in body) if spare else "", spare - 10
+        ):
+            body += f"\n[Names in the other lines: {names.rpartition(' ')[0] or names}]"
     notice = (
         f"[Shortened ({kind}): {what}. lcm_expand {entry.id} gives any line range; lcm_grep searches it.]"
     )

@@ -44,8 +44,6 @@ class _Pruner:
 
 def shrink_json(text: str, limit: int) -> str | None:
     """None if `text` is not JSON, or has no form that fits."""
-    if not text.lstrip().startswith(("{", "[")):
-        return None
     try:
         value, pruner = json.loads(text), _Pruner()
         for breadth, depth in ((64, 12), (24, 12), (12, 8), (8, 8), (5, 6), (3, 5), (2, 3), (1, 2)):
