@@ -2,7 +2,6 @@
 
 import ast
 import json
-import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -22,7 +21,6 @@ from evolve.learning.learner import Corrected, Finding, Learner, Lesson, Signal
 from evolve.settings import Settings
 
 _PATH = click.Path(exists=True, path_type=Path)
-_NEXT_ACTION = re.compile(r"\n(?:; )?Action at [Ii]teration ?\d+ ?:.*", re.S)
 
 
 def findings_of(events: list[Event]) -> list[Finding]:
@@ -94,28 +92,26 @@ def corrections(labels: Path, root: Path) -> None:
         )
 
 
-def _chats(steps: list[dict[str, Any]], raw: bool) -> Iterator[Chat]:
+def _chats(steps: list[dict[str, Any]]) -> Iterator[Chat]:
     for step in steps:
         try:
             action = ast.literal_eval(step["action"])
             function = {"name": action["name"], "arguments": action.get("arguments") or action.get("args")}
         except (ValueError, SyntaxError, TypeError, KeyError):
             function = {"name": "step", "arguments": {"action": step["action"]}}
-        text = step["result"] or ""
         yield {"role": "assistant", "tool_calls": [{"id": "call", "function": function}]}
-        yield {"role": "tool", "tool_call_id": "call", "content": text if raw else _NEXT_ACTION.sub("", text)}
+        yield {"role": "tool", "tool_call_id": "call", "content": step["result"] or ""}
 
 
 @main.command()
 @click.argument("runs", type=_PATH)
-@click.option("--raw", is_flag=True, help="Keep the log's note of the next action at the end of each result.")
-def study(runs: Path, raw: bool) -> None:
+def study(runs: Path) -> None:
     """How many RUNS of the study in arXiv 2506.18824 fire, by their `Repetition` labels."""
     total, fired = Counter[str](), Counter[str]()
     for run in _rows(runs):
         marks = [label == "Repetition" for label in run["pair_labels"]]
         group = "two in a row" if (True, True) in pairwise(marks) else "some" if any(marks) else "none"
-        chats = enumerate(_chats(run["steps"], raw))
+        chats = enumerate(_chats(run["steps"]))
         events: list[Event] = [from_chat(chat, id=f"#{i}", after=None, at=None) for i, chat in chats]
         total[group] += 1
         fired[group] += any(isinstance(finding, Signal) for finding in findings_of(events))

@@ -21,6 +21,12 @@ _ENDS = 300
 
 _NAME = r"[\w@./+=:-]{1,60}"
 _QUOTED = rf"['‘\"`]{_NAME}['’\"`]"
+_BARRIER = re.compile(
+    r"(?i:permission denied(?: \(publickey\))?|operation not permitted|read-only file system"
+    r"|address already in use|connection refused|not a git repository|certificate verify failed"
+    r"|externally-managed-environment|cannot connect to the docker daemon|authentication failed"
+    r"|failed to push some refs|\w{1,20}\.lock': file exists|no space left on device|out of memory)"
+)
 _CAUSE = re.compile(
     "|".join(
         (
@@ -32,10 +38,7 @@ _CAUSE = re.compile(
             r"(?i:(?:unknown|unrecognized|invalid|illegal|unexpected|no such) "
             rf"(?:option|flag|argument|switch|(?:sub)?command|json field)s?:? (?:{_QUOTED}|--? ?{_NAME}))",
             rf"(?:[Mm]issing script:|No rule to make target) (?:{_QUOTED}|{_NAME})",
-            r"(?i:permission denied(?: \(publickey\))?|operation not permitted|read-only file system"
-            r"|address already in use|connection refused|not a git repository|certificate verify failed"
-            r"|externally-managed-environment|cannot connect to the docker daemon|authentication failed"
-            r"|failed to push some refs|\w{1,20}\.lock': file exists|no space left on device|out of memory)",
+            _BARRIER.pattern,
             r"\bERR_[A-Z_]{4,40}\b|(?<=code )E[A-Z]{4,30}\b",
             r"\bE(?:ACCES|PERM|ADDRINUSE|CONNREFUSED|RESOLVE|UNSUPPORTED[A-Z]{0,20}|BADENGINE)\b",
         )
@@ -120,7 +123,9 @@ def _failure(text: str, command: str) -> Failure | None:
     def plain(text: str) -> str:
         return _NUMBER.sub(lambda n: "#" if n[0] in echoed else n[0], _POSITION.sub("", steady(text)))
 
-    whole = digest(plain(joined), str(count), "" if lines else command)
+    # Nor does another target behind the same barrier, or the order in which parallel tests end.
+    same = sorted(found[0] if (found := _BARRIER.search(error)) else plain(error) for error in errors)
+    whole = digest(*same, str(count), "" if lines else command)
     return Failure(
         key=digest(_FOLDERS.sub("", plain(line))) if cause or len(line) > _TELLING else whole,
         whole=whole,

@@ -4,7 +4,7 @@ import re
 from zlib import crc32
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from evolve.events import Boundary, Message
 from evolve.folds.actions import parse_arguments
@@ -13,6 +13,7 @@ from evolve.learning.commands import commands_of, only_looks, place_of
 from evolve.learning.failures import Failure
 from evolve.learning.findings import Signal, SignalKind
 from evolve.learning.secrets import discreet
+from evolve.learning.tally import Tally
 from evolve.learning.volatile import output, steady
 from evolve.settings import Stuck
 
@@ -64,12 +65,18 @@ class _Error(Struct):
     labels: list[str] = []
     reported: bool = False
 
+    def ends_with(self, goal: str) -> bool:
+        """Whether a success ends it: that of a goal that failed, or of another item in a batch."""
+        batch = len(set(self.goals)) == len(self.goals) > 1
+        return goal in self.goals or (batch and {_job(other) for other in self.goals} == {_job(goal)})
+
 
 class Detector(Struct):
     index: int = 0
     """Results so far."""
     calls: dict[int, _Seen] = {}
     errors: dict[str, _Error] = {}
+    tally: Tally = field(default_factory=Tally)
     results: list[str] = []
     """The ids of the latest results."""
     novel: int = 0
@@ -150,8 +157,9 @@ class Detector(Struct):
 
     def _compare(self, result: Result, sleeps: bool) -> tuple[_Seen, bool]:
         """Remember the result, and say whether it is an old one."""
-        call, text = result.call, result.text
-        key, exact = _key(call), crc32(text.encode(errors="replace"))
+        call, key = result.call, _key(result.call)
+        text = self.tally.without(result.text, key)
+        exact = crc32(text.encode(errors="replace"))
         now = _Seen(_label(call), exact, len(text), text if len(text) <= _KEPT else None, index=self.index)
         place = _place(call) if exact == self.last else None
         if before := self.calls.pop(key, None):
@@ -183,11 +191,11 @@ class Detector(Struct):
 
     def _resolve(self, worked: Call | None) -> None:
         if self.errors:
-            goal = worked and _goal(worked)
+            goal = _goal(worked) if worked else ""
             self.errors = {
                 key: error
                 for key, error in self.errors.items()
-                if goal not in error.goals and self.index - error.index < _ERROR_GAP
+                if not error.ends_with(goal) and self.index - error.index < _ERROR_GAP
             }
 
     def _repetition(self, seen: _Seen) -> tuple[SignalKind, str]:
@@ -238,6 +246,10 @@ def _goal(call: Call) -> str:
     if commands := commands_of(call.action.command) if call.action.kind == "shell" else ():
         return " ".join([commands[-1].program, *commands[-1].operands[:2]])
     return _label(call) if call.action.kind == "shell" else call.tool[:60]
+
+
+def _job(goal: str) -> str:
+    return goal.rpartition(" ")[0] or goal
 
 
 def _place(call: Call) -> str | None:

@@ -6,10 +6,10 @@ _ENDS = 4000
 """Characters compared at each end of a long result."""
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
-_UNIT = r"(?:[nµum]?s|m|h|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|毫?秒|分钟)"
+_UNIT = r"(?:[nµum]?s|(?-i:m)|h|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|毫?秒|分钟)"  # 5M is a size
 _LABEL = (
     r"(?:p?pid|process|thread|goroutine|(?:request|req|trace|span|correlation|chunk|run|call)[ _-]?id|nonce"
-    r"|seed|attempt|retry|try|iteration|elapsed|duration|took|uptime|latency|time(?:stamp)?)(?:_\w{1,8})?"
+    r"|seed|attempt|retry|try|tokens used|elapsed|duration|took|uptime|latency|time(?:stamp)?)(?:_\w{1,8})?"
 )
 _VOLATILE = re.compile(
     r"(?<![A-Za-z0-9])(?:"
@@ -22,6 +22,7 @@ _VOLATILE = re.compile(
             r"(?=\d{0,63}[a-f])(?=[a-f]{0,63}\d)[0-9a-f]{6,64}\b",
             rf"(?:\d{{1,9}}(?:\.\d{{1,9}})? ?{_UNIT}(?![a-z]) ?){{1,3}}",
             rf"{_LABEL}[\"']?[ :=#]{{0,3}}[\"']?[a-z_-]{{0,12}}\d[\w.-]{{0,60}}",
+            r"\d{1,9} (?:turns|tokens) (?:left|remaining|used)",
             r"(?:req|msg|toolu|call)[_-](?=[a-z]{0,40}\d)\w{6,60}|tmp[._-]?\w{6,12}\b|(?:pytest-|go-build)\d+",
         )
     )

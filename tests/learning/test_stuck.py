@@ -72,6 +72,19 @@ STUCK = {
         "repeated-call",
         times(5, lambda i: shell("./dump", "row\n" * 9000 + f"took {9**i}ms")),
     ),
+    "the host numbers its results": (
+        "repeated-call",
+        times(6, lambda i: shell("ls" if i else "pwd", f"{'a.py' if i else '/app'}\n[call {i} of 40]")),
+    ),
+    "one barrier, many targets": (
+        "repeated-error",
+        times(5, lambda i: shell(f"touch /etc/{'abcde'[i]}", f"/etc/{'abcde'[i]}: Read-only file system", 1)),
+    ),
+    "failures in any order": (
+        "repeated-error",
+        times(5, lambda i: shell("pytest -n5", "\n".join(f"FAILED t{(i + n) % 5}" for n in range(5)), 1)),
+    ),
+    "only a budget moves": ("repeated-call", times(5, lambda i: shell("ls", f"a.py\n{40 - i} turns left"))),
     "flip-flop": ("cycle", times(4, lambda i: [edit(1), edit(2)])),
     **{f"period {period}": ("cycle", cycle(period)) for period in (2, 3, 4, 5)},
     "fruitless searches": (
@@ -97,6 +110,15 @@ HEALTHY = {
     "counter moves in a long page": times(
         9, lambda i: shell("./job", "row\n" * 300 + f"{i}%\n" + "row\n" * 300)
     ),
+    "a job numbers its steps": times(20, lambda i: shell("./job", f"Job import\nStep {i} of 20")),
+    "the host numbers a job's progress": times(
+        20, lambda i: shell("./job" if i else "ls", f"Turn {i}\ncopied {i} of 20")
+    ),
+    "some of a batch fail": times(
+        30, lambda i: shell(f"fetch page{i}", "saved" if i % 3 else "error: gone", 0 if i % 3 else 1)
+    ),
+    "a file grows": times(9, lambda i: shell("du -h image.iso", f"{100 + 50 * i}M image.iso")),
+    "a solver iterates": times(9, lambda i: shell("tail -1 solver.log", f"iteration {i}")),
     "paging": times(40, lambda i: step("read", f"line {i}", path="big.log", offset=i * 100)),
     "batch of changes": times(40, lambda i: shell(f"git mv a{i} b{i}")),
     "batch of messages": times(40, lambda i: step("send", '{"ok": true}', to=f"user{i}")),
