@@ -1,141 +1,245 @@
-"""The wordings that mark a correction. They are matched in lower case, with "do not" as "don't"."""
+"""The ways in which people tell an agent that it went wrong, and what each is worth.
+
+Patterns are matched against `wording.asserted`: lower case, a sentence a line, "do not" as "don't".
+"""
 
 import re
 from typing import NamedTuple
 
-_FILLERS = (
-    r"(?:(?:ok(?:ay)?|oh|ah|hm+|uh+|um+|well|yeah|yes|so|and|also|hey|sorry|please|like)\b\W{0,4}){0,3}"
-)
-_HARMLESS = r"(?:worry|forget|hesitate|know|mind|care|bother|stop)"
+SURE = 2
+"""The weight that makes a correction."""
+_LEAD = 160
+"""A lesser cue counts only in this many characters of the first two sentences."""
+
+_CLAUSE = r"(?:^|(?<=[,;:-] )|(?<=but )|(?<=actually ))"
+_ASK = r"(?:(?:can|could|would) (?:you|we) |let's |please |just |actually |maybe )*"
+_ADVERB = r"(?:(?:\w+ly|just|still|even|also|already|all|now|a bit|kinda|kind of|quite|very|way|so) )?"
+_IS = r"(?:'s|'re| is| are| was| were| looks?| seems?| feels?| sounds?)"
+_ISNT = r"(?:'s not|'re not| isn't| aren't| wasn't| (?:doesn't|don't) (?:look|seem|feel|sound))"
+_IT = r"(?:it|that|this|th[eo]se|they)"
+_WORK = r"(?:change|edit|fix|commit|patch|refactor|update|version|code|solution|test)(?:e?s)?"
+_HARMLESS = r"(?:worry|forget|hesitate|know|mind|care|bother|stop|remember|have)"
+_NOT_ZH = r"(?:(?<!要)不要|(?<![分区特识类级性个告])别(?![的人处名])|不许|不准|禁止)"
 
 
 class _Cue(NamedTuple):
-    opening: str = ""
-    """At the start of the message, after any fillers."""
-    english: str = ""
-    """At the start of any word."""
+    name: str
+    weight: int
+    english: str
+    """Matched from the start of a word."""
     chinese: str = ""
 
-
-class _Cues:
-    def __init__(self, **cues: _Cue) -> None:
-        self._each = {name: self._compile([cue]) for name, cue in cues.items()}
-        self._any = self._compile(list(cues.values()))
-
-    def found(self, text: str) -> list[str]:
-        if not self._match(self._any, text):  # most messages, in one pass
-            return []
-        return [name for name, patterns in self._each.items() if self._match(patterns, text)]
-
-    @staticmethod
-    def _compile(cues: list[_Cue]) -> tuple[str, str, str]:
-        opening, english, chinese = ("|".join(filter(None, part)) for part in zip(*cues, strict=True))
-        return opening and f"{_FILLERS}(?:{opening})", english and f"(?<![a-z])(?:{english})", chinese
-
-    @staticmethod
-    def _match(patterns: tuple[str, str, str], text: str) -> bool:
+    def found(self, text: str) -> bool:
         # `re` compiles each on first use, which keeps that cost out of every process's start.
-        opening, english, chinese = patterns
         return bool(
-            (opening and re.match(opening, text))
-            or (english and re.search(english, text))
-            or (chinese and not text.isascii() and re.search(chinese, text))
+            re.search(rf"(?m)(?<![a-z'])(?:{self.english})(?![a-z])", text)
+            or (self.chinese and not text.isascii() and re.search(f"(?m){self.chinese}", text))
         )
 
 
-STRONG = _Cues(
-    refusal=_Cue(
-        r"(?:no+(?:pe)?|nah)(?:\s?[,.!:;—-]|\s?$"
-        r"|\s(?:i|we|you|it|they|that|this|the|not|no|don|use|just|let|please|wait)(?:'?(?:s|t|re|m))?\b)"
-        r"(?!\W{0,3}(?:thank|that's (?:all|it|fine|ok)|it's (?:fine|ok)|all good|looks good))",
-        chinese=r"^(?:不对|不是|不行|错了|不不|不[，,。！!]|停[，,。！!下]|等等|等一下)",
+_CUES = (
+    _Cue(
+        "refusal",
+        2,
+        r"\A(?:no+(?:pe)?|nah)(?=\W*$| ?[,:;—-]"
+        r"| (?:i|we|you|it|they|that|this|the|there|not|no|don't|use|just|let|please|wait|keep|do|but)\b)"
+        r"|^not (?:that|this|like|quite|really|exactly|there|here|the|those|what)",
+        r"\A(?:不对|不是(?!很|太)|不行|错了|不不|不(?:[，,]|$))",
     ),
-    halt=_Cue(
-        r"(?:wait|stop|hold on|hang on)(?: for)?(?: a \w+)?\s?(?:[,.!—-]|$)|stop \w+ing\b"
-        r"|not (?:that|this|like|quite|really|exactly|there|here|the|those)\b"
+    _Cue(
+        "halt",
+        2,
+        r"\A(?:wait|stop|hold (?:on|up)|hang on|whoa)"
+        r"(?! (?:for(?! a (?:sec|min|mom))|until|till|the|when|after|and|all|\d))"
+        rf"|{_CLAUSE}{_ASK}(?:stop|quit) \w+ing",
+        r"\A(?:停(?!止|用|掉)|等等|等一?下[，,]|慢着|打住|住手)",
     ),
-    wrong=_Cue(
-        r"wrong\b|incorrect\b",
-        r"(?:that|this|it)(?:'s| is| was| looks| seems) (?:\w+ )?(?:wrong|incorrect|backwards|horrible)"
-        r"|(?:that|this|it)(?:'s not| isn't| wasn't) (?:\w+ )?(?:right|correct|true|what|how|it\b|the )"
-        r"|the wrong \w|not what (?:i|we)\b|doesn't (?:look|seem|sound) right"
-        r"|something(?:'s| is) (?:wrong|off)"
-        r"|you(?:'re| are) (?:wrong|not (?!sure)|missing|confus|overc)|you have (?:old|outdated|stale)\b",
-        r"[搞弄写改解用做说放删看]错|[这那]样?不对|(?<!是)不是(?:这|那|让你|要你|叫你|我)|理解有误|不符合",
+    _Cue(
+        "wrong",
+        2,
+        rf"^wrong|\w+{_IS} {_ADVERB}(?<!what's )(?<!what is )(?:wrong|incorrect(?:ly)?|backwards|inaccurate"
+        r"|mistaken|misleading|false(?=$|,))|(?<!for )the wrong"
+        rf"|\w+{_ISNT} {_ADVERB}(?:right|correct|true|accurate|what|how"
+        rf"|the (?:right|point|way|one|issue|problem))"
+        rf"|{_IT}{_ISNT} {_ADVERB}(?:it|the|good|ok|enough)|not what (?:i|we)"
+        rf"|don't think (?:{_IT}|you)|makes no sense|n't make sense",
+        r"[搞弄写改解用做说放删看算记找选][错反]|(?<!对)不对(?![称齐外应])|不正确|有误|不符"
+        r"|(?<!是)不是(?:这|那|让你|要你|叫你|我)",
     ),
-    restated=_Cue(
-        r"(?:but )?again[,:]",
-        r"i (?:\w+ )?(?:said|told you|asked (?:you|for)|meant|didn't (?:ask|say|mean|want|tell))\b"
-        r"|i actually want|as i mentioned|how many times (?:do|have) i\b|i thought (?:we|you|it|i)\b",
-        r"我(?:刚才|之前|已经|不是|都)?说(?:的是|过|了)|我的意思是|我要的是|我没有?[让叫说要]|谁让你",
+    _Cue(
+        "restated",
+        2,
+        rf"^again(?=[,:])|i(?:'ve| have)? {_ADVERB}(?:said|told you|asked|meant|(?<!what i )wanted"
+        rf"|was (?:talking|asking|referring))"
+        r"|i (?:didn't|never) (?:ask|say|said|mean|want|tell|told)\w*|what i (?:mean|want) is|i actually want"
+        r"|how many times (?:do|have) i|i thought (?:we|you|it|i)|who (?:told|asked|said)|we agreed",
+        r"我(?:刚才|之前|已经|不是|都)?(?:说|讲)(?:的是|过|了)|我的意思|我(?:想?要|指|问)的是"
+        r"|我没有?[让叫说要]|谁[让叫]你"
+        r"|(?:不是|都|跟你)说[了过]|说了多少|我是[说让想]",
     ),
-    blame=_Cue(
-        english=r"you (?:\w+ )?(?:forgot|missed|broke|ignored|misunderstood|misread|skipped|overwrote)\b"
-        r"|you(?<!if you) (?:didn't|haven't|shouldn't|weren't|were supposed|should have|keep \w+ing)\b"
-        r"|why (?:\w+ ){0,2}(?:did|do|are|would|were|have|didn't|don't|aren't) you\b|why you\b",
-        chinese=r"你(?:怎么(?!看|想|样)|为什么|为啥|又|还是|忘|漏|没|不应该|不该)|为什么要|漏了|漏掉",
+    _Cue(
+        "blame",
+        2,
+        rf"you(?:'ve| have)? {_ADVERB}(?:forgot\w*|missed|broken?|ignored|mis(?:understood|read|\w+ed)"
+        rf"|skipped"
+        r"|overwr\w+|(?:messed|screwed|mixed|fucked) \w+|made \w+ up|hallucinated|lied|left out|only \w+ed"
+        r"|didn't|haven't|weren't|shouldn't|never|were supposed|should(?: have|'ve)|keep \w+ing"
+        r"|did \w+ again)"
+        rf"|you(?:'re| are) {_ADVERB}(?:not (?!sure)\w+|missing|confus\w+|over\w+ing|still|supposed)"
+        rf"|you aren't"
+        r"|why (?:\w+ ){0,3}(?:did|do|are|would|were|have|\w+n't) you|why you"
+        rf"|(?:your|that) (?:\w+ )?{_WORK} (?:broke|breaks|caused|introduced|fails?|\w+n't)"
+        r"|you (?:said|claimed|told me)[^\n]{1,80}but",
+        r"你(?:怎么(?!看|想|样)|为什么|为啥|为何|干嘛|咋|又|还是|忘|漏|根本|并?没|不应该|不该|只[改做写加])"
+        r"|为(?:什么|啥)[要把又]|漏了|漏掉|遗漏|被你|[瞎乱][改编写说加删]|[改弄搞]坏",
     ),
-    undo=_Cue(
-        english=r"(?:undo|revert|roll ?back)(?: (?:that|this|it|th[eo]se|your|the)\b|\W{0,2}$|[,.])"
-        r"|(?:change|put|move|switch|set) (?:\w+ ){1,2}back\b|back (?:\w+ )?to (?:how|the way|what) ",
-        chinese=r"(?:撤销|撤回|还原|回滚|回退)(?!功能|按钮|方案|机制)|改回|恢复原",
+    _Cue(
+        "undo",
+        2,
+        rf"(?:{_CLAUSE}|(?<=and )){_ASK}(?:undo|revert|roll ?back|scratch that|start over)"
+        r"|(?:change|put|move|switch|set|roll|add) (?:\S+ ){1,3}back(?! (?:up|off|button))"
+        r"|bring (?:\w+ )?back"
+        r"|back to (?:the )?(?:old|previous|original|using)|(?:how|the way) (?:it was|they were)",
+        r"(?:^|[，,先请你]|把[^，\n]{1,15})(?:撤销|撤回|还原|回滚|回退)|[改换加放变退]回"
+        r"|恢复(?:原|成|到之前)",
     ),
-    unfixed=_Cue(
-        english=r"still (?:\w+ )?(?:not|no|fail\w*|broken|wrong|doesn't|isn't|can't|the same|see\w*"
-        r"|get\w*|got|show\w*|happen\w*|crash\w*|missing|error\w*)\b(?! sure)|same (?:error|problem|issue)\b"
-        r"|(?:that|this|it) (?:(?:didn't|doesn't) (?:work|help|fix)|(?:did |does |is )?still)",
-        chinese=r"还是(?:不|没|报错|错|有问题|失败|一样)|(?:仍然|依然|依旧)(?:不|没|报错|失败)|又(?:报错|失败)",
+    _Cue(
+        "unfixed",
+        2,
+        rf"(?<!what's )(?<!is )still {_ADVERB}(?:not|no|\w+n't|the same|see\w*|get\w*|got|show\w*"
+        rf"|happen\w*)(?! sure)"
+        rf"|(?<!what's )still {_ADVERB}(?:fail\w*|broken|wrong|crash\w*|missing|error\w*)"
+        r"|same (?:error|problem|issue|failure|bug)|nothing (?:has )?(?:changed|happen\w+)"
+        r"|no (?:change|difference|luck)"
+        rf"|{_IT} {_ADVERB}(?:\w+n't|not) (?:work|help|fix|solve|change)\w*|it's not working"
+        rf"|^(?:\w+n't|not) work\w*"
+        rf"|^{_IT}(?:'s| is| are| did| does)? still(?! work| pass| fine| ok)"
+        rf"|(?:{_IT}{_IS}|it|even|got) worse",
+        r"(?:还是|仍然|依然|依旧|仍旧)(?:不|没|会|无法|报|错|有问题|失败|一样|老样|这样|原来|旧)|还是?在?报错"
+        r"|又(?:报错|失败|出|挂|坏)|同样的(?:错|问题)|^没用(?![到过的])|没有?(?:效果|变化|解决|改好|修好)",
     ),
-    contrast=_Cue(
-        r"instead of\b",
-        r"(?:use|using|run|it's|should be|want|prefer)\b[^.?!\n]{1,60}(?:, not|, never| and not) (?!sure)"
-        r"|we (?:don't|never) use\b|use (?:\S+ ){1,3}(?:not|instead|rather than)\b",
-        r"而不是|(?<!是)不是[^。？\n]{1,30}[，,而]是",
+    _Cue(
+        "contrast",
+        2,
+        r"\Ainstead|\w+(?:,| and) (?:not|never) (?!sure|yet|bad|just|only|too|that)\S+(?: \S+){0,4}$"
+        rf"|{_CLAUSE}{_ASK}use (?:\S+ ){{1,4}}(?:not|instead|rather than)"
+        r"|we (?:don't|never|only|always) use|^(?:we|this (?:repo|project|codebase)) uses?",
+        r"(?:项目|仓库|我们都|我们只)里?(?:统一|[都只是])?使?用(?!户|例)|而不是|而非"
+        r"|(?<!是)不是[^。？\n]{1,30}[，,而]是|是[^，\n]{1,20}[，,]不是",
     ),
-    prohibition=_Cue(
-        rf"(?:don't|never|always) (?!{_HARMLESS})\w",
-        r"(?:from now on|in (?:the )?future|next time),? (?:please|always|never|don't|use|run|ask|make|keep)",
-        r"(?:不要|(?<![分区特识类级])别|不能|不许|不准)再?(?:使?用|改|动|删|加|写|提交|直接)"
-        r"|^请?你?(?:不要|别)(?!担心|客气|忘|急|的|人)|(?:以后|下次|今后)(?:都|请|要|不|别|记得|一律)",
+    _Cue(
+        "prohibition",
+        2,
+        rf"\A(?:don't|never|always) (?!{_HARMLESS})\w+|^let's not|^no more \w+ing"
+        r"|from now on|(?:^in (?:the )?future|^next time|going forward),? (?:please|always|never|don't|use"
+        r"|run|ask)",
+        rf"^(?:请|你|先|能不能|千万){{0,2}}{_NOT_ZH}(?!担心|客气|忘|急|着急|紧)"
+        rf"|{_NOT_ZH}(?:再|总|老|每次|随便|擅自)"
+        r"|(?:^|[，,])(?:以后|下次|今后)(?!再)|不应该|不该",
     ),
-    dislike=_Cue(
-        r"feel like it should",
-        r"(?:i|we) don't (?:think (?:i|we) )?(?:really )?(?:want|like)\b|don't see the point|we don't need\b"
-        r"|i (?:feel like|think) (?:it|this|that) should\b|over-?(?:kill|engineer)|wtf\b|idiot\b"
-        r"|(?:is|that's|it's|way) too? (?:much|long|verbose|complex|complicated)\b|what the (?:hell|fuck)",
-        r"太(?:复杂|啰嗦)",
+    _Cue(
+        "dislike",
+        2,
+        rf"{_CLAUSE}(?:(?:i|we) {_ADVERB}don't (?:think (?:i|we) )?{_ADVERB}(?:want|like)|we don't need)"
+        r"|i(?:'d| would)? (?:rather|prefer (?:if|you|that|not|(?:\S+ ){1,4}over))"
+        r"|i want (?:\w+ ){1,2}to (?:not|never|stop)|\Atoo (?!bad)\w+"
+        rf"|\A(?:\w+ ){{0,3}}\w+{_IS} {_ADVERB}(?:too \w+|a hack|hacky|ugly|bad|horrible|terrible|awful"
+        rf"|stupid|silly|a mess|useless)"
+        r"|over-?(?:kill|engineer\w*|complicat\w*)|too (?:verbose|complex|complicated)|wtf|ffs|ugh"
+        r"|what the (?:hell|fuck|heck)|i disagree",
+        r"太(?:复杂|啰嗦|丑|乱|麻烦)|过度设计|不喜欢|不满意|难看|什么鬼|搞什么",
     ),
-    doubt=_Cue(
-        r"isn't (?:your|this|that)\b",
-        r"why (?:would|do|did|are) (?:we (?!not)|there)|shouldn't (?:it|we|this|that|the|there)\b"
-        r"|how about you\b|(?:can't|couldn't) we (?:not )?(?:just|simply)\b",
+    _Cue(
+        "doubt",
+        2,
+        rf"{_CLAUSE}(?:shouldn't|isn't|aren't|didn't|wasn't|weren't) (?:i|it|we|you|this|that|th[eo]se|the"
+        rf"|there)"
+        r"|(?:can't|couldn't) (?:we|you) (?:not )?(?:just|simply)|^(?:are )?you sure"
+        r"|why (?:would|do|did|are) we(?! not)",
+        r"你确定|难道|(?<!是)不是[^。\n]{1,30}[吗么]",
+    ),
+    # "But how" and "but what" only ask for more.
+    _Cue(
+        "objection",
+        2,
+        r"\A(?:yes,? )?but(?! (?:how|what|where|when|first|before|not sure))",
+        r"\A(?:但是|可是)",
+    ),
+    # Each of the rest is as common in a new request.
+    _Cue(
+        "fault",
+        1,
+        r"(?<!i )(?<!we )(?<!you )(?:(?<=\w )(?<!and )(?<!but )don't"
+        r"|doesn't|didn't|isn't|aren't|won't|(?<='s )not) (?!have to|need"
+        r"|matter)\w+"
+        r"|(?:is|are|'s) (?:\w+ )?(?:missing|gone|empty|off|cut off|failing|stuck)|broken?|fails|failed"
+        r"|crashe[sd]"
+        r"|i (?:don't|can't) see|i(?:'m)? (?:get|got|getting) (?:an? |this )?(?:\w+ )?error|no longer|wrong",
+        r"(?<!行)不行|(?<![没有])有(?:问题|bug)|[不没](?:生效|显示|工作|反应|起作用)|不起来|不出来"
+        r"|[打点用跑][不][开了通]"
+        r"|(?<![不没])报错|失败了|[崩挂坏乱]了|白屏|崩溃|不见了|没了",
+    ),
+    _Cue(
+        "aftermath",
+        1,
+        rf"^now (?:it|the|i|there|nothing|all)\b(?! same| want| need|'d)"
+        rf"|(?:after|since) (?:your|that|this|the last)"
+        rf"|your (?:\w+ )?{_WORK}|you(?:'ve| have)? {_ADVERB}(?:\w+[^e]ed|wrote|made|put|did|left)"
+        r"|you(?:'re| are) \w+ing|any ?more|still",
+        r"刚才|刚刚|改完|改了之后|你(?:写|改|加|给|做|生成)的|你把|反而|根本",
+    ),
+    _Cue(
+        "prohibition",
+        1,
+        rf"(?:{_CLAUSE}|(?<=and )|(?<=please ))(?:don't|never|always|avoid) (?!{_HARMLESS})\w+"
+        r"|^(?:just|only|keep|leave|remove|drop|get rid|use)|(?<=, )(?:just|remove|drop)",
+        rf"{_NOT_ZH}(?!忘)|(?<!用)不用|必须|去掉|删掉|就行|就好|直接",
+    ),
+    _Cue(
+        "objection",
+        1,
+        r"^(?:but|actually|technically|however|i mean)|\Ahuh|\A(?:\w+,? ){1,2}but"
+        rf"|^(?:i )?(?:think|feel like|believe) (?:{_IT}|you)",
+        r"^(?:但|可是|不过|其实)|明明",
+    ),
+    _Cue(
+        "question",
+        1,
+        r"\w+n't (?:we|you|that|it|this)(?=[^\n]*\?)|why(?! (?:the \w+ )?not)|no(?=\?)|how come",
+        r"为什么|为啥|怎么(?:又|还|没|不|会)",
+    ),
+    _Cue("contrast", 1, r"instead|rather|prefer|(?<=[,;] )not (?!sure)\w+", r"改成|改用|换成"),
+    _Cue(
+        "norm",
+        1,
+        r"should(?:n't)?(?! (?:i|we|be (?:fine|ok|good)))|needs to|must|supposed to"
+        r"|i(?: would|'d)? expect\w*",
+        r"应该|应当|本来",
+    ),
+    _Cue(
+        "excess",
+        1,
+        r"too (?!bad)\w+|i don't think|unnecessary|redundant|pointless|(?:not|\w+n't) (?:needed|necessary)"
+        r"|no need",
+        r"没有?必要|多余|不需要|太(?![好棒])[^，\n]{1,4}了",
+    ),
+    _Cue(
+        "moving on",
+        -1,
+        r"\A(?:(?:now|next|then|can you|could you|can we|let's),? )*(?:add|write|create|implement|build"
+        r"|explain"
+        r"|review|generate|what|how(?! about| come)|do you think|should (?:i|we))"
+        r"|\A(?:great|perfect|nice|awesome|cool|thanks|looks good|lgtm|yes)(?![^\n]{0,30}(?:\n|, | )but)",
+        r"\A(?:再|请|帮我|接下来)*(?:写|加|添加|新增|实现|创建|解释|生成)|\A(?:很好|不错|谢谢)",
     ),
 )
-"""One of these makes a correction."""
 
-WEAK = _Cues(
-    prohibition=_Cue(
-        english=rf"(?<!i )(?<!we )(?<!they )(?:don't|never|always) (?!{_HARMLESS})\w",
-        chinese=r"不要|不用|不需要|必须",
-    ),
-    objection=_Cue(r"(?:but|actually|technically|hm+)\b(?! not sure)|但|可是|不过|其实"),
-    question=_Cue(
-        english=r"(?:can't|couldn't|isn't|aren't|doesn't|didn't|wouldn't) (?:we|you|that|it|this)\b"
-        r"|why\b(?! not)",
-        chinese=r"为什么|怎么又|(?<!是)不是[^。\n]{1,30}吗",
-    ),
-    tag=_Cue(english=r"no\?|right\?"),
-    contrast=_Cue(english=r"instead\b|rather\b|(?<=[,;] )not \w", chinese=r"改成|改用|换成"),
-    norm=_Cue(
-        english=r"should\b(?! (?:i|we|be (?:fine|ok|good)))|needs to\b|must\b|supposed to\b", chinese=r"应该"
-    ),
-    dislike=_Cue(
-        english=r"too \w|i don't think\b|unnecessary\b|not (?:needed|necessary)\b", chinese=r"没必要|多余"
-    ),
-    recalled=_Cue(english=r"again\b|already\b|as before\b", chinese=r"已经"),
-    fault=_Cue(
-        english=r"(?:doesn't|didn't|not|isn't) work|broken?\b|is missing\b|wrong\b",
-        chinese=r"(?<!对)不对|(?<!行)不行|(?<!没)有问题|没生效",
-    ),
-)
-"""It takes two of these, or one after the user has stopped the agent."""
+
+def cues_in(words: str) -> dict[str, int]:
+    """The weight of each kind of cue in what a message asserts."""
+    lead = "\n".join(words[:_LEAD].split("\n")[:2])
+    found: dict[str, int] = {}
+    for cue in _CUES:
+        if cue.name not in found and cue.found(words if cue.weight == SURE else lead):
+            found[cue.name] = cue.weight
+    return found

@@ -28,7 +28,9 @@ class Miner(Struct):
     request: str = ""
     """The start of the human's latest message."""
     earlier: str = ""
-    """And of the one before it, to which a correction belongs."""
+    """And of the request before it, to which a correction, or a run of them, belongs."""
+    corrects: bool = False
+    """The latest message is a correction."""
     human: tuple[int, str] = (-1, "")
     held: list[Lesson] = []
     """The last turn's procedures, until it is clear that the human's reply is no correction."""
@@ -47,7 +49,7 @@ class Miner(Struct):
             lessons, self.held = [] if corrected and corrected.explicit else self._stamped(self.held), []
         if moment.task != self.task:
             lessons += self.close()
-            self.task, self.offered, self.request = moment.task, (), ""
+            self.task, self.offered, self.request, self.corrects = moment.task, (), "", False
         self.at = event.at or self.at
         if moment.result:
             lessons += self._stamped(self._step(self.steps.add(moment, moment.result, failure)))
@@ -56,7 +58,8 @@ class Miner(Struct):
                 if not corrected:
                     self.held = self.procedures.close(self.seq, self.request)
                 self.procedures, self.human = Procedures(), (moment.seq, event.id)
-                self.earlier, self.request = self.request, event.text[:_REQUEST]
+                self.earlier = self.earlier if self.corrects else self.request
+                self.request, self.corrects = event.text[:_REQUEST], False
         elif isinstance(event, Injection):
             shown = [source for source in event.sources if source.startswith("exp_")]
             self.offered = tuple(dict.fromkeys([*self.offered, *shown]))[-20:]
@@ -64,6 +67,7 @@ class Miner(Struct):
             self.project, self.platform = event.project, event.platform
             self.parent_id = event.parent_id if event.relation != "rollover" else None
         if corrected:
+            self.corrects = True
             lessons += self._stamped(self._corrected(corrected))
         return lessons
 

@@ -25,6 +25,7 @@ _CHECKS = {
     "#build": ("build", re.compile(r"\b(?:build|compile)\b")),
 }
 _NARROW = re.compile(r"\.\w+(?:::|$)|^(?:-run|-k|-t|--grep|--filter|--test\w*|install|add)\b|^/|\w/\w")
+_PART = re.compile(r":(?!(?:all|ci|unit)\b)")  # as in `lint:docs`
 _EVERYDAY = frozenset({"cp", "gh", "git", "kill", "ln", "mkdir", "mv", "pkill", "rm", "touch"})
 _JOB = re.compile(
     r"(?i)(?:(?:ok|now|please|can you|could you|let's)\W+)*"
@@ -72,7 +73,7 @@ def _check(seq: int, command: Command, source: tuple[int, str]) -> Lesson | None
     topic = next((topic for topic, (_, pattern) in _CHECKS.items() if pattern.search(head)), None)
     if not topic or command.program in _EVERYDAY or any(map(_NARROW.search, command.words[1:])):
         return None
-    if not is_safe(command):
+    if not is_safe(command) or _PART.search(head):
         return None
     return Lesson(
         seq,
@@ -80,7 +81,7 @@ def _check(seq: int, command: Command, source: tuple[int, str]) -> Lesson | None
         digest(head),
         f"To {_CHECKS[topic][0]} here, {quote(command)} worked.",
         (source,),
-        weight=0.3 if ":" in head else 0.4,  # `test:e2e` may be only a part
+        weight=0.3 if ":" in head else 0.4,  # the plain name, if there is one, should win
         claims=(digest("works", command.gist),),
         terms=(topic,),
     )

@@ -3,18 +3,19 @@
 import re
 
 from evolve.ids import digest
-from evolve.learning.corrections import own_words
 from evolve.learning.findings import Lesson
 from evolve.learning.secrets import MASK, discreet
 from evolve.learning.terms import terms_of, words_of
+from evolve.learning.wording import own_words
 
 _LONGEST = 240
 
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _OPENER = re.compile(
-    r"(?i)^(?:(?:no+(?:pe)?|nah|wait|stop|wrong|again|ok(?:ay)?|hm+|ugh|oh|sorry|yeah|yes"
+    r"(?i)^(?:(?:no+(?:pe)?|nah|wait|stop|wrong|again|ok(?:ay)?|hm+|ugh|oh|sorry|yeah|yes|thanks"
     r"|(?:that|this)(?:'s| is) (?:wrong|not right|incorrect|not what i \w+(?: for)?))\s?[,.!:;—-]+\s*"
-    r"|(?:actually|but|and|also|please|(?:as |like )?i (?:already )?(?:said|told you)(?: to)?)\b[,:]?\s*"
+    r"|(?:actually|but|and|also|please|no(?= (?:i|it|we|you|use)\b)"
+    r"|(?:as |like )?i (?:already )?(?:said|told you)(?: to)?)\b[,:]?\s*"
     r"|(?:不对|不是|不行|错了|不|等等|停|我说过了?)[，,。！!：:\s]+|[-*•]\s+)+"
 )
 _THING = r"[`'\"]?([a-z][a-z0-9_+-]*(?:\.[a-z]+)?)"
@@ -33,22 +34,34 @@ _STANDING = re.compile(
 )
 _REPEATED = re.compile(r"(?i)\bi (?:already )?told you (?:not )?to\b|我说过")
 _DIRECTIVE = re.compile(
-    r"(?:^|[,;:] )(?:please |you )?(?:don'?t|do not|stop \w+ing|avoid|use|prefer|make sure|only|forgot to)\b"
-    r"|^(?:\S+ ){1,5}(?:must|should(?:n't)?|ha(?:ve|s) to|belongs? in|(?:go|live)s? (?:in|under))\b"
-    r"|^.{1,60}(?:, not| instead of| rather than) \w"
-    r"|^(?:we don't (?:need|want)|i want \w+ to (?:not|never))\b"
-    # A short fact with a number or a path in it.
-    r"|^(?:\w+ \w+: )?(?:the|our) (?:\w+ ){1,3}(?:is|are|runs|lives|uses|needs) "
-    r"[^,]{0,30}[\d/`_][^,]{0,30}$"
-    r"|不要|别|不能|不许|不准|禁止|必须|应该|[要请改]用|^用|而不是|而是|忘了"
+    "|".join(
+        (
+            # An order.
+            r"(?:^|[,;:] )(?:please |you |just )?(?:don'?t|do not|stop \w+ing|avoid|use|prefer|make sure|only"
+            r"|forgot to)\b|^no (?:more )?\w+ (?:\w+ )?(?:in|on|for)\b"
+            r"|^(?:keep|leave) .{1,60}(?:alone|unchanged)",
+            # A norm.
+            r"^(?:\S+ ){1,5}(?:must|should(?:n't)?|(?:ha(?:ve|s)|needs?) to be|belongs? in"
+            r"|(?:go|live)s? (?:in|under))\b"
+            r"|^(?!i )(?:\S+ ){1,5}(?:ha(?:ve|s) to|requires?)\b",
+            # A choice or a preference.
+            r"^.{1,60}(?:(?:, not| instead of| rather than) \w| instead\W*$)|\bprefer (?:\S+ ){1,4}over\b"
+            r"|^(?:we (?:don't|can't) (?:need|want|use|support|allow)|i want \w+ to (?:not|never))\b",
+            # A convention, or a short fact with a number or a path in it.
+            r"^our \w|^we (?:\w+ all|keep|store|put|run|deploy|target|follow|support|write|prefer|name)\b"
+            r"|^(?:\w+ \w+: )?the (?:\w+ ){1,3}(?:is|are|runs|lives|uses|needs) [^,]{0,30}[\d/`_][^,]{0,30}$",
+            r"不要|(?<![分区特识类级性])别(?![的人])|不能|不许|不准|禁止|必须|应该|[要请改都]用|^用|而不是"
+            r"|而是|忘了|统一|要先|要放",
+        )
+    )
 )
 _NEGATIVE = re.compile(r"n't\b|\b(?:dont|not|never|stop|avoid)\b|不|别|禁止")
 # These point at something in the conversation, or hold only for the moment.
 _POINTS = re.compile(
     r"\b(?:this|these|those|that(?= (?:one|way|file|again)\b|\W*$)|^that)\b"
-    r"(?! (?:repo|project|codebase|team))"
+    r"(?! (?:repo|project|codebase|team|will|would))"
     r"|^(?:\S+ ){0,2}(?:it|that|them|they)\b"
-    r"|\b(?:above|below|the other|option \w|the (?:first|second|last) one|something like)\b|:$"
+    r"|\b(?:above|below|the other|option \w|the (?:(?:first|second|last) )?one|line \d+|something like)\b|:$"
     r"|[这那](?!个?(?:项目|仓库)|里|边)|它|上面|刚才"
 )
 _PASSING = re.compile(
@@ -72,7 +85,9 @@ def _weight(part: str, explicit: bool) -> float:
     plain = sentence.lower()
     standing = _STANDING.search(plain) or _REPEATED.search(part)
     needed = 1 if standing or _named(_USE, plain) or _named(_AVOID, plain) else 2
-    if len(sentence) > _LONGEST or MASK in sentence or len(words_of(plain)) < needed:
+    if MASK in sentence:  # the rest must be of use without the secret
+        needed = 4
+    if len(sentence) > _LONGEST or len(words_of(plain.replace(MASK, ""))) < needed:
         return 0
     # "This" does no harm where the rest says enough.
     if _POINTS.search(plain) and not (len(words_of(plain)) > (2 if explicit else 4)):

@@ -3,7 +3,7 @@ import pytest
 from evolve.events import Boundary, Correction, Message, Text
 from evolve.learning.learner import Corrected
 from tests.chats import assistant, shell, step, user
-from tests.learning.folding import Run, corrected
+from tests.learning.folding import Run, corrected, edit
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,12 @@ from tests.learning.folding import Run, corrected
         "why did you delete the fixture?",
         "hmm, but isn't that handled by the router?",
         "I said tabs",
+        "Thanks. Shouldn't the id be a string?",
+        "Now the menu doesn't open",
+        "but the queue is drained by the worker",
+        "I'd prefer dataclasses over dicts",
+        "你写的脚本跑不通",
+        "下次先跑测试",
         "不对，这里用 pnpm，不要用 npm",
         "你改错文件了",
         "还是报错",
@@ -40,6 +46,12 @@ def test_corrections(text):
         "Don't forget to commit",
         "Add an undo button",
         "why not both?",
+        "but how is it cached?",
+        "Warn if the checksum is wrong",
+        "Make sure the old client still gets a reply",
+        "I'd prefer the morning slot",
+        "如果格式不对就跳过",
+        "是我看错了",
         "Explain this:\n```\nNo, that's wrong\n```",
         'Make the dialog say "That is wrong, try again"',
         "不错，继续",
@@ -86,3 +98,20 @@ def test_stopping_the_agent_lends_weight_to_a_weak_cue(stop, cue):
 def test_an_explicit_correction_needs_no_cue(text):
     run = corrected(text).feed(Correction(id="c", text=text))
     assert run.findings(Corrected) == [Corrected(2, text, True, "explicit")]
+
+
+@pytest.mark.parametrize("text", ["the chart doesn't load", "图表不显示了", "$ make\nerror: no such target"])
+def test_a_fault_that_follows_an_edit_is_the_agents(text):
+    assert Run(user("Go"), edit(), assistant("Done."), user(text)).findings(Corrected)
+    assert corrected(text).findings(Corrected) == []
+
+
+def test_a_request_for_help_with_an_error_is_a_new_task():
+    text = "Can you look into this?\nerror: no such target"
+    assert Run(user("Go"), edit(), assistant("Done."), user(text)).findings(Corrected) == []
+
+
+def test_words_after_a_long_paste_are_read():
+    assert corrected("$ make\n" + "compiling a module\n" * 100 + "\nyou forgot the header").findings(
+        Corrected
+    )

@@ -65,6 +65,7 @@ def test_ordinary_work_teaches_nothing(steps):
 
 def test_how_changes_are_checked():
     steps = [edit(), shell("make lint", "ok"), shell("pytest tests/test_a.py"), shell("make test", "ok")]
+    steps.append(shell("npm run build:docs", "ok"))
     assert sorted(texts(steps)) == [
         "To check the code here, `make lint` worked.",
         "To run the tests here, `make test` worked.",
@@ -127,6 +128,28 @@ def test_a_dead_end_needs_a_second_session():
 )
 def test_a_correction_that_is_no_lesson(text):
     assert learned(corrected(text)) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("Why did you add a cron job? Our jobs run in Celery.", "Our jobs run in Celery."),
+        ("no we don't support Python 2", "we don't support Python 2"),
+        ("I'd prefer dataclasses over dicts", "I'd prefer dataclasses over dicts"),
+        ("不对，日志统一用英文", "日志统一用英文"),
+        (
+            "No, always publish wheels with TOKEN=hunter22 and twine",
+            "always publish wheels with TOKEN=[secret] and twine",
+        ),
+    ],
+)
+def test_the_rule_in_a_correction(text, rule):
+    assert [experience.text for experience in learned(corrected(text))] == [f"The user said: {rule}"]
+
+
+def test_a_run_of_corrections_belongs_to_the_request_before_it():
+    run = corrected("That's wrong", request="Draw the chart").feed(assistant("Done."), user(PNPM))
+    assert "chart" in learned(run)[0].request
 
 
 def test_an_explicit_correction_is_trusted_most():
