@@ -1,10 +1,11 @@
 """The simple policies that evolve is compared with. Each keeps system messages and whole steps."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
+from evolve.bench.policies import Policy
 from evolve.chat import size
 from evolve.events import Event, Message, Text
 
@@ -69,3 +70,12 @@ class Masked:
                 self._messages[index] = structs.replace(self._messages[index], blocks=(Text("[omitted]"),))
                 self.made["Reduction"] += 1
         return self._messages
+
+
+BASELINES: dict[str, Callable[[int], Policy]] = {
+    "sliding": lambda budget: Windowed(budget, 1),
+    "stepped": lambda budget: Windowed(budget, 0.5),
+    "pruned": lambda budget: Windowed(budget, 0.5, prune=True),
+    "masked": lambda budget: Masked(),
+}
+"""Each is made from a budget."""

@@ -1,0 +1,122 @@
+"""A session as a replay walks it, and what each of its requests needs from the messages before it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+
+import msgspec
+from ahocorasick_rs import AhoCorasick
+from msgspec import Struct, structs
+
+from evolve.bench.report import Kind, Recorded, Share
+from evolve.events import Boundary, Event, Message, Text, ToolCall
+from evolve.folds.actions import action_of, plain_arguments, readable
+from evolve.folds.order import arrange
+from evolve.folds.timeline import Timeline, joined
+
+_WORD = re.compile(r"[A-Za-z0-9_.-]{6,}")
+_DISTINCTIVE = re.compile(r"[_.]|[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]")
+
+
+class Need(Struct, frozen=True, order=True):
+    """Something from earlier in the session that a request should still hold."""
+
+    kind: Kind
+    text: str
+
+
+class Finder:
+    """Finds any of many texts in one pass."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._texts = list(set(texts))
+        self._automaton = AhoCorasick(self._texts)
+
+    def within(self, text: str) -> set[str]:
+        matches = self._automaton.find_matches_as_indexes(text, overlapping=True)
+        return {self._texts[index] for index, _, _ in matches}
+
+
+class Recording(Struct):
+    session_id: str
+    events: list[Message | Boundary]
+    """Text and tool calls only, each response whole, without evolve's or the host's compression."""
+    needs: dict[int, list[Need]]
+    """By the place of each response in `events`. It also needs the `user_words` of all before it."""
+    finder: Finder
+    """For all that is ever needed."""
+    recorded: Recorded
+    fingerprint: str
+
+
+def literals(text: str) -> set[str]:
+    words = {word.strip(".-") for word in _WORD.findall(text)}
+    return {word for word in words if len(word) >= 6 and _DISTINCTIVE.search(word)}
+
+
+def quoted_lines(response: Message) -> set[str]:
+    quoted = (action_of(call.tool, call.arguments).quoted for call in response.calls)
+    return {line for text in quoted for line in map(str.strip, text.split("\n")) if len(line) >= 20}
+
+
+def user_words(event: Event) -> str | None:
+    said = event.text.strip() if isinstance(event, Message) and event.origin == "human" else ""
+    return said if 20 <= len(said) <= 400 else None
+
+
+def recording(session_id: str, arrived: Sequence[Event]) -> Recording:
+    events, outcomes = _walked(arrived)
+    messages = [event for event in events if isinstance(event, Message)]
+    needs = _needs(events)
+    wanted = [need.text for some in needs.values() for need in some]
+    turns = sum(message.origin == "human" for message in messages)
+    content = [(e.role, e.origin, e.blocks) if isinstance(e, Message) else e.reason for e in events]
+    return Recording(
+        session_id,
+        events,
+        needs,
+        Finder([*wanted, *filter(None, map(user_words, messages))]),
+        Recorded(len(needs), turns, Share(sum(outcomes), len(outcomes))),
+        sha256(msgspec.json.encode(content)).hexdigest()[:16],
+    )
+
+
+def _walked(arrived: Sequence[Event]) -> tuple[list[Message | Boundary], list[bool]]:
+    """The conversation, and whether each of its calls succeeded."""
+    arranged, timeline = arrange(arrived), Timeline()
+    events: list[Message | Boundary] = []
+    places: dict[int, int] = {}
+    outcomes: list[bool] = []
+    for event in arranged.events:
+        if event.id in arranged.abandoned:
+            continue
+        moment = timeline.add(event)
+        if isinstance(event, Boundary):
+            events.append(event)
+        elif isinstance(event, Message) and not event.aside:
+            outcomes += [not moment.result.is_error] if moment.result else []
+            blocks = tuple(block for block in event.blocks if isinstance(block, Text | ToolCall))
+            message = structs.replace(event, blocks=blocks, extra=None)
+            if moment.continues and isinstance(first := events[places[moment.seq]], Message):
+                events[places[moment.seq]] = joined(first, message)
+            else:
+                places[moment.seq] = len(events)
+                events.append(message)
+    return events, outcomes
+
+
+def _needs(events: Sequence[Message | Boundary]) -> dict[int, list[Need]]:
+    messages = {place: event for place, event in enumerate(events) if isinstance(event, Message)}
+    quoted = {place: quoted_lines(m) for place, m in messages.items() if m.role == "assistant" and m.blocks}
+    finder = Finder(line for lines in quoted.values() for line in lines)
+    needs: dict[int, list[Need]] = {}
+    seen_literals, seen_lines = set[str](), set[str]()
+    for place, message in messages.items():
+        if place in quoted:
+            used = literals("\n".join(plain_arguments(call.arguments) for call in message.calls))
+            needs[place] = [Need("literals", word) for word in sorted(used & seen_literals)]
+            needs[place] += [Need("lines", line) for line in sorted(quoted[place] & seen_lines)]
+        text = readable(message)
+        seen_literals |= literals(text)
+        seen_lines |= finder.within(text)
+    return needs

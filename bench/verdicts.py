@@ -1,0 +1,54 @@
+"""What a replay's figures come to, in words."""
+
+from collections.abc import Sequence
+
+from evolve.bench.report import KINDS, BudgetResult, Kind
+
+NAMES: dict[Kind, str] = {"literals": "literals", "lines": "lines", "user_words": "user words"}
+CAVEAT = "A replay keeps the agent's actions as recorded. It cannot tell how a model would have behaved."
+TOLERABLE = 0.05
+"""The share of literals, and of lines, that a recommended budget may hide."""
+
+
+def percent(rate: float | None) -> str:
+    """Never rounded to none or to all."""
+    if rate is None:
+        return "-"
+    if 0 < rate < 0.001:
+        return "<0.1%"
+    return f"{min(rate, 0.999) if rate < 1 else rate:.1%}".replace(".0%", "%")
+
+
+def of_replay(result: BudgetResult) -> str:
+    on = result.arms["on"]
+    opening = f"At a budget of {result.budget:,}, compression"
+    if not on.compactions and not on.reductions:
+        return f"{opening} changes nothing: every context fits as it is."
+    hidden = [f"{percent(on.hidden[k].rate)} of the {NAMES[k]}" for k in KINDS if on.hidden[k].count]
+    listed = " and ".join(filter(None, [", ".join(hidden[:-1]), *hidden[-1:]])) or "nothing"
+    return (
+        f"{opening} sends {percent(on.tokens_ratio.value)} of the tokens at {percent(on.cost_ratio.value)} "
+        f"of the cached cost, and hides {listed} that requests needed."
+    )
+
+
+def replay_warnings(result: BudgetResult) -> list[str]:
+    on, warnings = result.arms["on"], []
+    if on.cost_ratio.value > 1:
+        warnings.append("Compression costs more than it saves here, because each cut loses the cache.")
+    if on.over_budget:
+        warnings.append(f"Requests over the budget with compression on: {on.over_budget:,}.")
+    if on.recovered and (lost := on.recovered.of - on.recovered.count):
+        warnings.append(f"Hidden items that one search did not bring back: {lost:,}.")
+    return [*warnings, CAVEAT]
+
+
+def recommended(results: Sequence[BudgetResult]) -> int | None:
+    """The cheapest budget that hides little, or else the one that hides least."""
+
+    def rank(result: BudgetResult) -> tuple[float, float, int]:
+        on = result.arms["on"]
+        hidden = max(on.hidden["literals"].rate or 0, on.hidden["lines"].rate or 0, TOLERABLE)
+        return hidden, on.cached_cost, result.budget
+
+    return min(results, key=rank).budget if len(results) > 1 else None
