@@ -68,6 +68,7 @@ def content_digest(connection: Connection) -> str:
     connection.execute("set TimeZone = 'UTC'")
     total = sha256()
     for table in TABLES:
-        query = f"select count(*), sum(md5_number(to_json(t)::varchar) >> 48) from {table} t"
+        # Signed, because DuckDB sums unsigned 128-bit numbers as floats, where order matters.
+        query = f"select count(*), sum((md5_number(to_json(t)::varchar) >> 48)::hugeint) from {table} t"
         total.update(repr((table, connection.execute(query).fetchall())).encode())
     return total.hexdigest()
