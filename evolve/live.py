@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import Struct, field
 
 from evolve.context.assembly import Shown, assemble
-from evolve.context.compaction import fit
+from evolve.context.compaction import Reducer, fit
+from evolve.context.reducers.reduce import shrink
 from evolve.context.window import Window
 from evolve.events import Event, SessionStarted
 from evolve.folds.order import Thread, arrange
@@ -31,9 +32,11 @@ class Live(Struct):
         if not abandoned:
             self.window.add(moment, settings)
 
-    def fit(self, settings: Settings, waiting: Callable[[], bool] = lambda: False) -> Iterator[Event]:
+    def fit(
+        self, settings: Settings, waiting: Callable[[], bool] = lambda: False, reducer: Reducer = shrink
+    ) -> Iterator[Event]:
         """The events that bring the context within its budget. `add` each before taking the next."""
-        return fit(self.window, settings, waiting)
+        return fit(self.window, settings, waiting, reducer)
 
     def context(self) -> list[Shown]:
         return assemble(self.window)

@@ -9,7 +9,9 @@ from typing import Any, Literal, Protocol, Self
 from evolve import patterns
 from evolve.chat import Chat, from_chat, scrub, to_chat, usage_of
 from evolve.context.assembly import total
+from evolve.context.compaction import Reducer
 from evolve.context.narrative import Job, job_for, narrate
+from evolve.context.reducers.reduce import shrink
 from evolve.errors import EvolveError, InvalidInput
 from evolve.events import DECISIONS, START, Boundary, Correction, Event, SessionStarted, Summary
 from evolve.ids import message_id
@@ -45,12 +47,18 @@ class Session:
     """Made by `Memory.session`. Several threads or processes may have the same one open."""
 
     def __init__(
-        self, store: Store, id: str, settings: Settings, project: str | None, agent: str | None
+        self,
+        store: Store,
+        id: str,
+        settings: Settings,
+        project: str | None,
+        agent: str | None,
+        reducer: Reducer = shrink,
     ) -> None:
         if id == DECISIONS:
             raise InvalidInput(f"the session id {id!r} is evolve's own")
         self.id = id
-        self._store, self._settings = store, settings
+        self._store, self._settings, self._reducer = store, settings, reducer
         self._ignored = isinstance(id, str) and patterns.matches(settings.ignore_session_patterns, id)
         stateless = isinstance(id, str) and patterns.matches(settings.stateless_session_patterns, id)
         self._journal = Journal(store.log, id, settings, stored=not (self._ignored or stateless))
@@ -175,7 +183,7 @@ class Session:
         settings, model = self._settings, self._store.model
         yield from live.coach.advise(settings, lambda: self._store.experiences(self._start.project))
         narrates = bool(settings.summary_model and model and model.available and not self._narrating)
-        for event in live.fit(settings, waiting=lambda: self._narrating or bool(jobs)):
+        for event in live.fit(settings, waiting=lambda: self._narrating or bool(jobs), reducer=self._reducer):
             if narrates and isinstance(event, Summary):
                 jobs.append(job_for(event, live.window, settings.budget))
             yield event

@@ -13,12 +13,15 @@ from evolve import ids
 from evolve.context.assembly import assemble, shown_entries, shown_summaries, total
 from evolve.context.entries import Entry
 from evolve.context.facts import Facts, combined, facts_of
-from evolve.context.reducers.reduce import clip, shrink
+from evolve.context.reducers.reduce import clip
 from evolve.context.summariser import summarise
 from evolve.context.window import Node, Window
 from evolve.errors import InvalidInput
 from evolve.events import Cut, Event, Reduction, Summary
 from evolve.settings import MIN_BUDGET, Settings
+
+Reducer = Callable[[Entry, int, int], Reduction | None]
+"""Decides on a tool result as it arrives. `shrink` is evolve's own."""
 
 # Shares of the room, which is what the system messages leave below the threshold.
 _CARRIED = 0.46
@@ -49,10 +52,10 @@ def corrected_budget(window: Window, budget: int) -> int:
     return max(int(estimate + (budget - reported) / rate), budget // 4, MIN_BUDGET)
 
 
-def fit(window: Window, settings: Settings, waiting: Callable[[], bool]) -> Iterator[Event]:
+def fit(window: Window, settings: Settings, waiting: Callable[[], bool], reducer: Reducer) -> Iterator[Event]:
     """Bring the context within the budget. While it fits, a cut is put off as long as `waiting` says."""
     limit = corrected_budget(window, settings.budget)
-    yield from _shrink_arrivals(window, settings.budget)
+    yield from _shrink_arrivals(window, settings.budget, reducer)
     used = total(assemble(window))
     system = sum(entry.tokens for entry in window.system + window.tail if entry.message.role == "system")
     if used <= min(limit, system + settings.context_threshold * (limit - system)):
@@ -78,14 +81,14 @@ def fit(window: Window, settings: Settings, waiting: Callable[[], bool]) -> Iter
     yield _cut(window, settings, limit)
 
 
-def _shrink_arrivals(window: Window, budget: int) -> Iterator[Reduction]:
+def _shrink_arrivals(window: Window, budget: int, reducer: Reducer) -> Iterator[Reduction]:
     newer = 0
     for entry in reversed(window.tail):
         if entry.judged or newer > budget:  # anything older is about to be summarised
             return
         if entry.message.role == "tool":
             entry.judged = True
-            if not entry.original and (reduction := shrink(entry, result_limit(budget), budget // 4)):
+            if not entry.original and (reduction := reducer(entry, result_limit(budget), budget // 4)):
                 yield reduction
         newer += entry.tokens
 

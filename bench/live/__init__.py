@@ -1,0 +1,1 @@
+"""The mirrored A/B with a real model."""
