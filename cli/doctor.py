@@ -39,14 +39,12 @@ def doctor(repair: bool, as_json: bool) -> None:
     else:
         for problem in found.damage:
             say(f"Damaged: {problem}")
-        intact = f"{found.events:,} events and {found.summaries:,} summaries of {found.sessions:,} sessions are intact."
+        intact = f"All {found.events:,} events and {found.summaries:,} summaries are intact."
         say(_WAY_OUT if found.damage else intact)
         if repair:
             say(f"{repaired.narrated:,} summaries got their narrative.")
         if fell_back:
-            say(
-                f"{fell_back:,} summaries were made without the model. `evolve doctor --repair` asks it again."
-            )
+            say(f"{fell_back:,} summaries were made without the model. `--repair` asks it again.")
     if repaired.model_problem:
         warn(f"The repair stopped: {repaired.model_problem}.")
     if found.damage or repaired.model_problem:

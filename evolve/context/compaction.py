@@ -175,7 +175,7 @@ def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator
         yield _summary(0, [entry.id for entry in chunk], text, settings)
 
     deepest = settings.incremental_max_depth
-    while (used := total(shown_summaries(window.draft))) > max(_SUMMARIES * room, _SMALLEST):
+    while (used := total(shown_summaries(window.draft))) > _summaries_limit(window, room):
         runs = [list(run) for _, run in groupby(window.draft, key=lambda node: node.summary.depth)]
         allowed = [run for run in [*runs[::-1], window.draft] if deepest < 0 or _depth(run) <= deepest]
         run = next((run for run in allowed if len(run) > 1), window.draft if used > room / 2 else None)
@@ -185,6 +185,12 @@ def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator
             yield _condensed(run[start : start + _FAN_IN], room, settings)
         if len(run) == 1:  # made for a larger budget, and now as small as it gets
             return
+
+
+def _summaries_limit(window: Window, room: float) -> float:
+    """When the human's words alone fill the share, there is still room for a few leaves behind them."""
+    condensed = total(shown_summaries(node for node in window.draft[:1] if node.summary.depth))
+    return max(_SUMMARIES * room, min(condensed + 0.06 * room, 0.4 * room), _SMALLEST)
 
 
 def _text(facts: Facts, room: float, most: float = inf) -> str:

@@ -12,7 +12,7 @@ FAILURE = re.compile(
     re.I,
 )
 NUMBERED = re.compile(r"^ *\d+(?:→|\t|: |\| ?)")
-_HIT = re.compile(r"([^\s:]{1,300}?)[:-]\d+[:-]|([^\s:]*[/.][^\s:]*):|((?:[^\s/]*/)+)[^\s/]*$")
+_HIT = re.compile(r"([^\s:]{1,300}?)[:-]\d+[:-]|([^\s:]*[/.][^\s:]*):(?!:)|((?:[^\s/]*/)+)[^\s/]*$")
 _CODE = re.compile(
     r"[{(\[;,]\s*$|^\s*[})\]]|^\s*(?:def|class|func|function|import|from|package|const|let|var|return|if|for"
     r"|type|export|pub|fn|use|#include)\b|^\s*(?://|/\*|\* |<[/a-z])|^\s+[\w.\[\]\"', ]+ :?= |\):$"
@@ -22,14 +22,14 @@ _DEFINITION = re.compile(
     r"(?:def|class|func|function|fn|type|interface|struct|enum|impl|trait|module)\b"
 )
 _HEADING = re.compile(r"(?: *\d+(?:→|\t))?(?:#{1,4} |\[[\w. ]+\]$|[A-Z][A-Z ]{5,}:?$)")
-_SOURCE_FILE = re.compile(
+SOURCE_FILE = re.compile(
     r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|swift|c|h|cc|cpp|hpp|cs|rb|php|sh|sql|css|scss|vue|svelte|lua|toml|ya?ml)$"
 )
 
 
 def kind_of(text: str, path: str = "") -> str:
     """Judged on a sample. `path` is the file that the text was read from, if any."""
-    if _SOURCE_FILE.search(path):
+    if SOURCE_FILE.search(path):
         return "source"
     sample = [line[:300] for line in text[:40_000].split("\n") if line.strip()]
     bare = [NUMBERED.sub("", line) for line in sample]
@@ -45,7 +45,7 @@ def kind_of(text: str, path: str = "") -> str:
         return "source"
     for mark in "\t|,":
         columns, count = Counter(line.count(mark) for line in bare).most_common(1)[0] if bare else (0, 0)
-        if columns >= 2 and count > 0.9 * len(bare) and share(lambda line: line.endswith(".")) < 0.5:
+        if columns >= 2 and count > max(0.9 * len(bare), 5) and share(lambda line: line.endswith(".")) < 0.5:
             return "table"
     is_prose = path.endswith((".md", ".rst", ".txt")) or share(lambda line: line.rstrip()[-1:] in ".。") > 0.3
     return "prose" if is_prose else "log"
@@ -57,30 +57,42 @@ def _ends(lines: Lines, first: int, last: int) -> list[float]:
     return [max(1 - index / first, 1 - (end - index) / last, 0) for index in range(len(lines))]
 
 
-def _log(lines: Lines) -> list[float]:
-    """Failures with what follows them, the ends, rare lines, then one line of each shape."""
+def _failures(lines: Lines) -> list[float]:
+    """Up to 4 for a line that reports a failure, less for each of its kind, and some for what follows it."""
     failing = {shape for shape in lines.counts if FAILURE.search(shape)}
-    seen, result, after = Counter[str](), [], 0.0
-    columns = lines.texts, lines.shapes, lines.novelty(), lines.oddness(), _ends(lines, 6, 12)
-    for text, shape, new, odd, end in zip(*columns, strict=True):
+    # Where most lines speak of failure, that is not what sets one apart.
+    top = 4 if sum(lines.counts[shape] for shape in failing) < len(lines) / 2 else 2
+    shapes, texts, result, after = Counter[str](), set[str](), [], 0.0
+    for text, shape, new in zip(lines.texts, lines.shapes, lines.novelty(), strict=True):
         failure = 0.0
-        if shape in failing and not seen[text]:
-            seen[shape + "\n"] += 1
-            failure = 4 / seen[shape + "\n"] ** 0.5 if seen[shape + "\n"] <= 30 else 0
-        seen[text] += 1
-        result.append(max(failure, after * bool(new), 5 * end, odd and 1 + 2 * odd, new / 2))
-        after = max(after, failure) * 0.8 if max(after, failure) > 1 else 0
+        if shape in failing and text not in texts and shapes[shape] < 30:
+            shapes[shape] += 1
+            texts.add(text)
+            failure = top / shapes[shape] ** 0.5
+        result.append(max(failure, after * bool(new)))
+        after = 0.8 * max(after, failure) if max(after, failure) > 1 else 0
     return result
 
 
+def _log(lines: Lines) -> list[float]:
+    """Failures, the ends, rare lines, then one line of each shape."""
+    columns = _failures(lines), _ends(lines, 6, 12), lines.oddness(), lines.novelty()
+    return [max(bad, 5 * end, odd and 1 + 2 * odd, new / 2) for bad, end, odd, new in zip(*columns, strict=True)]
+
+
+def _repetitive(lines: Lines) -> list[float]:
+    """The lines unlike the rest, and failures. The ends show what the rest is like."""
+    columns = _failures(lines), _ends(lines, 4, 4), lines.oddness()
+    return [max(bad, 5 * end, odd and 2.5 + 2 * odd) for bad, end, odd in zip(*columns, strict=True)]
+
+
 def _prose(lines: Lines) -> list[float]:
-    """Lines unlike the rest, headings, then the text from its start."""
-    repetitive = sum(map(bool, odds := lines.oddness())) < len(lines) / 20
+    """The ends and the headings, then the text from its start, with unusual lines moved up."""
     result = []
-    for index, (new, odd, end) in enumerate(zip(lines.novelty(), odds, _ends(lines, 4, 3), strict=True)):
+    columns = lines.novelty(), lines.oddness(), _ends(lines, 4, 3)
+    for index, (new, odd, end) in enumerate(zip(*columns, strict=True)):
         heading = 2 * new * bool(_HEADING.match(lines.texts[index]))
-        opening = new and 1 - index / len(lines)
-        result.append(max(odd and (5 if repetitive else 0) + odd / 2, 3 * end, heading, opening))
+        result.append(max(3 * end, heading, odd, new and 1 - index / len(lines)))
     return result
 
 
@@ -90,13 +102,13 @@ def _table(lines: Lines) -> list[float]:
 
 
 def _search(lines: Lines) -> list[float]:
-    """The first hit in every file, then the second, and so on."""
+    """The ends, the first hit in every file, then the second, and so on."""
     hits, result = Counter[str](), []
-    for text, odd in zip(lines.texts, lines.oddness(), strict=True):
+    for text, odd, end in zip(lines.texts, lines.oddness(), _ends(lines, 1, 3), strict=True):
         found = _HIT.match(text[:300])
         place = found[found.lastindex or 0] if found else ""
         hits[place] += 1
-        result.append((1 + odd) / hits[place] / (1 + len(text) / 400))
+        result.append(3 * end + odd + 1 / hits[place] / (1 + len(text) / 400))
     return result
 
 
@@ -115,15 +127,12 @@ def _diff(lines: Lines) -> list[float]:
 
 
 def _source(lines: Lines) -> list[float]:
-    """An unbroken run from the top, because edits quote it, and then where each definition is."""
-    odds = lines.oddness()
-    generated = len(lines.counts) < len(lines) / 10
+    """An unbroken run from the top, because edits quote it, and where the first definitions are."""
     result, outline = [], 0
     for index, text in enumerate(lines.texts):
         defines = bool(_DEFINITION.match(text[:200]))
         outline += defines
-        run = 0 if generated and index > 20 else 1 - index / len(lines)
-        result.append(2 if (defines and outline <= 60) or (generated and odds[index]) else run)
+        result.append(2 if defines and outline <= 60 else 1 - index / len(lines))
     return result
 
 
@@ -131,6 +140,7 @@ PRIORITIES: dict[str, Callable[[Lines], list[float]]] = {
     "diff": _diff,
     "log": _log,
     "prose": _prose,
+    "repetitive": _repetitive,
     "search": _search,
     "source": _source,
     "table": _table,

@@ -1,6 +1,7 @@
 """Choosing which lines of a long text to show."""
 
 import re
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import log
@@ -8,7 +9,7 @@ from statistics import median
 
 from evolve.tokens import CJK, quarters
 
-_PIECE = re.compile(r".{1,400}?(?:[.!?;]\s+|[。！？；]|$)|.{1,400}")
+_PIECE = re.compile(r".{1,400}?(?:[.!?;]\s+|[。！？；]|$)|.{1,400}\s|.{1,400}")
 _VALUE = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]*+\d[A-Za-z0-9]*")
 _WORD = re.compile(rf"[{CJK}]|[^\W\d_{CJK}]{{2,}}")
 _GAP = len("[… lines 1234-5678]\n")
@@ -30,6 +31,11 @@ class Lines:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def is_repetitive(self) -> bool:
+        """Made of near-identical lines. Prose and code compress three or four times."""
+        sample = "\n".join(self.shapes[:: len(self) // 2000 + 1]).encode()
+        return len(sample) > 5 * len(zlib.compress(sample))
 
     def oddness(self) -> list[float]:
         """From 0 for a line like the others to 1 for the one with the most words or values of its own."""

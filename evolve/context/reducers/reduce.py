@@ -7,7 +7,7 @@ import msgspec
 from evolve.context.entries import Entry
 from evolve.context.names import names_in
 from evolve.context.passages import file_of
-from evolve.context.reducers.kinds import PRIORITIES, kind_of
+from evolve.context.reducers.kinds import PRIORITIES, SOURCE_FILE, kind_of
 from evolve.context.reducers.lines import Lines
 from evolve.context.reducers.structured import shrink_json
 from evolve.events import Image, Reduction
@@ -34,26 +34,26 @@ def shrink(entry: Entry, limit: int, most: int) -> Reduction | None:
     header = found[0] if (found := _HEADER.match(text)) else ""
     is_data = text[len(header) :].lstrip().startswith(("{", "["))
     room = _ROOM.get("document" if file and (is_data or kind == "prose") else kind, 1)
-    if tokens(text) <= (limit := max(limit, min(limit * room, most))):
+    if tokens(text) <= (allowed := max(limit, min(limit * room, most))):
         return None
 
-    limit -= _NOTICE_TOKENS
-    if is_data and (body := shrink_json(text[len(header) :], limit - tokens(header))):
-        kind, body, what = "json", header + body, "long lists and strings are cut"
-    else:
-        lines = Lines(text if kind == "source" else _COLOUR.sub("", text))
-        spare = int(_LEFT_OUT_NAMES * limit) if kind in ("source", "diff", "search") else 0
-        chosen = lines.choose(PRIORITIES[kind](lines), limit - spare)
-        shown = len({lines.numbers[index] for index in chosen})
-        body, what = lines.show(chosen), f"{shown} of {lines.numbers[-1]} lines are shown"
-        if names := head(
-            " ".join(name for name in names_in(text) if name not in body) if spare else "", spare - 10
-        ):
-            body += f"\n[Names in the other lines: {names.rpartition(' ')[0] or names}]"
-    notice = (
-        f"[Shortened ({kind}): {what}. lcm_expand {entry.id} gives any line range; lcm_grep searches it.]"
-    )
-    return Reduction(id="", message_id=entry.id, reducer=kind, text=f"{notice}\n{body}")
+    if is_data and (body := shrink_json(text[len(header) :], allowed - _NOTICE_TOKENS - tokens(header))):
+        return _reduction(entry, "json", "long lists and strings are cut", header + body)
+    lines = Lines(text if kind == "source" else _COLOUR.sub("", text))
+    if kind in ("log", "prose", "source") and not SOURCE_FILE.search(file) and lines.is_repetitive():
+        kind, allowed = "repetitive", max(limit, min(tokens(text) // 12, 3 * limit, most))
+    spare = int(_LEFT_OUT_NAMES * allowed) if kind in ("source", "diff", "search") else 0
+    chosen = lines.choose(PRIORITIES[kind](lines), allowed - spare - _NOTICE_TOKENS)
+    body = lines.show(chosen)
+    if spare and (names := head(" ".join(name for name in names_in(text) if name not in body), spare - 10)):
+        body += f"\n[Names in the other lines: {names.rpartition(' ')[0] or names}]"
+    shown = len({lines.numbers[index] for index in chosen})
+    return _reduction(entry, kind, f"{shown} of {lines.numbers[-1]} lines are shown", body)
+
+
+def _reduction(entry: Entry, kind: str, what: str, body: str) -> Reduction:
+    notice = f"Shortened ({kind}): {what}. lcm_expand {entry.id} gives any line range; lcm_grep searches it."
+    return Reduction(id="", message_id=entry.id, reducer=kind, text=f"[{notice}]\n{body}")
 
 
 def _ends(text: str, limit: int, mark: str) -> str:
