@@ -43,11 +43,14 @@ class Windowed:
         return [*self._system, *(message for message, _ in self._rest)]
 
 
-def _pruned(message: Message) -> Message:
+def head_and_tail(text: str) -> str | None:
     """DeepSeek Harness's rule: a result over 8,192 characters keeps its first 4,096 and last 1,024."""
-    if message.role != "tool" or len(text := message.text) <= 8192:
-        return message
-    return structs.replace(message, blocks=(Text(f"{text[:4096]}\n[…]\n{text[-1024:]}"),))
+    return f"{text[:4096]}\n[…]\n{text[-1024:]}" if len(text) > 8192 else None
+
+
+def _pruned(message: Message) -> Message:
+    text = head_and_tail(message.text) if message.role == "tool" else None
+    return structs.replace(message, blocks=(Text(text),)) if text else message
 
 
 class Masked:

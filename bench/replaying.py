@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import cache
-from pathlib import PurePosixPath, PureWindowsPath
+from pathlib import PureWindowsPath
 
 from msgspec import structs
 
@@ -93,7 +93,7 @@ def _distinct(recordings: Iterable[Recording]) -> Iterator[Recording]:
     seen: dict[str, set[str]] = defaultdict(set)
     for recorded in recordings:
         name, fingerprint = recorded.session_id, recorded.fingerprint
-        if PurePosixPath(name).is_absolute() or PureWindowsPath(name).is_absolute():
+        if PureWindowsPath(name).root:
             name = digest(name, size=8)
         if fingerprint not in seen[name]:
             yield structs.replace(recorded, session_id=f"{name}~{fingerprint[:8]}" if seen[name] else name)
@@ -134,5 +134,5 @@ def _sampled(tally: Tally) -> list[Need]:
 
 
 def _together(parts: Sequence[Recorded]) -> Recorded:
-    success = Share(sum(p.tool_success.count for p in parts), sum(p.tool_success.of for p in parts))
+    success = Share.total([part.tool_success for part in parts])
     return Recorded(sum(p.requests for p in parts), sum(p.turns for p in parts), success)

@@ -1,7 +1,8 @@
 """What a run found. Reports outlive releases: add fields with defaults, never change one."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
 
@@ -21,9 +22,16 @@ class Share(Struct, frozen=True):
     def rate(self) -> float | None:
         return self.count / self.of if self.of else None
 
+    def __str__(self) -> str:
+        return f"{self.count:,} of {self.of:,}"
+
+    @classmethod
+    def total(cls, shares: Sequence[Self]) -> Self:
+        return cls(sum(share.count for share in shares), sum(share.of for share in shares))
+
 
 class Ratio(Struct, frozen=True):
-    """An arm's figure over the off arm's. `low` and `high` bound 95% of resamplings of the sessions."""
+    """An arm's figure over the off arm's. In a replay, `low` and `high` are a 95% interval over sessions."""
 
     value: float
     low: float | None = None
@@ -105,4 +113,67 @@ class ReplayReport(_Report, frozen=True, kw_only=True, tag="replay"):
     misses: list[Miss]
 
 
-Report = ReplayReport
+Status = Literal["completed", "budget-stopped", "failed"]
+
+
+class Limits(Struct, frozen=True):
+    """What an arm may have spent and still call the model again. A turn is one model call."""
+
+    input_tokens: int = 60_000
+    turns: int = 6
+    tool_calls: int = 12
+    seconds: float = 180
+
+
+class ProviderUsage(Struct, frozen=True):
+    """The provider's own count, for reference. It includes the tools' schemas."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+
+
+class LiveArm(Struct, frozen=True):
+    """`reason` says why it did not complete. `missing_facts` are labels, and `answer` comes on request."""
+
+    status: Status
+    reason: str | None
+    input_tokens: int
+    cached_cost: float
+    output_tokens: int
+    turns: int
+    tool_success: Share
+    facts: Share
+    missing_facts: list[str]
+    peak_context: int
+    compactions: int
+    reductions: int
+    usage: ProviderUsage | None
+    answer: str | None = None
+
+
+class Trial(Struct, frozen=True):
+    """Both arms, once, in `order`. `lines_only_in` counts each answer's lines that the other lacks."""
+
+    order: list[str]
+    arms: dict[str, LiveArm]
+    similarity: float
+    lines_only_in: dict[str, int]
+    diff: list[str] | None = None
+
+
+class LiveReport(_Report, frozen=True, kw_only=True, tag="live"):
+    """A model's runs. `arms` add up the trials; the ratios' `low` and `high` are the trials' extremes."""
+
+    scenario: str
+    seed: int
+    model: str
+    limits: Limits
+    complete: bool
+    arms: dict[str, LiveArm]
+    tokens_ratio: Ratio | None
+    cost_ratio: Ratio | None
+    trials: list[Trial]
+
+
+Report = ReplayReport | LiveReport

@@ -1,6 +1,7 @@
 """A benchmark's report in the terminal, verdict first."""
 
-from evolve.bench.report import KINDS, Arm, Ratio, ReplayReport, Report, Share
+from evolve.bench.comparing import Comparison
+from evolve.bench.report import KINDS, Arm, LiveArm, LiveReport, Ratio, ReplayReport, Report
 from evolve.bench.verdicts import NAMES, percent
 from evolve.cli.output import Row, print_table, say
 
@@ -10,18 +11,37 @@ _SESSIONS = 15
 def print_report(report: Report, *, brief: bool = False) -> None:
     """With `brief`, only the verdict, the totals and the warnings."""
     say(report.verdict)
-    _replay(report, brief)
+    if isinstance(report, ReplayReport):
+        _replay(report, brief)
+    else:
+        _live(report, brief)
+    if report.warnings:
+        say("\n" + "\n".join(report.warnings))
+
+
+def print_comparison(comparison: Comparison) -> None:
+    worse = [change.measure for change in comparison.changes if change.regressed]
+    finding = f"is worse than {comparison.before} in: {', '.join(worse)}" if worse else ""
+    say(f"{comparison.after} {finding or f'is no worse than {comparison.before}'}.")
+    for warning in comparison.warnings:
+        say(f"Warning: {warning}")
     say()
-    for warning in report.warnings:
-        say(warning)
+    print_table(
+        [
+            {
+                "on arm": change.measure,
+                "before": change.before,
+                "after": change.after,
+                "change": f"{change.after / change.before - 1:+.1%}" if change.before else "",
+            }
+            for change in comparison.changes
+        ]
+    )
 
 
-def _share(share: Share) -> str:
-    return f"{share.count:,} of {share.of:,}"
-
-
-def _interval(ratio: Ratio) -> str:
-    return f"{percent(ratio.low)} to {percent(ratio.high)}"
+def _intervals(tokens: Ratio, cost: Ratio) -> str:
+    ratios = {"tokens": tokens, "cost": cost}
+    return ", ".join(f"{name} {percent(r.low)} to {percent(r.high)}" for name, r in ratios.items())
 
 
 def _figures(arm: Arm) -> Row:
@@ -38,7 +58,7 @@ def _replay(report: ReplayReport, brief: bool) -> None:
     recorded, off, on = report.recorded, report.arms["off"], report.arms["on"]
     say(
         f"\nSessions {len(report.sessions):,}, turns {recorded.turns:,}, requests {recorded.requests:,}, "
-        f"successful tool calls {_share(recorded.tool_success)}."
+        f"successful tool calls {recorded.tool_success}."
     )
     say("Tokens and cost are shares of off's. Literals, lines and user words are the shares hidden.\n")
     print_table(
@@ -51,11 +71,9 @@ def _replay(report: ReplayReport, brief: bool) -> None:
     say(f"\nInput tokens: {off.input_tokens:,} off, {on.input_tokens:,} on.")
     say(f"Cached cost: {off.cached_cost:,.0f} off, {on.cached_cost:,.0f} on.")
     if on.tokens_ratio.low is not None:
-        say(
-            f"95% interval over sessions: tokens {_interval(on.tokens_ratio)}, cost {_interval(on.cost_ratio)}."
-        )
+        say(f"95% interval over sessions: {_intervals(on.tokens_ratio, on.cost_ratio)}.")
     if on.recovered:
-        say(f"One search brought back {_share(on.recovered)} hidden items.")
+        say(f"One search brought back {on.recovered} hidden items.")
     if report.recommended_budget:
         say(f"Recommended budget: {report.recommended_budget:,}.")
     if not brief:
@@ -95,3 +113,35 @@ def _misses(report: ReplayReport) -> None:
             for miss in report.misses
         ]
         print_table(rows, width=48)
+
+
+def _column(arm: LiveArm) -> dict[str, str]:
+    return {
+        "status": arm.status,
+        "input tokens": f"{arm.input_tokens:,}",
+        "cached cost": f"{arm.cached_cost:,.0f}",
+        "output tokens": f"{arm.output_tokens:,}",
+        "turns": str(arm.turns),
+        "successful tool calls": str(arm.tool_success),
+        "facts": str(arm.facts),
+        "peak context": f"{arm.peak_context:,}",
+        "reductions, cuts": f"{arm.reductions}, {arm.compactions}",
+        "provider's input, output": f"{u.input_tokens:,}, {u.output_tokens:,}" if (u := arm.usage) else "-",
+    }
+
+
+def _live(report: LiveReport, brief: bool) -> None:
+    say(
+        f"\nScenario {report.scenario}, model {report.model}, reducer {report.reducer}, "
+        f"budget {report.budget:,}, trials {len(report.trials)}.\n"
+    )
+    off, on = _column(report.arms["off"]), _column(report.arms["on"])
+    print_table([{"": name, "off": off[name], "on": on[name]} for name in off])
+    if report.complete:
+        say(f"\nSimilarity of the answers: {', '.join(percent(t.similarity) for t in report.trials)}.")
+    if (tokens := report.tokens_ratio) and (cost := report.cost_ratio) and tokens.low is not None:
+        say(f"On against off, over the trials: {_intervals(tokens, cost)}.")
+    for number, trial in enumerate([] if brief else report.trials, 1):
+        if trial.diff is not None:
+            say(f"\nTrial {number}, {'the answers differ' if trial.diff else 'both answers'}:")
+            say("\n".join(trial.diff) or trial.arms["on"].answer or "(none)")

@@ -26,6 +26,10 @@ class Prices(_Section, frozen=True):
     uncached: Annotated[float, Meta(ge=0, description="Cost of any other input token.")] = 1.25
 
 
+PRICE_PRESETS = {"anthropic": Prices(0.1, 1.25), "deepseek": Prices(0.02, 1.0)}
+"""Multiples of the plain input price. Anthropic charges extra for writing to the cache."""
+
+
 class Stuck(_Section, frozen=True):
     repeats: Annotated[
         int, Meta(ge=2, le=20, description="Times that a call or a cycle gives one result before a signal.")
