@@ -77,14 +77,18 @@ def _text(path: Path) -> str:
     return path.read_text("utf-8-sig") if path.exists() else ""
 
 
-def chosen(home: Path) -> dict[str, tuple[Any, str]]:
-    """The settings that the user chose, each with its value and where it was set."""
+def in_file(home: Path) -> dict[str, Any]:
     path = home / FILE
     try:
         stored = flatten(tomllib.loads(_text(path)))
     except ValueError as error:
         raise InvalidInput(f"{path} is not valid TOML: {error}") from None
-    found = {key: (parse(key, value, str(path)), FILE) for key, value in stored.items()}
+    return {key: parse(key, value, str(path)) for key, value in stored.items()}
+
+
+def chosen(home: Path) -> dict[str, tuple[Any, str]]:
+    """The settings that the user chose, each with its value and where it was set."""
+    found = {key: (value, FILE) for key, value in in_file(home).items()}
     for name, key in (_LCM_VARIABLES | {variable(key): key for key in KEYS}).items():
         if value := os.environ.get(name):
             found[key] = (parse(key, value, name), name)

@@ -188,12 +188,23 @@ class Injection(_Event, frozen=True, kw_only=True, tag="injection"):
     text: str
     sources: tuple[str, ...] = ()
     """The ids of the messages, experiences or skills that it drew on."""
+    limits: dict[str, int] | None = None
+    """For a reset, the cooldown and caps that the session had."""
+
+
+class Withdrawal(_Event, frozen=True, kw_only=True, tag="withdrawal"):
+    """The user took back something that an injection holds. `text` is what remains of it."""
+
+    injection_id: str
+    sources: tuple[str, ...]
+    text: str = ""
 
 
 class Routing(_Event, frozen=True, kw_only=True, tag="routing"):
     """The active skills that matched the human's latest message, whether or not they were shown."""
 
     skills: tuple[str, ...]
+    """The ids of their mutations."""
 
 
 class Evidence(Struct, frozen=True):
@@ -216,10 +227,14 @@ class Proposal(_Event, frozen=True, kw_only=True, tag="proposal"):
 
     type: Literal["skill", "setting", "capsule"]
     name: str
+    """Of those with one type, project and name, one is active at a time."""
     text: str
+    """A SKILL.md, a setting's value, or a capsule's JSON."""
     project: str | None = None
     reason: str = ""
     evidence: tuple[Evidence, ...] = ()
+    experiences: tuple[str, ...] = ()
+    """The ids of those that a skill was drafted from."""
 
 
 class Verdict(_Event, frozen=True, kw_only=True, tag="verdict"):
@@ -247,6 +262,7 @@ Event = (
     | Summary
     | Cut
     | Injection
+    | Withdrawal
     | Routing
     | Retraction
     | Proposal

@@ -3,13 +3,12 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, Any, Self
 
 from evolve import config, lessons
 from evolve.files import find_home
-from evolve.learning.experiences import Experience
 from evolve.log.log import Log
 from evolve.log.sealing import seal
 from evolve.models import Guarded, HttpModel, Model
@@ -80,7 +79,7 @@ class _Store:
 
         return StoredHistory(self._projector())
 
-    def experiences(self, project: str | None) -> Sequence[Experience]:
+    def lessons(self, project: str | None) -> lessons.Lessons:
         self._settled.wait(_WAIT_FOR_LESSONS)
         return lessons.published(self.log.home, project)
 

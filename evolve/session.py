@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self
 
@@ -16,7 +17,7 @@ from evolve.errors import EvolveError, InvalidInput
 from evolve.events import DECISIONS, START, Boundary, Correction, Event, SessionStarted, Summary
 from evolve.ids import message_id
 from evolve.journal import Journal
-from evolve.learning.experiences import Experience
+from evolve.lessons import Lessons, withdrawn
 from evolve.live import Live
 from evolve.log.log import Log
 from evolve.models import Guarded
@@ -36,7 +37,7 @@ class Store(Protocol):
 
     def history(self) -> History: ...
 
-    def experiences(self, project: str | None) -> Sequence[Experience]: ...
+    def lessons(self, project: str | None) -> Lessons: ...
 
     def task_ended(self) -> None: ...
 
@@ -181,7 +182,10 @@ class Session:
 
     def _decisions(self, live: Live, jobs: list[Job]) -> Iterator[Event]:
         settings, model = self._settings, self._store.model
-        yield from live.coach.advise(settings, lambda: self._store.experiences(self._start.project))
+        lessons = cache(lambda: self._store.lessons(self._start.project))
+        yield from live.coach.withdraw(lambda: withdrawn(self._store.log.home, self._start.project))
+        yield from live.coach.route(settings, lambda: lessons().skills)
+        yield from live.coach.advise(settings, lambda: lessons().on_offer(settings))
         narrates = bool(settings.summary_model and model and model.available and not self._narrating)
         for event in live.fit(settings, waiting=lambda: self._narrating or bool(jobs), reducer=self._reducer):
             if narrates and isinstance(event, Summary):

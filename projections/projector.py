@@ -66,8 +66,9 @@ class Projector:
         return progress, connection
 
     def _must_merge(self, connection: Connection) -> bool:
-        table = "stale_projects" if lessons.folder(self.log.home).is_dir() else "lessons"
-        return bool(connection.execute(f"select 1 from internal.{table} limit 1").fetchall())
+        published = lessons.folder(self.log.home).is_dir()
+        tables = ["internal.stale_projects"] if published else ["internal.lessons", "mutations"]
+        return any(connection.execute(f"select 1 from {table} limit 1").fetchall() for table in tables)
 
     def _write(self, connection: Connection, stamps: dict[str, str], progress: Progress) -> None:
         from evolve.projections import checkpoints, experiences, writing
@@ -78,7 +79,7 @@ class Projector:
         if not connection.execute("select 1 from internal.checkpoints limit 1").fetchall():
             shutil.rmtree(lessons.folder(self.log.home), ignore_errors=True)
         if DECISIONS in changed or not lessons.folder(self.log.home).is_dir():
-            experiences.mark_all_stale(connection)
+            experiences.mark_all_stale(connection, self.log)
 
         batch: list[checkpoints.Update] = []
         size = 0

@@ -8,7 +8,7 @@ import msgspec
 
 from evolve import ids
 from evolve.chat import size
-from evolve.events import Event, Injection, Message, Reduction, SessionStarted, Summary, Usage
+from evolve.events import Event, Injection, Message, Reduction, Routing, SessionStarted, Summary, Usage
 from evolve.folds.actions import is_recall, plain_arguments
 from evolve.folds.order import Thread
 from evolve.folds.timeline import Moment, Timeline, joined
@@ -83,6 +83,8 @@ class SessionFold:
                 self._rows["reductions"].append((message_id, self.session, seq, reducer, text, tokens(text)))
             case Injection(type=kind, text=text, sources=sources):
                 self._rows["injections"].append((self.session, seq, moment.task, kind, text, sources))
+            case Routing(skills=skills):
+                self._rows["routings"] += [(self.session, seq, moment.task, skill) for skill in skills]
         self._found(state.learner.add(moment, self.settings))
 
     def finish(self) -> Rows:

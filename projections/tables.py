@@ -157,12 +157,35 @@ TABLES = {
             "project": ("VARCHAR", "Where it was learned, and is offered."),
             "text": ("VARCHAR", "The lesson, with secrets masked."),
             "confidence": ("DOUBLE", "From 0 to 1."),
-            "status": ("VARCHAR", "Whether it may be offered."),
+            "status": ("VARCHAR", "`active` (offered), `candidate`, `deprecated` or `retracted`."),
         },
     ),
     "experience_evidence": Table(
         "The messages that each experience was drawn from.",
         {"experience_id": ("VARCHAR", "The experience."), **_SESSION, "seq": ("INTEGER", "The message.")},
+    ),
+    "mutations": Table(
+        "Lasting changes of behaviour, each of which needs the user's approval.",
+        {
+            "mutation_id": ("VARCHAR", "Unique in the store."),
+            "type": ("VARCHAR", "`skill`, `setting` or `capsule`."),
+            "name": ("VARCHAR", "The skill's name, the setting's key or the capsule's id."),
+            "project": ("VARCHAR", "Where a skill or a capsule applies."),
+            "status": ("VARCHAR", "`proposed`, `active`, `superseded`, `rejected` or `rolled_back`."),
+            "text": ("VARCHAR", "A SKILL.md, the setting's value or the capsule's JSON."),
+            "reason": ("VARCHAR", "Why it was proposed."),
+            "proposed_at": (TIME, "When it was."),
+            "decided_at": (TIME, "When the user last approved, rejected or rolled it back."),
+        },
+    ),
+    "routings": Table(
+        "The active skills that matched each task. `injections` has those that were shown.",
+        {
+            **_SESSION,
+            "seq": ("INTEGER", "The request that it first matched."),
+            "task": ("INTEGER", "The task."),
+            "mutation_id": ("VARCHAR", "The skill."),
+        },
     ),
     "events": Table(
         "The raw log, in order of arrival.",

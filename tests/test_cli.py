@@ -17,7 +17,9 @@ CHATS = [user("Fix the ```fenced``` <b>bug</b>"), *shell("pytest", "1 failed", c
 def log(home):
     log = Log(home)
     log.append("api:older", events_of(CHATS, project="shop", start=20_000 * DAY))
-    log.append("api:newer", events_of([user(f"note {n}") for n in range(70)], project="bank", start=20_100 * DAY))
+    log.append(
+        "api:newer", events_of([user(f"note {n}") for n in range(70)], project="bank", start=20_100 * DAY)
+    )
     return log
 
 
@@ -36,7 +38,11 @@ def test_status_counts_and_names_the_database(log, cli, home):
 
 def test_home_goes_before_or_after_the_subcommand(log, cli, tmp_path):
     other = tmp_path / "别的 store"
-    assert cli.json("--home", other, "status")["sessions"] == cli.json("status", "--home", other)["sessions"] == 0
+    assert (
+        cli.json("--home", other, "status")["sessions"]
+        == cli.json("status", "--home", other)["sessions"]
+        == 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -78,7 +84,13 @@ def test_summaries_are_listed_and_shown(log, cli):
 
 
 @pytest.mark.parametrize(
-    "args", [["nope"], ["sessions", "list", "--limit", 10**6], ["sessions", "list", "--since", "soon"], ["compact", "--budget", 1]]
+    "args",
+    [
+        ["nope"],
+        ["sessions", "list", "--limit", 10**6],
+        ["sessions", "list", "--since", "soon"],
+        ["compact", "--budget", 1],
+    ],
 )
 def test_wrong_usage_exits_2(cli, args):
     assert "Usage" in cli(*args, code=2).stderr
@@ -92,7 +104,10 @@ def test_an_export_imports_as_the_same_messages(log, cli, tmp_path):
 
 
 def test_markdown_keeps_transcript_text_out_of_its_markup(log, cli):
-    assert f"## User\n\n````text\n{CHATS[0]['content']}\n````" in cli("export", "older", "--format", "markdown").stdout
+    assert (
+        f"## User\n\n````text\n{CHATS[0]['content']}\n````"
+        in cli("export", "older", "--format", "markdown").stdout
+    )
 
 
 def test_doctor_passes_a_sound_store_and_names_each_kind_of_damage(log, cli, home):
@@ -128,4 +143,6 @@ from evolve.cli.main import main
 main(["--help"], standalone_mode=False)
 print(*{"duckdb", "pyarrow", "polars", "httpx", "rich", "portalocker"} & sys.modules.keys(), file=sys.stderr)
 """
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr.strip() == b""
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr.strip() == b""
+    )

@@ -43,7 +43,12 @@ def test_setting_keeps_the_rest_of_a_file_as_windows_saved_it(cli, home):
 
 @pytest.mark.parametrize(
     ("key", "value", "cause"),
-    [("context_threshold", "7", "<= 1"), ("budget", "lots", "int"), ("budgte", "900", "mean budget"), ("recipe", "x", "recipe")],
+    [
+        ("context_threshold", "7", "<= 1"),
+        ("budget", "lots", "int"),
+        ("budgte", "900", "mean budget"),
+        ("recipe", "x", "recipe"),
+    ],
 )
 def test_a_bad_value_is_refused_and_changes_nothing(cli, home, key, value, cause):
     cli("config", "set", "budget", 9000)

@@ -7,7 +7,9 @@ from evolve.folds.actions import Action, action_of
 from evolve.folds.outcome import outcome
 
 FRAME = "Chunk ID: 1a\nWall time: 0.1 seconds\n"
-PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n same\n-old\n+new\n*** Add File: b.py\n+more\n*** End Patch"
+PATCH = (
+    "*** Begin Patch\n*** Update File: a.py\n@@\n same\n-old\n+new\n*** Add File: b.py\n+more\n*** End Patch"
+)
 
 
 @pytest.mark.parametrize(
@@ -18,7 +20,11 @@ PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n same\n-old\n+new\n*** Add 
         ("Exit code 127\nnot found", True, (True, 127)),
         (f"{FRAME}Process exited with code 1\nOutput:\n", None, (True, 1)),
         (f"{FRAME}Process exited with code 0\nOutput:\n[exit code: 9]", None, (False, 0)),
-        (f"{FRAME}Process running with session ID 7\nOutput:\nProcess exited with code 1", None, (False, None)),
+        (
+            f"{FRAME}Process running with session ID 7\nOutput:\nProcess exited with code 1",
+            None,
+            (False, None),
+        ),
         ('{"output":"no","metadata":{"exit_code":1,"duration_seconds":0.1}}', None, (True, 1)),
         ("the log says\n[exit code: 3]\nand goes on", None, (False, None)),
         ("Error: no such flight", None, (True, None)),
@@ -42,7 +48,11 @@ def test_a_file_that_ends_like_a_failed_command_is_no_failure():
         ("shell", {"command": ["bash", "-lc", "ls -a"]}, Action("shell", "ls -a")),
         ("exec_command", {"cmd": "ls"}, Action("shell", "ls")),
         ("Read", {"file_path": "a.py"}, Action("read", paths=("a.py",))),
-        ("edit", {"path": "a", "edits": [{"oldText": "x", "newText": "y"}]}, Action("edit", "", ("a",), "x", ("y",))),
+        (
+            "edit",
+            {"path": "a", "edits": [{"oldText": "x", "newText": "y"}]},
+            Action("edit", "", ("a",), "x", ("y",)),
+        ),
         ("apply_patch", PATCH, Action("edit", "", ("a.py", "b.py"), "same\nold", ("same\nnew", "more"))),
         ("mcp__evolve__lcm_grep", {"pattern": "x"}, Action("recall")),
         ("book_flight", "not json", Action("other")),

@@ -27,7 +27,9 @@ def seen(session, output, tool="bash", **arguments):
 MANUALS = {
     "numbered": lambda n: f"Section {n}: inspect the unit and record the reading in the service book.",
     "varied": lambda n: f"Step {n}: check the {rng.choice(WORDS)} and the {rng.choice(WORDS)} for wear.",
-    "all different": lambda n: "Fit the {}, the {} and the {} to the {} or it fails.".format(*rng.sample(WORDS, 4)),
+    "all different": lambda n: "Fit the {}, the {} and the {} to the {} or it fails.".format(
+        *rng.sample(WORDS, 4)
+    ),
     "like code": lambda n: f"option_{n} = enable({rng.choice(WORDS)}, {n % 7});",
     "with ids": lambda n: (
         f"{rng.getrandbits(64):016x} 2026-01-{n % 28 + 1:02} routine entry, nothing to report"

@@ -10,6 +10,7 @@ from msgspec import Struct
 from evolve.events import Retraction
 from evolve.ids import digest
 from evolve.learning.findings import Lesson, LessonKind
+from evolve.learning.terms import topics_in
 
 Status = Literal["active", "candidate", "deprecated", "retracted"]
 
@@ -48,6 +49,16 @@ class Experience(Struct, frozen=True):
     at: int | None = None
     """When it was last supported."""
 
+    @property
+    def advice(self) -> str:
+        """The text without its speaker."""
+        return self.text.removeprefix("The user said: ")
+
+
+def id_of(lesson: Lesson) -> str:
+    """The experience that a lesson supports."""
+    return "exp_" + digest(lesson.project or "", lesson.kind, lesson.key)
+
 
 def merge(lessons: Iterable[_Seen], retractions: Iterable[Retraction]) -> list[Experience]:
     """The experiences, the most trusted first. The order of the input does not matter."""
@@ -62,12 +73,12 @@ class _Ledger:
         self.supports: dict[str, list[_Seen]] = defaultdict(list)
         self.contradictions: dict[tuple[str | None, str], list[_Seen]] = defaultdict(list)
         self.letdowns: dict[str, list[_Seen]] = defaultdict(list)
-        for seen in lessons:
+        for seen in _once_a_message(lessons):
             session_id, lesson = seen
             if lesson.parent_id:
                 self.parents[session_id] = lesson.parent_id
             if lesson.stance == "supports":
-                self.supports["exp_" + digest(lesson.project or "", lesson.kind, lesson.key)].append(seen)
+                self.supports[id_of(lesson)].append(seen)
             elif lesson.stance == "contradicts":
                 self.contradictions[lesson.project, lesson.key].append(seen)
             else:
@@ -76,7 +87,9 @@ class _Ledger:
         self.retracted: set[str | tuple[str, str]] = set()
         for retraction in retractions:
             self.retracted.add(retraction.experience_id)
-            self.retracted.update((source.session_id, source.event_id) for source in retraction.evidence)
+            # One result can be evidence for several lessons, so it decides only once the id has changed.
+            if retraction.experience_id not in self.supports:
+                self.retracted.update((source.session_id, source.event_id) for source in retraction.evidence)
 
     def family(self, session_id: str) -> str:
         """The session that this one descends from."""
@@ -106,7 +119,7 @@ class _Ledger:
             for seen in self.contradictions.get((best.project, claim), ())
             if _follows(seen, supports[-1]) and (anywhere or seen[1].platform in (None, *platforms))
         ]
-        letdowns = [seen for seen in self.letdowns.get(experience_id, ()) if _concerns(seen[1], best, errors)]
+        letdowns = [s for s in self.letdowns.get(experience_id, ()) if concerns(s[1], best.terms, errors)]
         confidence = min(0.99, 1 - prod(sorted(1 - weight for weight in weights.values())))
         confidence *= _CONTRADICTED ** len({self.family(session_id) for session_id, _ in contradictions})
         confidence *= _UNHELPFUL ** len({self.family(session_id) for session_id, _ in letdowns})
@@ -134,6 +147,16 @@ class _Ledger:
         )
 
 
+def _once_a_message(lessons: Iterable[_Seen]) -> list[_Seen]:
+    """A correction that is detected and then declared is read twice. The surer reading stands."""
+    others: list[_Seen] = []
+    rules: dict[object, list[_Seen]] = defaultdict(list)
+    for session_id, lesson in lessons:
+        is_rule = lesson.kind == "correction" and lesson.stance == "supports"
+        (rules[session_id, lesson.evidence] if is_rule else others).append((session_id, lesson))
+    return others + [max(read, key=lambda seen: (seen[1].weight, seen[1].text)) for read in rules.values()]
+
+
 def _when(seen: _Seen) -> tuple[int, str, int]:
     return seen[1].at or 0, seen[0], seen[1].seq
 
@@ -145,10 +168,12 @@ def _follows(seen: _Seen, support: _Seen) -> bool:
     return (seen[1].at or 0) >= (support[1].at or 0)
 
 
-def _concerns(letdown: Lesson, lesson: Lesson, errors: set[str]) -> bool:
+def concerns(letdown: Lesson, terms: tuple[str, ...], errors: set[str]) -> bool:
     """The error came all the same, or the user had to correct the agent on the lesson's subject."""
-    shared = set(letdown.terms) & set(lesson.terms)
-    return not errors.isdisjoint(letdown.errors) or 2 * len(shared) >= len(lesson.terms) > 0
+    shared = set(letdown.terms) & set(terms)
+    # A topic alone is too wide: most corrections that mention tests are not about how to run them.
+    on_subject = 2 * len(shared) >= len(terms) and shared != topics_in(tuple(shared))
+    return on_subject or not errors.isdisjoint(letdown.errors)
 
 
 def _sources(observations: list[_Seen]) -> tuple[Source, ...]:

@@ -28,11 +28,15 @@ class Place(Struct, frozen=True):
         )
 
 
-def relevance(asked: set[str], experience: Experience) -> float:
+def asked_in(request: str) -> set[str]:
+    return set(terms_of(own_words(request)))
+
+
+def relevance(asked: set[str], terms: tuple[str, ...], its_request: tuple[str, ...] = ()) -> float:
     """From 0 to 1: how much of the lesson a request names, or how like the lesson's own request it is."""
-    topics = topics_in(experience.terms)
-    words = set(experience.terms) - topics
-    request, shared = set(experience.request), words & asked
+    topics = topics_in(terms)
+    words = set(terms) - topics
+    request, shared = set(its_request), words & asked
     # One word in common is chance, unless the lesson has hardly any other or its own request had it too.
     score = len(shared) / min(len(words), 5) if shared else 0
     score += 0.25 * bool(shared & request) + 0.5 * bool(topics & asked) / max(len(topics) - 1, 1)
@@ -42,8 +46,8 @@ def relevance(asked: set[str], experience: Experience) -> float:
 
 def for_request(request: str, place: Place, experiences: Iterable[Experience]) -> list[Experience]:
     """Those that fit, the best first."""
-    asked = set(terms_of(own_words(request)))
-    scored = [(relevance(asked, e), e) for e in experiences if e.status == "active" and place.suits(e)]
+    asked, usable = asked_in(request), [e for e in experiences if e.status == "active" and place.suits(e)]
+    scored = [(relevance(asked, e.terms, e.request), e) for e in usable]
     scored.sort(key=lambda pair: (-pair[0] * pair[1].confidence, pair[1].experience_id))
     # Of several ways to do one thing, the best is enough.
     best: dict[tuple[str, ...], Experience] = {}

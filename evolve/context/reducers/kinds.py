@@ -77,7 +77,9 @@ def _failures(lines: Lines) -> list[float]:
 def _log(lines: Lines) -> list[float]:
     """Failures, the ends, rare lines, then one line of each shape."""
     columns = _failures(lines), _ends(lines, 6, 12), lines.oddness(), lines.novelty()
-    return [max(bad, 5 * end, odd and 1 + 2 * odd, new / 2) for bad, end, odd, new in zip(*columns, strict=True)]
+    return [
+        max(bad, 5 * end, odd and 1 + 2 * odd, new / 2) for bad, end, odd, new in zip(*columns, strict=True)
+    ]
 
 
 def _repetitive(lines: Lines) -> list[float]:

@@ -1,0 +1,33 @@
+"""What the commands that review learning share."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+import click
+
+from evolve.cli.output import Row, print_json, print_table, say
+from evolve.learning.mutations import Status
+
+project_option = click.option("--project", help="Only projects whose name holds this.")
+status_option = click.option("--status", type=click.Choice(get_args(Status)))
+
+
+def print_columns(rows: Sequence[Row], *columns: str, width: int = 80) -> None:
+    print_table([{name: row[name] for name in columns} for row in rows], width=width)
+
+
+def print_evidence(title: str, rows: Sequence[Row]) -> None:
+    if rows:
+        say(f"\n{title}")
+        print_columns(rows, "message_id", "session_id", "seq", "call", "text", width=60)
+
+
+def print_proposed(rows: Sequence[Row], as_json: bool, *, empty: str) -> None:
+    if as_json:
+        print_json(rows)
+    elif not rows:
+        say(empty)
+    else:
+        print_columns(rows, "mutation_id", "status", "name", "project", "reason", width=160)
+        new = sum(row["new"] for row in rows)
+        say(f"\n{new:,} newly proposed. Nothing changes until `evolve mutations approve ID`.")
