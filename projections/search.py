@@ -52,7 +52,9 @@ def _regex(connection: Connection, query: Query, reach: Reach | None) -> Hits:
         " length(regexp_extract(text, $pattern))",
         pattern=pattern,
     )
-    hits = [_hit(row, row[-2], row[-2] + min(row[-1], _LONGEST_MATCH), query.snippet) for row in rows]
+    # A wildcard can match a whole file, but text that was spelled out is shown to its end.
+    longest = max(_LONGEST_MATCH, len(query.pattern))
+    hits = [_hit(row, row[-2], row[-2] + min(row[-1], longest), query.snippet) for row in rows]
     return Hits(hits, found[0][2] if found else 0)
 
 

@@ -102,6 +102,14 @@ def test_a_pattern_that_makes_backtracking_explode_returns(memory):
     assert grep(session, "^(a+)+$").startswith("No matches")
 
 
+def test_a_long_line_that_is_spelled_out_comes_back_whole_and_a_wildcard_does_not(memory):
+    line = ",".join(f"flag{n}" for n in range(200))
+    session = memory.session("s")
+    session.append(user(f"usage\n{line}\nend"))
+    assert line in grep(session, line)
+    assert line not in grep(session, "flag0.*")
+
+
 def test_sql_in_a_pattern_is_only_text(session):
     assert all(
         grep(session, "'; drop table sessions; --", mode=m).startswith("No") for m in ("regex", "full_text")
