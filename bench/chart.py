@@ -1,6 +1,6 @@
 """A report as one picture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from math import ceil, floor, log10
 from textwrap import shorten, wrap
@@ -25,13 +25,15 @@ _Bar = tuple[str, float, str]
 
 def chart(report: Report) -> str:
     canvas = Canvas(report.verdict)
-    for row, line in enumerate(wrap(report.verdict, 88, max_lines=2, placeholder=" …")):
-        canvas.text(_MARGIN, 42 + 24 * row, line, 17, font_weight="bold")
+    # Lines are short enough for DejaVu Sans, the widest font that a viewer is likely to fall back on.
+    title = wrap(report.verdict, 82, max_lines=3, placeholder=" …")
+    for row, line in enumerate(title, 1 - len(title)):
+        canvas.text(_MARGIN, 70 + 21 * row, line, 16, font_weight="bold")
     about = _replay(canvas, report) if isinstance(report, ReplayReport) else _live(canvas, report)
     shared = f"budget {report.budget:,} · reducer {report.reducer} · {report.id}"
-    canvas.text(_MARGIN, 92, shorten(f"{about} · {shared}", 135, placeholder=" …"), fill=FAINT)
+    canvas.text(_MARGIN, 92, shorten(f"{about} · {shared}", 125, placeholder=" …"), fill=FAINT)
     canvas.line(_MARGIN, 106, WIDTH - _MARGIN, 106)
-    for row, line in enumerate(wrap(" ".join(report.warnings), 135, max_lines=2, placeholder=" …")):
+    for row, line in enumerate(wrap(" ".join(report.warnings), 125, max_lines=2, placeholder=" …")):
         canvas.text(_MARGIN, HEIGHT - 34 + 16 * row, line, fill=FAINT)
     return str(canvas)
 
@@ -118,8 +120,18 @@ def _frontier(canvas: Canvas, report: ReplayReport) -> None:
         points = [place(_hidden(r.arms[name]), r.arms[name].cost_ratio.value) for r in results]
         for start, end in pairwise(points):
             canvas.line(*start, *end, stroke=colour)
-        for (x, y), result in zip(points, results, strict=True):
+        for x, y in points:
             canvas.add("circle", cx=x, cy=y, r=4, fill=colour)
-            if name == "on":
-                chosen = ", recommended" if result.budget == report.recommended_budget else ""
-                canvas.text(x + 7, y - 5, f"{result.budget:,}{chosen}", 11, colour)
+
+    ours = {r.budget: place(_hidden(r.arms["on"]), r.arms["on"].cost_ratio.value) for r in results}
+    _label(canvas, ours, report.recommended_budget)
+
+
+def _label(canvas: Canvas, points: Mapping[int, tuple[float, float]], recommended: int | None) -> None:
+    """Each budget above its point, moved up where it would cover another, and inward at the edge."""
+    floor_y = float(_BOTTOM)
+    for budget, (x, y) in sorted(points.items(), key=lambda item: -item[1][1]):
+        floor_y = min(y - 8, floor_y - 13)
+        words = f"{budget:,}{', recommended' if budget == recommended else ''}"
+        fits = x + 7 * len(words) < WIDTH - _MARGIN
+        canvas.text(x + (5 if fits else -5), floor_y, words, 11, _COLOURS["on"], "start" if fits else "end")

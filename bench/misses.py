@@ -42,9 +42,12 @@ def _traced(recorded: Recording, need: Need, place: int, decisions: Sequence[Eve
     earlier = recorded.events[:place]
     start = max(i for i, e in enumerate(earlier) if isinstance(e, Message) and need.text in readable(e))
     source = message_id(recorded.session_id, earlier[start].id)
+    holder = source
     for event in decisions:
-        if isinstance(event, Summary) and source in event.sources:
-            return source, event.summary_id
+        if isinstance(event, Summary) and holder in event.sources:
+            if need.text not in event.text:
+                return source, event.summary_id
+            holder = event.summary_id  # this one kept it, so something later is to blame
         if isinstance(event, Reduction) and event.message_id == source and need.text not in event.text:
             return source, f"reduction:{event.reducer}"
     cleared = any(isinstance(e, Boundary) and e.reason in ("new", "reset") for e in earlier[start:])

@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
+from evolve.bench.report import Report
 from evolve.events import Event
 from evolve.settings import Settings
 
-_TYPES: dict[str, Any] = {"event": Event, "config": Settings}
+_TYPES: dict[str, Any] = {"event": Event, "config": Settings, "report": Report}
 
 
 def generated() -> dict[str, bytes]:

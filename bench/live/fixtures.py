@@ -71,11 +71,9 @@ def _large_read(random: Random, folder: Path) -> Scenario:
 def _function(random: Random, todo: bool) -> list[str]:
     verb, place, part = map(random.choice, (_VERBS, _PLACES, _PARTS))
     return [
-        *(
-            "",
-            "",
-            f"def {verb}_{place}_{part}_{random.randint(1, 999)}(unit, limit={random.randint(2, 90)}):",
-        ),
+        "",
+        "",
+        f"def {verb}_{place}_{part}_{random.randint(1, 999)}(unit, limit={random.randint(2, 90)}):",
         f'    """{_sentence(random)}"""',
         *([f"    # TODO: {random.choice(_THEN)}"] if todo else []),
         f'    reading = unit.read("{place}.{part}")',

@@ -17,12 +17,14 @@ def verdict(off: LiveArm, on: LiveArm, trials: Sequence[Trial]) -> str:
     if endings:
         return f"The comparison is incomplete: {' and '.join(endings)}."
     facts = f"{on.facts.count} of {on.facts.of} facts"
+    lost = ", ".join(_lost(trials))
     if not on.compactions and not on.reductions:
-        return f"Compression changed nothing, since everything fitted. The on arm gave {facts}."
+        but = f", and missed {lost}, which the off arm gave" if lost else ""
+        return f"Compression changed nothing, since everything fitted. The on arm gave {facts}{but}."
     saved = 1 - on.input_tokens / off.input_tokens
     tokens = f"saved {percent(saved)} of the" if saved >= 0 else f"took {percent(-saved)} more"
-    if lost := _lost(trials):
-        return f"Compression lost facts: {', '.join(lost)}. It {tokens} input tokens, with {facts}."
+    if lost:
+        return f"Compression lost facts: {lost}. It {tokens} input tokens, with {facts}."
     return f"Compression {tokens} input tokens, with {facts}; the off arm gave {off.facts.count}."
 
 

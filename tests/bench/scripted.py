@@ -27,6 +27,15 @@ def reader(texts):
     return "\n".join(f"{label}: {value}" for label, value in sorted(set(_FACT.findall(sent)))) or "Unknown."
 
 
+def searcher(texts):
+    """As `reader`, but with one search for the facts of long-session that it was not sent."""
+    sent = {label for label, _ in _FACT.findall("\n".join(texts))}
+    lacking = [label for label in ("work order", "fault code", "spare part") if label not in sent]
+    if lacking and texts[-1].startswith("From what we have done"):
+        return [("lcm_grep", {"pattern": label}) for label in lacking]
+    return reader(texts)
+
+
 def _texts(messages):
     for message in messages:
         content = message["content"]

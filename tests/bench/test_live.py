@@ -1,0 +1,241 @@
+"""The live A/B, against a script on loopback. Nothing here says how a real model does."""
+
+import json
+import math
+
+import pytest
+
+from evolve.bench.live.clients import HttpChat
+from evolve.bench.live.running import run_live
+from evolve.bench.report import Limits
+from evolve.bench.watch import Cancelled, Watch
+from evolve.errors import Busy
+from evolve.settings import Endpoint, Settings
+from tests.bench.scripted import agent_server, searcher
+
+ALL = {"count": 3, "of": 3}
+
+
+def quoting(texts):
+    """Reads notes.txt, and answers with it."""
+    return [("read", {"path": "notes.txt"})] if texts[-1] == "Which port?" else texts[-1]
+
+
+def restless(_):
+    return [("list", {}), ("list", {})]
+
+
+def in_turn(*replies):
+    queue = iter(replies)
+    return lambda _: next(queue)
+
+
+def run(home, scenario, script, **options):
+    with agent_server(script) as (url, _):
+        return run_live(home, str(scenario), HttpChat(Endpoint(url=url), "scripted"), Settings(), **options)
+
+
+@pytest.mark.parametrize(("api", "seed"), [("openai", 1), ("anthropic", 2), ("openai", 3)])
+def test_large_read_saves_nine_tenths_and_keeps_its_facts(live, api, seed):
+    report, _ = live("large-read", "--api", api, "--seed", seed)
+    assert report["tokens_ratio"]["value"] <= 0.1
+    assert report["arms"]["on"]["facts"] == report["arms"]["off"]["facts"] == ALL
+    assert report["complete"] and report["warnings"] == []
+    assert report["verdict"].startswith("Compression saved")
+
+
+def test_multi_file_loses_nothing(live):
+    report, _ = live("multi-file")
+    assert report["arms"]["on"]["facts"] == ALL
+    assert report["arms"]["on"]["tool_success"] == {"count": 12, "of": 12}
+
+
+@pytest.mark.parametrize(("name", "fact"), [("large-read", "calibration key"), ("multi-file", "TODO total")])
+def test_a_lossy_reducer_loses_a_fact(live, name, fact):
+    report, _ = live(name, "--reducer", "head-tail")
+    assert report["arms"]["off"]["facts"] == ALL
+    assert report["arms"]["on"]["missing_facts"] == [fact]
+    assert report["verdict"].startswith(f"Compression lost facts: {fact}.")
+
+
+def test_long_session_keeps_the_users_fact_in_the_context(live):
+    on = live("long-session")[0]["arms"]["on"]
+    assert on["compactions"] and on["peak_context"] <= 8000 and on["turns"] == 1
+    assert "work order" not in on["missing_facts"]
+
+
+def test_long_sessions_other_facts_are_at_most_one_search_away(live):
+    report, _ = live("long-session", script=searcher)
+    assert report["arms"]["on"]["facts"] == ALL
+    assert report["tokens_ratio"]["value"] < 0.5
+
+
+def test_the_arms_are_mirrored_and_off_runs_first(live):
+    _, requests = live("large-read")
+    off_first, off_second, on_first, on_second = (request["body"] for request in requests)
+    assert off_first == on_first and off_first["temperature"] == 0
+    assert {"list", "read", "grep", "lcm_grep"} <= {tool["function"]["name"] for tool in on_first["tools"]}
+    assert len(off_second["messages"][-1]["content"]) > 10 * len(on_second["messages"][-1]["content"])
+
+
+def test_tokens_are_the_rulers_count_of_what_was_sent(live, scenario):
+    report, requests = live(scenario, script=lambda _: "8412")
+    sent = sum(math.ceil(len(message["content"]) / 4) + 4 for message in requests[0]["body"]["messages"])
+    off = report["arms"]["off"]
+    assert off["input_tokens"] == sent
+    assert off["usage"] == {"input_tokens": 7, "output_tokens": 3, "cache_read_tokens": 0}
+
+
+@pytest.mark.parametrize(
+    ("api", "path", "header", "value"),
+    [
+        ("openai", "/v1/chat/completions", "authorization", "Bearer sk-test-1"),
+        ("anthropic", "/v1/messages", "x-api-key", "sk-test-1"),
+    ],
+)
+def test_a_users_scenario_runs_in_each_dialect(live, scenario, home, monkeypatch, api, path, header, value):
+    monkeypatch.setenv("EVOLVE_API_KEY", "sk-test-1")
+    report, requests = live(scenario, "--api", api, script=quoting)
+    assert report["scenario"] == "ports" and report["arms"]["on"]["facts"] == {"count": 1, "of": 1}
+    assert {(request["path"], request["headers"][header]) for request in requests} == {(path, value)}
+    saved = "".join(file.read_text() for file in (home / "runs").iterdir())
+    for private in ("sk-test-1", "127.0.0.1", str(scenario.parent), "Shut the valve"):
+        assert private not in saved
+
+
+def test_anthropic_gets_alternating_turns_with_each_result_after_its_call(live):
+    body = live("multi-file", "--api", "anthropic")[1][-1]["body"]
+    assert [message["role"] for message in body["messages"]] == ["user", "assistant"] * 3 + ["user"]
+    calls, results = (message["content"] for message in body["messages"][-2:])
+    assert [call["id"] for call in calls] == [result["tool_use_id"] for result in results]
+    assert body["system"] and all(tool["input_schema"]["type"] == "object" for tool in body["tools"])
+
+
+def test_the_fingerprint_follows_the_files(live, scenario):
+    first, second = (live(scenario, script=quoting)[0]["fingerprint"] for _ in range(2))
+    (scenario.parent / "files/notes.txt").write_text("The port is 8412.")
+    assert first == second != live(scenario, script=quoting)[0]["fingerprint"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("task = ", "is not a scenario"),
+        ('task = "x"\nfolder = "files"', "facts"),
+        ('task = "x"\nfolder = "gone"\nfacts = { a = 1 }', "does not exist"),
+        ('task = "x"\nfolder = "."\nfacts = { a = 1 }', "inside its own folder"),
+        ('task = "x"\nfolder = "files"\nfacts = { a = 1 }\nhistory = [{ role = "robot" }]', "role"),
+    ],
+)
+def test_a_bad_scenario_is_named_before_any_call(cli, scenario, text, cause):
+    scenario.write_text(text)
+    with agent_server() as (url, requests):
+        assert cause in cli("bench", "live", scenario, "--url", url, "--model", "m", code=1).stderr
+    assert not requests
+
+
+def test_a_run_needs_an_endpoint(cli):
+    assert "--url" in cli("bench", "live", "--model", "m", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "limit", "turns"),
+    [
+        ([], "turns", 6),
+        (["--max-turns", 2], "turns", 2),
+        (["--max-tool-calls", 5], "tool calls", 3),
+        (["--max-input-tokens", 1], "input tokens", 1),
+    ],
+)
+def test_an_arm_past_a_limit_is_budget_stopped(live, scenario, options, limit, turns):
+    report, requests = live(scenario, *options, script=restless)
+    on = report["arms"]["on"]
+    assert (on["status"], on["reason"], on["turns"]) == ("budget-stopped", f"the limit on {limit}", turns)
+    assert len(requests) == 2 * turns
+    assert not report["complete"] and report["verdict"].startswith("The comparison is incomplete")
+
+
+def test_an_arm_out_of_time_calls_no_model(home, scenario):
+    on = run(home, scenario, restless, limits=Limits(seconds=-1)).arms["on"]
+    assert (on.reason, on.turns) == ("the limit on seconds", 0)
+
+
+def test_one_run_at_a_time(home, scenario):
+    refusals = []
+
+    def intrude(_):
+        with pytest.raises(Busy) as refusal:
+            run(home, scenario, quoting)
+        refusals.append(str(refusal.value))
+
+    assert run(home, scenario, quoting, watch=Watch(intrude)).complete
+    assert refusals and "another live benchmark" in refusals[0]
+
+
+def test_a_cancelled_run_makes_no_further_call_and_frees_the_store(home, scenario):
+    watch, calls = Watch(), []
+
+    def cancelling(texts):
+        calls.append(texts)
+        watch.cancel()
+        return restless(texts)
+
+    with pytest.raises(Cancelled):
+        run(home, scenario, cancelling, watch=watch, keep_logs=True)
+    assert len(calls) == 1 and not (home / "runs").exists()
+    assert run(home, scenario, quoting).complete
+
+
+def test_repeats_alternate_and_give_the_spread(live, scenario):
+    script = in_turn("8412", "8412", [("list", {})], "8412", "8412")
+    report, _ = live(scenario, "--repeat", 2, script=script)
+    assert [trial["order"] for trial in report["trials"]] == [["off", "on"], ["on", "off"]]
+    assert [trial["arms"]["on"]["turns"] for trial in report["trials"]] == [1, 2]
+    ratio = report["tokens_ratio"]
+    assert 1 == ratio["low"] < ratio["value"] < ratio["high"]
+
+
+def test_a_worse_on_arm_is_warned_of(live, scenario):
+    script = in_turn("8412", [("read", {"path": "gone.txt"})], "8412\nOr so it seems to me.")
+    report, _ = live(scenario, "--with-text", script=script)
+    for words in ("Tool success was lower", "more turns", "wrote much more", "only the on arm"):
+        assert words in " ".join(report["warnings"])
+    assert "+Or so it seems to me." in report["trials"][0]["diff"]
+
+
+def test_a_lost_fact_is_in_the_verdict_even_if_nothing_was_compressed(live, scenario):
+    report, _ = live(scenario, script=in_turn("8412", "84120"))
+    assert "missed port" in report["verdict"]
+
+
+def test_kept_logs_replay_to_the_same_figures_and_stay_out_of_the_store(live, cli, home):
+    report, _ = live("large-read", "--keep-logs")
+    replayed = cli.json("bench", "replay", home / "runs" / report["id"])
+    for arm in ("off", "on"):
+        assert replayed["sessions"][0]["arms"][arm]["input_tokens"] == report["arms"][arm]["input_tokens"]
+    assert not (home / "log").exists()
+
+
+@pytest.mark.parametrize(("reply", "cause"), [(401, "HTTP 401"), ({"choices": []}, "bad reply")])
+def test_a_model_that_never_answers_is_an_error(cli, scenario, home, monkeypatch, reply, cause):
+    monkeypatch.setenv("EVOLVE_API_KEY", "sk-test-1")
+    with agent_server(lambda _: reply) as (url, _):
+        error = cli("bench", "live", scenario, "--url", url, "--model", "m", code=1).stderr
+    assert cause in error and "sk-test-1" not in error
+    assert not (home / "runs").exists()
+
+
+def test_a_failure_in_one_arm_keeps_the_others_figures(live, scenario):
+    report, _ = live(scenario, script=in_turn("8412", 500), code=1)
+    assert report["verdict"] == "The comparison is incomplete: the on arm failed (HTTP 500)."
+    assert report["arms"]["off"]["facts"]["count"] == 1
+    assert "refused" not in json.dumps(report)
+
+
+def test_a_refused_path_reaches_the_model_as_a_failed_call(live, scenario):
+    def peeking(texts):
+        return [("read", {"path": "../ports.toml"})] if texts[-1] == "Which port?" else texts[-1]
+
+    report, requests = live(scenario, script=peeking)
+    assert "is refused" in requests[-1]["body"]["messages"][-1]["content"]
+    assert report["arms"]["on"]["tool_success"] == report["arms"]["on"]["facts"] == {"count": 0, "of": 1}
