@@ -58,7 +58,7 @@ class Command(Struct, frozen=True):
     @property
     def gist(self) -> str:
         """How it was run, whatever it was run on."""
-        options = {word.partition("=")[0] for word in self.words if word.startswith("-")}
+        options = {word.partition("=")[0] for word in self.words if word[0] == "-" or _SETTING.match(word)}
         return " ".join([*(word.partition("=")[0] for word in self.settings), self.head, *sorted(options)])
 
     @property

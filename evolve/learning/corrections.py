@@ -7,9 +7,7 @@ from msgspec import Struct
 from evolve.events import Boundary, Message
 from evolve.folds.timeline import Moment
 from evolve.learning.cues import SURE, cues_in
-from evolve.learning.wording import READ, asserted, own_words
-
-__all__ = ["Listener", "is_refusal", "own_words"]
+from evolve.learning.wording import READ, asserted
 
 _ANSWER = 60
 """A "no" in a message this short, after a question, only answers it."""

@@ -18,7 +18,11 @@ _IS = r"(?:'s|'re| is| are| was| were| looks?| seems?| feels?| sounds?)"
 _ISNT = r"(?:'s not|'re not| isn't| aren't| wasn't| (?:doesn't|don't) (?:look|seem|feel|sound))"
 _IT = r"(?:it|that|this|th[eo]se|they)"
 _WORK = r"(?:change|edit|fix|commit|patch|refactor|update|version|code|solution|test)(?:e?s)?"
-_HARMLESS = r"(?:worry|forget|hesitate|know|mind|care|bother|stop|remember|have)"
+_HARMLESS = r"(?:worry|forget|hesitate|know|mind|care|bother|stop|remember|have|happy|glad|good|nice)"
+_WELCOME = (
+    r"(?:ask|answer|mention|suggest|propos|recommend|describ|explain|list|not|offer|want|fix|solv|resolv|work"
+    r"|help|pass|nail|finish|sav|look|seem|sound|clear|plann|outlin|identifi|clarifi)ed"
+)
 _NOT_ZH = r"(?:(?<!要)不要|(?<![分区特识类级性个告])别(?![的人处名])|不许|不准|禁止)"
 
 
@@ -52,18 +56,20 @@ _CUES = (
         r"\A(?:wait|stop|hold (?:on|up)|hang on|whoa)"
         r"(?! (?:for(?! a (?:sec|min|mom))|until|till|the|when|after|and|all|\d))"
         rf"|{_CLAUSE}{_ASK}(?:stop|quit) \w+ing",
-        r"\A(?:停(?!止|用|掉)|等等|等一?下[，,]|慢着|打住|住手)",
+        r"\A(?:停(?!止|用|掉)|等等(?!再)|等一?下[，,]|慢着|打住|住手)",
     ),
     _Cue(
         "wrong",
         2,
-        rf"^wrong|\w+{_IS} {_ADVERB}(?<!what's )(?<!what is )(?:wrong|incorrect(?:ly)?|backwards|inaccurate"
+        r"^incorrect|there(?:'s| is) no such|the opposite of"
+        rf"|^wrong|\w+{_IS} {_ADVERB}(?<!what's )(?<!what is )(?:wrong|incorrect(?:ly)?|backwards|inaccurate"
         r"|mistaken|misleading|false(?=$|,))|(?<!for )the wrong"
         rf"|\w+{_ISNT} {_ADVERB}(?:right|correct|true|accurate|what|how"
         rf"|the (?:right|point|way|one|issue|problem))"
-        rf"|{_IT}{_ISNT} {_ADVERB}(?:it|the|good|ok|enough)|not what (?:i|we)"
+        rf"|{_IT}{_ISNT} {_ADVERB}(?:it|the|good|ok|enough|going to)|not what (?:i|we)"
         rf"|don't think (?:{_IT}|you)|makes no sense|n't make sense",
         r"[搞弄写改解用做说放删看算记找选][错反]|(?<!对)不对(?![称齐外应])|不正确|有误|不符"
+        r"|(?<![报出没不犯我])错了|没有这个|[跟和与]我[要说想]的不"
         r"|(?<!是)不是(?:这|那|让你|要你|叫你|我)",
     ),
     _Cue(
@@ -72,10 +78,11 @@ _CUES = (
         rf"^again(?=[,:])|i(?:'ve| have)? {_ADVERB}(?:said|told you|asked|meant|(?<!what i )wanted"
         rf"|was (?:talking|asking|referring))"
         r"|i (?:didn't|never) (?:ask|say|said|mean|want|tell|told)\w*|what i (?:mean|want) is|i actually want"
-        r"|how many times (?:do|have) i|i thought (?:we|you|it|i)|who (?:told|asked|said)|we agreed",
+        r"|how many times (?:do|have) i|i thought (?:we|you|it|i)|who (?:told|asked|said)|we agreed"
+        r"|no(?:body| one) (?:asked|told|said)|^(?:re-?read|read (?:\w+ ){1,3}again)",
         r"我(?:刚才|之前|已经|不是|都)?(?:说|讲)(?:的是|过|了)|我的意思|我(?:想?要|指|问)的是"
         r"|我没有?[让叫说要]|谁[让叫]你"
-        r"|(?:不是|都|跟你)说[了过]|说了多少|我是[说让想]",
+        r"|(?:不是|都|跟你)说[了过]|说了多少|我是[说让想]|我只是?[让叫要]你",
     ),
     _Cue(
         "blame",
@@ -89,19 +96,22 @@ _CUES = (
         rf"|you aren't"
         r"|why (?:\w+ ){0,3}(?:did|do|are|would|were|have|\w+n't) you|why you"
         rf"|(?:your|that) (?:\w+ )?{_WORK} (?:broke|breaks|caused|introduced|fails?|\w+n't)"
-        r"|you (?:said|claimed|told me)[^\n]{1,80}but",
-        r"你(?:怎么(?!看|想|样)|为什么|为啥|为何|干嘛|咋|又|还是|忘|漏|根本|并?没|不应该|不该|只[改做写加])"
-        r"|为(?:什么|啥)[要把又]|漏了|漏掉|遗漏|被你|[瞎乱][改编写说加删]|[改弄搞]坏",
+        r"|you (?:said|claimed|told me)[^\n]{1,80}but|did you (?:even|actually|really)"
+        # People seldom open by telling the agent what it did, unless they mind.
+        rf"|\A(?:you(?:'ve| have)?|that) {_ADVERB}(?!{_WELCOME})\w+[^e]ed(?= \w)",
+        r"你(?:怎么(?!看|想|样)|为什么|为啥|为何|干嘛|咋|又|还是|忘|漏|根本|(?:好像|并)?没(?!问题|事|空)|不应该|不该|只[改做写加])"
+        r"|为(?:什么|啥)[要把又]|怎么[把又][^，\n]{1,20}了|漏了|漏掉|遗漏|被你|[瞎乱][改编写说加删]|[改弄搞]坏",
     ),
     _Cue(
         "undo",
         2,
         rf"(?:{_CLAUSE}|(?<=and )){_ASK}(?:undo|revert|roll ?back|scratch that|start over)"
+        r"(?! (?:button|feature|stack|history|command)\b)"
         r"|(?:change|put|move|switch|set|roll|add) (?:\S+ ){1,3}back(?! (?:up|off|button))"
         r"|bring (?:\w+ )?back"
         r"|back to (?:the )?(?:old|previous|original|using)|(?:how|the way) (?:it was|they were)",
         r"(?:^|[，,先请你]|把[^，\n]{1,15})(?:撤销|撤回|还原|回滚|回退)|[改换加放变退]回"
-        r"|恢复(?:原|成|到之前)",
+        r"|恢复(?:原|成|到之前)|^重[来做写]\W*$",
     ),
     _Cue(
         "unfixed",
@@ -125,12 +135,15 @@ _CUES = (
         rf"|{_CLAUSE}{_ASK}use (?:\S+ ){{1,4}}(?:not|instead|rather than)"
         r"|we (?:don't|never|only|always) use|^(?:we|this (?:repo|project|codebase)) uses?",
         r"(?:项目|仓库|我们都|我们只)里?(?:统一|[都只是])?使?用(?!户|例)|而不是|而非"
-        r"|(?<!是)不是[^。？\n]{1,30}[，,而]是|是[^，\n]{1,20}[，,]不是",
+        r"|(?<!是)不是[^。？\n]{1,30}[，,而]是|是[^，\n]{1,20}[，, ]不是(?![吗么])"
+        r"|用[^，\n]{1,20}[，,](?:不要|别)",
     ),
     _Cue(
         "prohibition",
         2,
         rf"\A(?:don't|never|always) (?!{_HARMLESS})\w+|^let's not|^no more \w+ing"
+        r"|\Aleave (?:\S+ ){1,5}(?:alone|as is)|\Anot (?:in|on|with)(?! a (?:hurry|rush))"
+        r"|\Ano need (?:for|to)(?! apolog| worry| hurry| rush| ask| wait)"
         r"|from now on|(?:^in (?:the )?future|^next time|going forward),? (?:please|always|never|don't|use"
         r"|run|ask)",
         rf"^(?:请|你|先|能不能|千万){{0,2}}{_NOT_ZH}(?!担心|客气|忘|急|着急|紧)"
@@ -147,7 +160,7 @@ _CUES = (
         rf"|stupid|silly|a mess|useless)"
         r"|over-?(?:kill|engineer\w*|complicat\w*)|too (?:verbose|complex|complicated)|wtf|ffs|ugh"
         r"|what the (?:hell|fuck|heck)|i disagree",
-        r"太(?:复杂|啰嗦|丑|乱|麻烦)|过度设计|不喜欢|不满意|难看|什么鬼|搞什么",
+        r"太(?:复杂|啰嗦|丑|乱|麻烦)|过度设计|不喜欢|不满意|难看|什么鬼|搞什么|多此一举|画蛇添足",
     ),
     _Cue(
         "doubt",
@@ -171,7 +184,7 @@ _CUES = (
         1,
         r"(?<!i )(?<!we )(?<!you )(?:(?<=\w )(?<!and )(?<!but )don't"
         r"|doesn't|didn't|isn't|aren't|won't|(?<='s )not) (?!have to|need"
-        r"|matter)\w+"
+        r"|matter|a (?:problem|big deal)|bad|urgent)\w+"
         r"|(?:is|are|'s) (?:\w+ )?(?:missing|gone|empty|off|cut off|failing|stuck)|broken?|fails|failed"
         r"|crashe[sd]"
         r"|i (?:don't|can't) see|i(?:'m)? (?:get|got|getting) (?:an? |this )?(?:\w+ )?error|no longer|wrong",
@@ -192,7 +205,7 @@ _CUES = (
         "prohibition",
         1,
         rf"(?:{_CLAUSE}|(?<=and )|(?<=please ))(?:don't|never|always|avoid) (?!{_HARMLESS})\w+"
-        r"|^(?:just|only|keep|leave|remove|drop|get rid|use)|(?<=, )(?:just|remove|drop)",
+        r"|^(?:just|only|keep|leave|remove|drop|get rid|use)|(?<=, )(?:just|remove|drop)|(?<=actually, )use",
         rf"{_NOT_ZH}(?!忘)|(?<!用)不用|必须|去掉|删掉|就行|就好|直接",
     ),
     _Cue(

@@ -27,6 +27,12 @@ _BARRIER = re.compile(
     r"|externally-managed-environment|cannot connect to the docker daemon|authentication failed"
     r"|failed to push some refs|\w{1,20}\.lock': file exists|no space left on device|out of memory)"
 )
+_UNKNOWN_OPTION = (
+    r"(?i:(?:unknown|unrecognized|invalid|illegal|unexpected|no such) "
+    r"(?:option|flag|argument|switch|(?:sub)?command|json field)s?)"
+)
+_GUESSED = re.compile(rf"{_UNKNOWN_OPTION}|can't open file|[Mm]issing script|No rule to make target")
+"""One program's answer to each wrong guess at a name."""
 _CAUSE = re.compile(
     "|".join(
         (
@@ -35,8 +41,7 @@ _CAUSE = re.compile(
             r"is not recognized as (?:an internal or external command|the name of a cmdlet)",
             r"(?:No module named|Cannot find (?:module|package)|no package called) "
             rf"(?!.?[./])(?:{_QUOTED}|{_NAME})",
-            r"(?i:(?:unknown|unrecognized|invalid|illegal|unexpected|no such) "
-            rf"(?:option|flag|argument|switch|(?:sub)?command|json field)s?:? (?:{_QUOTED}|--? ?{_NAME}))",
+            rf"{_UNKNOWN_OPTION}:? (?:{_QUOTED}|--? ?{_NAME})",
             rf"(?:[Mm]issing script:|No rule to make target) (?:{_QUOTED}|{_NAME})",
             _BARRIER.pattern,
             r"\bERR_[A-Z_]{4,40}\b|(?<=code )E[A-Z]{4,30}\b",
@@ -61,7 +66,7 @@ _WORDS = re.compile(
 )
 _NOISE = re.compile(
     r"(?i)\W*(?:(?:error: )?exit (?:code|status)|(?:command|process) (?:exited|finished)|returncode|/?output>"
-    r"|debug\d?\b|(?:npm )?warn|traceback|raise |at \S+ \(|file \")"
+    r"|debug\d?\b|(?:npm )?warn|traceback|raise |at \S+ \(|file \"|error\] tool reported failure)"
 )
 # What marks an error when a pipe or a terminal has hidden the exit code.
 _UNFLAGGED = re.compile(
@@ -71,6 +76,12 @@ _UNFLAGGED = re.compile(
 )
 _SIGNS = re.compile("rror|ERR|FAIL|fatal|panic|Exception|not found|denied|\\*\\*\\* ")  # a quick first test
 _POSITION = re.compile(r"(?<=\w)(?::\d+){1,2}\b|\bline \d+|\(\d+,\d+\)")
+_TICKET = re.compile(
+    r"(?i)\b(?:id|ref|reference|trace|incident)[\"']?[ :=]{1,3}[\"']?[\w-]{8,64}"
+    r"|\b(?:job|build|run|pipeline|request) #?\d{2,12}\b"
+)
+"""What a service numbers each try with. In a result that is no error, a new one may be progress."""
+_PASSES = re.compile(r"\b\d+(?:/\d+)? (?:\w+ )?pass(?:ed|ing)\b")
 _FOLDERS = re.compile(r"(?<![\w.~@/-])[\w.~@/-]*/")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*\b")
 
@@ -89,6 +100,8 @@ class Failure(Struct, frozen=True):
     of_the_code: bool = False
     """A test, a compiler or a linter did its job."""
     transient: bool = False
+    size: int = 0
+    """Lines in the result, for a list of failures need not call each a failure."""
 
 
 def failure_of(result: Result) -> Failure | None:
@@ -121,11 +134,18 @@ def _failure(text: str, command: str) -> Failure | None:
     echoed = set(_NUMBER.findall(command))
 
     def plain(text: str) -> str:
-        return _NUMBER.sub(lambda n: "#" if n[0] in echoed else n[0], _POSITION.sub("", steady(text)))
+        text = _POSITION.sub("", steady(_TICKET.sub("#", text)))
+        return _NUMBER.sub(lambda n: "#" if n[0] in echoed else n[0], text)
+
+    def gist(error: str) -> str:
+        if barrier := _BARRIER.search(error):
+            return barrier[0]
+        guessed = _GUESSED.search(error) if command else None
+        return f"{command.partition(' ')[0]} {guessed[0]}" if guessed else plain(error)
 
     # Nor does another target behind the same barrier, or the order in which parallel tests end.
-    same = sorted(found[0] if (found := _BARRIER.search(error)) else plain(error) for error in errors)
-    whole = digest(*same, str(count), "" if lines else command)
+    passes = _PASSES.findall("\n".join(lines[-_LINES:]))
+    whole = digest(*sorted(map(gist, errors)), *passes, str(count), "" if lines else command)
     return Failure(
         key=digest(_FOLDERS.sub("", plain(line))) if cause or len(line) > _TELLING else whole,
         whole=whole,
@@ -134,4 +154,5 @@ def _failure(text: str, command: str) -> Failure | None:
         missing=(cause["missing"] or cause["absent"] or "") if cause else "",
         of_the_code=not cause and bool(_OF_THE_CODE.search(joined)),
         transient=bool(_TRANSIENT.search(line)),
+        size=len(lines),
     )

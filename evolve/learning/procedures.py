@@ -1,6 +1,7 @@
 """Learns how a project's changes are checked, and which commands carried out a request."""
 
 import re
+from itertools import dropwhile, takewhile
 
 from msgspec import Struct
 
@@ -26,6 +27,7 @@ _CHECKS = {
 }
 _NARROW = re.compile(r"\.\w+(?:::|$)|^(?:-run|-k|-t|--grep|--filter|--test\w*|install|add)\b|^/|\w/\w")
 _PART = re.compile(r":(?!(?:all|ci|unit)\b)")  # as in `lint:docs`
+_WHOLE = re.compile(r"all|check|ci|discover|run|src|unit|[./]+|\w+=.*")
 _EVERYDAY = frozenset({"cp", "gh", "git", "kill", "ln", "mkdir", "mv", "pkill", "rm", "touch"})
 _JOB = re.compile(
     r"(?i)(?:(?:ok|now|please|can you|could you|let's)\W+)*"
@@ -73,7 +75,7 @@ def _check(seq: int, command: Command, source: tuple[int, str]) -> Lesson | None
     topic = next((topic for topic, (_, pattern) in _CHECKS.items() if pattern.search(head)), None)
     if not topic or command.program in _EVERYDAY or any(map(_NARROW.search, command.words[1:])):
         return None
-    if not is_safe(command) or _PART.search(head):
+    if not is_safe(command) or _PART.search(head) or _is_filtered(command):
         return None
     return Lesson(
         seq,
@@ -85,6 +87,17 @@ def _check(seq: int, command: Command, source: tuple[int, str]) -> Lesson | None
         claims=(digest("works", command.gist),),
         terms=(topic,),
     )
+
+
+def _is_check(word: str) -> bool:
+    return word == "check" or any(pattern.search(word) for _, pattern in _CHECKS.values())
+
+
+def _is_filtered(command: Command) -> bool:
+    """Whether a name follows the check, as in `pnpm test billing`."""
+    rest = dropwhile(lambda word: not _is_check(word), (word for word in command.words if word != "--"))
+    names = takewhile(lambda word: word[0] != "-", rest)
+    return not all(_is_check(name) or _WHOLE.fullmatch(name) for name in names)
 
 
 def _recipe(seq: int, request: str, steps: list[tuple[Command, tuple[int, str]]]) -> list[Lesson]:

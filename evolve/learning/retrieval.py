@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from evolve.learning.corrections import own_words
 from evolve.learning.experiences import Experience
-from evolve.learning.terms import terms_of, topics_in
+from evolve.learning.terms import is_telling, terms_of, topics_in
+from evolve.learning.wording import own_words
 
 RELEVANT = 0.4
+_BRIEF = 8
+"""A request with more terms than this shares a telling word with many a lesson by chance."""
 _ALIVE = ("active", "candidate")
 
 
@@ -37,10 +39,15 @@ def relevance(asked: set[str], terms: tuple[str, ...], its_request: tuple[str, .
     topics = topics_in(terms)
     words = set(terms) - topics
     request, shared = set(its_request), words & asked
-    # One word in common is chance, unless the lesson has hardly any other or its own request had it too.
-    score = len(shared) / min(len(words), 5) if shared else 0
+
+    def weight(some: set[str]) -> int:
+        return len(some) + (sum(map(is_telling, some)) if len(asked) <= _BRIEF else 0)
+
+    # One plain word in common is chance, unless the lesson has hardly any other or its request had it too.
+    score = weight(shared) / min(len(words), 5) if shared else 0
     score += 0.25 * bool(shared & request) + 0.5 * bool(topics & asked) / max(len(topics) - 1, 1)
-    alike = len(request & asked) / len(request | asked) if len(request & asked) > 1 else 0
+    both = weight(request & asked)
+    alike = both / (both + len(request ^ asked)) if both > 1 else 0
     return min(1.0, max(score, alike))
 
 

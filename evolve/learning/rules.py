@@ -38,7 +38,7 @@ _DIRECTIVE = re.compile(
         (
             # An order.
             r"(?:^|[,;:] )(?:please |you |just )?(?:don'?t|do not|stop \w+ing|avoid|use|prefer|make sure|only"
-            r"|forgot to)\b|^no (?:more )?\w+ (?:\w+ )?(?:in|on|for)\b"
+            r"|forgot to)\b|^no (?:more )?(?!need)\w+ (?:\w+ )?(?:in|on|for)\b"
             r"|^(?:keep|leave) .{1,60}(?:alone|unchanged)",
             # A norm.
             r"^(?:\S+ ){1,5}(?:must|should(?:n't)?|(?:ha(?:ve|s)|needs?) to be|belongs? in"

@@ -12,7 +12,8 @@ from evolve.learning.secrets import discreet
 
 _RISKY = re.compile(
     r"\b(?:rm(?! (?:-f )?[\w./-]+\.(?:lock|pid)$)|dd|mkfs|eval|nc|curl|wget|sudo|reset --hard|clean -\w*f)\b"
-    r"|--(?:force|no-verify|insecure|break-system-packages)\b|\bpush .*-f\b|\b777\b|://"
+    r"|--(?:force|no-verify|insecure|break-system-packages)\b|\bpush .*-f\b|\b777\b"
+    r"|://(?!(?:[^\s/@]*@)?(?:localhost|127\.0\.0\.1)(?::\d+)?(?:[/\s\"']|$)|/)"
 )
 _RUNNING = re.compile(
     r"^Process running with session ID (\d+)|running in background with ID|still running", re.M

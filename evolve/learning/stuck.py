@@ -30,15 +30,25 @@ _DRIFT = 40
 
 _ASIDES = frozenset(
     {"comment", "description", "explanation", "intent", "justification", "purpose", "rationale", "reason"}
-    | {"reasoning", "summary", "thought", "duration", "max_output_tokens", "timeout", "yield_time_ms"}
+    | {"goal", "note", "notes", "reasoning", "summary", "task_progress", "thinking", "thought", "title"}
+    | {"why", "duration", "max_output_tokens", "yield_time_ms"}
+    | {"timeout", "timeoutMs", "timeout_ms", "timeout_sec", "timeout_seconds"}
 )
 """Arguments that do not change what a call does."""
+_RECORDS = re.compile(r"(?i)(?<![a-z])(?:add|append|insert|post|reply|save|send)|create|update|comment")
+"""A tool for which such an argument is the very thing that it stores."""
+_MUSES = re.compile(r"(?i)todo_?write|update_plan|think(?:ing)?$")
+"""A tool that only hears the agent's thoughts, and so can tell it nothing."""
+_NOTHING = re.compile(r"(?i)no (?:\w+ )?(?:results|matches|files|hits)\b(?=[^\n]{0,300}\s*\Z)")
 _COMMENT = re.compile(r"(?:^|\s)# [^\n'\"]*$", re.M)
+_SPACES = re.compile(r"(?<=\S) {2,}")
 _SLEEPS = re.compile(r"(?i)(?:^|[;&\n(]|\bdo) ?(?:start-)?(?:sleep|wait)\b")
-_WAITING_TOOL = re.compile(r"(?i)wait|sleep|poll|(?:bash|task|job|command)_?output")
+_WAITING_TOOL = re.compile(r"(?i)wait|sleep|poll|(?:bash|task|job|command)_?(?:output|status|progress)")
 _PENDING = re.compile(
     r"(?i)(?<!not )\b(?:pending|queued|waiting|in[ _-]progress|no new output|not (?:ready|finished|done)"
     r"|(?:still|is|status\W{1,4}|state\W{1,4}|process) ?(?:running|building|processing|starting|deploying))\b"
+    r"|_in_progress|provisioning|(?:container|\")creating|initiali[sz]ing\W*$|\beta:? \d"
+    r"|progress\W{1,4}\d\d?(?:\.\d+)?(?![\d.])|(?<![\d.])\d\d?(?:\.\d+)?% (?:done|complete)"
     r"|(?:^|: )(?:running|building|processing)(?:\W*$| [(\[]| for )|运行中|进行中|等待中|排队"
 )
 _NO_INPUT = re.compile(r'"(?:chars|keystrokes|command|input)": ?""|"action": ?"(?:poll|wait|log|status)"')
@@ -64,6 +74,8 @@ class _Error(Struct):
     goals: list[str] = []
     labels: list[str] = []
     reported: bool = False
+    size: int = 0
+    """Lines in its shortest result."""
 
     def ends_with(self, goal: str) -> bool:
         """Whether a success ends it: that of a goal that failed, or of another item in a batch."""
@@ -122,6 +134,12 @@ class Detector(Struct):
         waiting = (repeated or failure) and _waits(result, failure, sleeps or self.slept)
         self.slept = sleeps and only_looks(result.call.action.command or "sleep")
 
+        if not repeated and error is None and _MUSES.search(result.call.tool):
+            self.loop, seen.index = None, 0  # so that it is no part of a cycle either
+            return None
+        if error and failure and failure.size < error.size and error.labels == [seen.label]:
+            del self.errors[failure.whole]  # the same command has less to complain of
+            error = None
         if not repeated and error is None:
             self.novel, self.stale, self.waits = self.index, 0, 0
             self.reported = None
@@ -159,6 +177,8 @@ class Detector(Struct):
         """Remember the result, and say whether it is an old one."""
         call, key = result.call, _key(result.call)
         text = self.tally.without(result.text, key)
+        if nothing := _NOTHING.match(text):
+            text = nothing[0]  # the rest repeats the question
         exact = crc32(text.encode(errors="replace"))
         now = _Seen(_label(call), exact, len(text), text if len(text) <= _KEPT else None, index=self.index)
         place = _place(call) if exact == self.last else None
@@ -181,7 +201,7 @@ class Detector(Struct):
         return now, repeated
 
     def _count(self, call: Call, failure: Failure) -> _Error:
-        error = self.errors.setdefault(failure.whole, _Error())
+        error = self.errors.setdefault(failure.whole, _Error(size=failure.size))
         error.times += call.seq != error.seq  # calls made together could not learn from each other
         error.index, error.seq = self.index, call.seq
         error.goals = [*error.goals[-4:], _goal(call)]
@@ -227,10 +247,11 @@ def _masked(text: str) -> int:
 
 def _key(call: Call) -> int:
     given = parse_arguments(call.arguments)
-    if not _ASIDES.isdisjoint(given):
+    if not _ASIDES.isdisjoint(given) and not (call.action.kind == "other" and _RECORDS.search(call.tool)):
         given = {name: value for name, value in given.items() if name not in _ASIDES} or given
-    if "# " in (command := call.action.command) and len(command) <= _KEPT:
-        given = {name: _COMMENT.sub("", command).strip() if v == command else v for name, v in given.items()}
+    if call.action.kind == "shell" and 0 < len(command := call.action.command) <= _KEPT:
+        bare = _SPACES.sub(" ", _COMMENT.sub("", command)).strip()
+        given = {name: bare if value == command else value for name, value in given.items()}
     return crc32(msgspec.json.encode([call.tool, given], order="sorted"))
 
 

@@ -16,6 +16,13 @@ sorry start still stop stuff sure take tell than thank that the their them then 
 this those time to told too try up us use used using very wait want was way we well were what when where
 whether which while who why will with without work would wrong yeah yes yet you your
 """
+_COMMON = """
+application broken button command common correct current default different example existing explain feature
+finish folder following function implement improve message method module number option output please problem
+question refactor result return review script second server should simple support system version
+修改 问题 功能 实现 解释 方法 函数 一些 没有 已经 还是 时候 进行 处理 支持 更新 检查 看看 用户 数据 工作
+"""
+"""Long words that come up in any kind of task."""
 _STOP_CJK = re.compile(
     "不对|不是|不要|不用|不能|不行|错了|而是|应该|必须|以后|下次|今后|一律|记得|记住|使用|改用|改成|换成|"
     "这里|这个|那个|这样|那样|项目|仓库|我们|一下|一个|帮我|可以|需要|现在|然后|什么|怎么|直接|添加|运行|"
@@ -66,6 +73,7 @@ _TOPIC_OF_CJK = {
     word: topic for topic, words in _TOPICS.items() for word in words.split() if not word.isascii()
 }
 _STOP_STEMS = frozenset(map(_stem, _STOP.split()))
+_COMMON_STEMS = frozenset(map(_stem, _COMMON.split()))
 
 
 def words_of(text: str) -> list[str]:
@@ -93,6 +101,11 @@ def terms_of(text: str) -> tuple[str, ...]:
     ):
         topics.add("#packages")
     return (*sorted(topics), *words)
+
+
+def is_telling(term: str) -> bool:
+    """Whether a word names a subject by itself, as "timestamp" does and "store" does not."""
+    return term[0] != "#" and (len(term) >= 6 or not term.isascii()) and term not in _COMMON_STEMS
 
 
 def topics_in(terms: tuple[str, ...]) -> set[str]:

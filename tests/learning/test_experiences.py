@@ -6,7 +6,7 @@ from evolve.events import Correction, Evidence, Retraction
 from evolve.learning.experiences import merge
 from evolve.learning.secrets import has_secret, mask_secrets
 from tests.chats import assistant, shell, step, user
-from tests.learning.folding import NPM_ERROR, Run, corrected, edit, learned, switched_to_pnpm
+from tests.learning.folding import NPM_ERROR, Run, corrected, edit, learned, offered, switched_to_pnpm
 
 PNPM = "No, use pnpm here, not npm"
 
@@ -31,6 +31,8 @@ def test_a_command_that_replaced_a_failing_one():
         ("npm test", "npm error Missing script: test", "cd web && npm test"),
         ("npm install lodash", NPM_ERROR, "pnpm add lodash"),
         ("npm install", "npm error code ERESOLVE", "npm install --legacy-peer-deps"),
+        ("make", "make: gcc: command not found", "make CC=clang"),
+        ("./seed", "connection refused", "DB=postgres://localhost:5433/shop ./seed"),
         ("docker-compose up", "sh: docker-compose: not found", "docker compose up"),
     ],
 )
@@ -55,6 +57,9 @@ def test_a_step_that_has_to_come_first():
         [shell("python a.py", "can't open file a.py", 2), shell("python b.py", "ok")],
         [shell("cat a", "cat: a: No such file", 1), shell("cat b", "text")],
         [shell("git push", "error: rejected", 1), shell("git push --force", "ok")],
+        [shell("./seed", "connection refused", 1), shell("DB=postgres://localhost.example/a ./seed")],
+        [edit(), shell("pnpm test billing", "ok")],
+        [edit(), shell("npm test -- Billing", "ok")],
         [shell("./run a.txt", "error: bad input", 1), shell("rm a.txt")],
         [step("lcm_grep", "npm install failed; pnpm install worked. Never use npm.", pattern="npm")],
     ],
@@ -157,6 +162,18 @@ def test_an_explicit_correction_is_trusted_most():
     (explicit,) = learned(corrected(text).feed(Correction(id="c", text=text)))
     assert text in explicit.text
     assert explicit.confidence > learned(corrected(PNPM))[0].confidence
+
+
+def test_one_telling_word_is_enough_in_a_short_request():
+    known = learned(corrected("No, we store all timestamps in UTC", request="Add a created_at column"))
+    assert "UTC" in offered("Add a timestamp to the audit report", known)
+    assert offered("Rename the store module", known) == ""
+
+
+def test_an_error_is_not_named_by_the_hosts_mark():
+    missing = shell("./a", "File does not exist.\n\n[error] tool reported failure", 1)
+    (signal,) = Run(missing, missing, missing).signals
+    assert "File does not exist" in signal.evidence
 
 
 def test_rewordings_merge_and_independent_sessions_add_confidence():

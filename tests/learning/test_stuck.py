@@ -85,6 +85,24 @@ STUCK = {
         times(5, lambda i: shell("pytest -n5", "\n".join(f"FAILED t{(i + n) % 5}" for n in range(5)), 1)),
     ),
     "only a budget moves": ("repeated-call", times(5, lambda i: shell("ls", f"a.py\n{40 - i} turns left"))),
+    "a service numbers each refusal": (
+        "repeated-error",
+        times(5, lambda i: shell("./submit", f"job {4100 + i} rejected (ref Qx{'ghijk'[i]}ZpLmw)", 1)),
+    ),
+    "guessing flags": (
+        "repeated-error",
+        times(5, lambda i: shell(f"zip --{'abcde'[i]}", f"error: unknown option '--{'abcde'[i]}'", 2)),
+    ),
+    "respaced": ("repeated-call", times(5, lambda i: shell(f"ls {' ' * i}src", "a"))),
+    "a Chinese clock": ("repeated-call", times(5, lambda i: shell("./info", f"10时0{i}分 空闲"))),
+    "thoughts in between": (
+        "repeated-call",
+        times(5, lambda i: [step("think", "", thought=f"idea {i}"), shell("ls", "a")]),
+    ),
+    "searches that echo the question": (
+        "no-progress",
+        times(12, lambda i: step("web_search", f"No results for name{i}", query=f"name{i}")),
+    ),
     "flip-flop": ("cycle", times(4, lambda i: [edit(1), edit(2)])),
     **{f"period {period}": ("cycle", cycle(period)) for period in (2, 3, 4, 5)},
     "fruitless searches": (
@@ -99,6 +117,13 @@ STUCK = {
 HEALTHY = {
     "failures shrink": times(12, lambda i: [edit(i), shell("pytest", failures(40 - i), 1)]),
     "failures shrink slowly": times(12, lambda i: [edit(i), shell("pytest", failures(9 - i // 3), 1)]),
+    "a list without error words shrinks": times(
+        8, lambda i: [edit(i), shell("make lint", "would reformat\n" * (9 - i) + "make: *** Error 1", 2)]
+    ),
+    "more pass": times(8, lambda i: [edit(i), shell("./check", f"{i}/10 passed\nError: not all", 1)]),
+    "slow progress": times(40, lambda i: shell("./job", f"progress: {i // 4 * 10}%")),
+    "a pod starts": times(8, lambda i: shell("kubectl get pods", f"api 0/1 ContainerCreating {i}s")),
+    "batch of comments": times(9, lambda i: step("add_comment", "ok", issue=1, comment=f"Point {i}")),
     "errors change": times(8, lambda i: [edit(i), shell("go build", f"./a.go:3:2: undefined: name{i}", 1)]),
     "passes after each edit": times(
         30, lambda i: [edit(i), shell("pytest", "9 passed"), shell("git status", "M a")]
