@@ -1,7 +1,7 @@
 """For any history: the context fits, is well formed, and opens back into the originals."""
 
 import msgspec
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
@@ -94,6 +94,11 @@ def assert_lossless(run):
 
 @settings(max_examples=150)
 @given(histories, choices, st.integers(1, 9))
+@example(
+    [system("word " * 300), user(""), user(""), system("word " * 60)],
+    Settings(budget=400, context_threshold=0.3),
+    1,
+)
 def test_any_history_fits_pairs_and_expands_to_every_message_once_in_order(chats, chosen, every):
     run = Run(chosen)
     for index, event in enumerate(events_of(chats)):

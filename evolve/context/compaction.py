@@ -61,7 +61,11 @@ def fit(window: Window, settings: Settings, waiting: Callable[[], bool], reducer
     if used <= min(limit, system + settings.context_threshold * (limit - system)):
         return
 
-    yield from _clip_system(window, limit)
+    if _space(window, limit) < (least := max(_SMALLEST, limit // 50)):
+        # The system messages leave no room for a summary. They are clipped only when nothing else helps.
+        if used <= limit:
+            return
+        yield from _clip_to(_kept_system(window, limit), min(limit - least, limit * 3 // 4))
     if window.draft == window.front:
         space = _space(window, limit)
         room = space * settings.context_threshold
@@ -111,13 +115,6 @@ def _kept_system(window: Window, limit: int) -> list[Entry]:
 
 def _space(window: Window, limit: int) -> int:
     return limit - sum(entry.tokens for entry in _kept_system(window, limit))
-
-
-def _clip_system(window: Window, limit: int) -> Iterator[Reduction]:
-    """Only when they leave no room for anything else."""
-    kept, most = _kept_system(window, limit), limit - max(_SMALLEST, limit // 50)
-    if sum(entry.tokens for entry in kept) > most:
-        yield from _clip_to(kept, min(most, limit * 3 // 4))
 
 
 def _clip_to(entries: Sequence[Entry], room: int) -> Iterator[Reduction]:
