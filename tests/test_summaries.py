@@ -59,6 +59,18 @@ def test_the_built_in_summary_keeps_words_files_outcomes_errors_and_names(sessio
     assert "RATE_TABLE_V2 = load_rates(region_code)" in text and "- git log: 9fceb02d0ae5" in text
 
 
+def test_a_file_is_listed_once_and_a_relative_path_is_not_put_under_the_root(session):
+    chats = [
+        *step("read", "pass", path="src/cart.py"),
+        *step("read", "pass", path="go.mod"),
+        *step("read", "pass", path="/home/dev/notes.md"),
+        *step("edit", "ok", path="/home/dev/shop/src/cart.py", old_string="pass", new_string="..."),
+    ]
+    summary = text_of(compacted(session, chats)).partition("</lcm_summary>")[0]
+    assert "Files read (under /home/dev):" in summary
+    assert re.findall(r"^- (\S+) \(msg_", summary, re.M) == ["shop/src/cart.py", "./go.mod", "notes.md"]
+
+
 def test_a_line_that_an_edit_removed_is_not_shown_as_part_of_its_file(session):
     old, new = "    return price * quantity * 1.0", "    return price_cents * quantity"
     file = f"def line_total(price, quantity):\n    check_quantity_is_positive(quantity)\n{old}"

@@ -87,11 +87,22 @@ def _files(facts: Facts, room: _Room) -> list[str]:
     root = posixpath.commonpath(absolute).rstrip("/") if len(absolute) > 1 else ""
     under = inert(f" (under {root})") if root else ""
     changed, read = list[str](), list[str]()
+    edited = [path for path in absolute if facts.files[path].changed]
+    endings = {"/".join(path.split("/")[-depth:]) for path in edited for depth in range(1, 10)}
     for path, file in reversed(facts.files.items()):
-        line = f"- {path.removeprefix(root + '/') if root else path} ({file.id})"
+        if path in endings and not file.changed:  # a shell read the same file by its relative path
+            continue
+        line = f"- {_shown(path, root)} ({file.id})"
         (changed if file.changed else read).append(
             line + (f": {', '.join(file.names)}" if file.names else "")
         )
     return room.section(f"Files changed{under}:", changed, 0.45) + room.section(
         f"Files read{under}:", read, 0.3
     )
+
+
+def _shown(path: str, root: str) -> str:
+    """A relative path starts from the working folder, which need not be the root."""
+    if not root or path.startswith(("~", "./", "../")):
+        return path
+    return path.removeprefix(root + "/") if path.startswith("/") else f"./{path}"
