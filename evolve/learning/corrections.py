@@ -20,7 +20,7 @@ _REFUSED = re.compile(
 
 _ERROR = re.compile(r"(?m)^(?:\w{0,40}Error|error|fatal|panic)(?:\[\w+\])?: |^Traceback |^npm ERR!")
 _REQUEST = re.compile(r"\b(?:(?:can|could) (?:you|we)|please|help|explain|tell me)\b|[请帮]")
-_QUESTION = re.compile("[?？吗]")
+_QUESTION = re.compile("[?？吗]|什么|怎么")
 _CARRY_ON = re.compile(r"\W*(?:ok\w*\W+|sorry\W+)?(?:continue|go on|go ahead|proceed|resume|yes|继续)")
 
 

@@ -77,7 +77,8 @@ _CUES = (
         2,
         rf"^again(?=[,:])|i(?:'ve| have)? {_ADVERB}(?:said|told you|asked|meant|(?<!what i )wanted"
         rf"|was (?:talking|asking|referring))"
-        r"|i (?:didn't|never) (?:ask|say|said|mean|want|tell|told)\w*|what i (?:mean|want) is|i actually want"
+        r"|i (?:didn't|never) (?:ask|say|said|mean|want|tell|told|approve|agree)\w*"
+        r"|what i (?:mean|want) is|i actually want"
         r"|how many times (?:do|have) i|i thought (?:we|you|it|i)|who (?:told|asked|said)|we agreed"
         r"|no(?:body| one) (?:asked|told|said)|^(?:re-?read|read (?:\w+ ){1,3}again)",
         r"我(?:刚才|之前|已经|不是|都)?(?:说|讲)(?:的是|过|了)|我的意思|我(?:想?要|指|问)的是"
@@ -98,7 +99,9 @@ _CUES = (
         rf"|(?:your|that) (?:\w+ )?{_WORK} (?:broke|breaks|caused|introduced|fails?|\w+n't)"
         r"|you (?:said|claimed|told me)[^\n]{1,80}but|did you (?:even|actually|really)"
         # People seldom open by telling the agent what it did, unless they mind.
-        rf"|\A(?:you(?:'ve| have)?|that) {_ADVERB}(?!{_WELCOME})\w+[^e]ed(?= \w)",
+        rf"|\A(?:you(?:'ve| have)?|that) {_ADVERB}(?!{_WELCOME})\w+[^e]ed(?= \w)"
+        r"(?![^\n]*(?:thank|nicely|well|great|perfect|earlier))"
+        r"|\Ayou (?:\S+ ){1,6}again$|you can't (?:use|just)",
         r"你(?:怎么(?!看|想|样)|为什么|为啥|为何|干嘛|咋|又|还是|忘|漏|根本|(?:好像|并)?没(?!问题|事|空)|不应该|不该|只[改做写加])"
         r"|为(?:什么|啥)[要把又]|怎么[把又][^，\n]{1,20}了|漏了|漏掉|遗漏|被你|[瞎乱][改编写说加删]|[改弄搞]坏",
     ),
@@ -148,7 +151,7 @@ _CUES = (
         r"|run|ask)",
         rf"^(?:请|你|先|能不能|千万){{0,2}}{_NOT_ZH}(?!担心|客气|忘|急|着急|紧)"
         rf"|{_NOT_ZH}(?:再|总|老|每次|随便|擅自)"
-        r"|(?:^|[，,])(?:以后|下次|今后)(?!再)|不应该|不该",
+        r"|(?:^|[，,])(?:以后|下次|今后)(?!再)|不应该|不该|这里不能",
     ),
     _Cue(
         "dislike",
@@ -189,7 +192,7 @@ _CUES = (
         r"|crashe[sd]"
         r"|i (?:don't|can't) see|i(?:'m)? (?:get|got|getting) (?:an? |this )?(?:\w+ )?error|no longer|wrong",
         r"(?<!行)不行|(?<![没有])有(?:问题|bug)|[不没](?:生效|显示|工作|反应|起作用)|不起来|不出来"
-        r"|[打点用跑][不][开了通]"
+        r"|[打点用跑][不][开了通]|(?:编译|测试|通)不过|少了"
         r"|(?<![不没])报错|失败了|[崩挂坏乱]了|白屏|崩溃|不见了|没了",
     ),
     _Cue(

@@ -58,6 +58,7 @@ _OF_THE_CODE = re.compile(
 _TRANSIENT = re.compile(
     r"(?i)timed? ?out|rate.?limit|too many requests|temporar|try again|unavailable|\b(?:429|50[234])\b"
     r"|connection (?:reset|refused)|ECONN|EAI_AGAIN|(?:n't|not|failed to) (?:connect|resolve host)|not ready"
+    r"|(?:get|acquire) (?:the )?lock|is locked|resource busy"
 )
 _WORDS = re.compile(
     r"err(?:or|!|_)|fail|fatal|exception|panic|denied|refused|not found|no such|cannot|can't|could not"
@@ -73,14 +74,16 @@ _UNFLAGGED = re.compile(
     r"(?m)^(?:[\w.]{0,60}(?:Error|Exception): |(?:error|ERROR|fatal|panic)(?:\[\w+\])?: "
     r"|(?:--- |BUILD )?FAIL(?:ED)?\b|npm (?:ERR!|error) |make(?:\[\d\])?: \*\*\* )"
     r"|: (?:command not found|Permission denied|[Ee]rror: |error TS\d)"
+    r'|\A\s*\{[^{\[]{0,80}"error": ?(?:"\w|\{\s*")'
 )
 _SIGNS = re.compile("rror|ERR|FAIL|fatal|panic|Exception|not found|denied|\\*\\*\\* ")  # a quick first test
 _POSITION = re.compile(r"(?<=\w)(?::\d+){1,2}\b|\bline \d+|\(\d+,\d+\)")
 _TICKET = re.compile(
     r"(?i)\b(?:id|ref|reference|trace|incident)[\"']?[ :=]{1,3}[\"']?[\w-]{8,64}"
-    r"|\b(?:job|build|run|pipeline|request) #?\d{2,12}\b"
+    r"|\b(?:job|build|run|pipeline|request) #?\d{2,12}\b|(?:编号|流水号)[ :：]?[\w-]{6,64}"
+    r"|(?<!\S)\[\d{3,7}\]|==\d{2,7}==|\d{2,7} +(?=Segmentation fault|Killed|Aborted|Bus error)"
 )
-"""What a service numbers each try with. In a result that is no error, a new one may be progress."""
+"""What each try is numbered with. In a result that is no error, a new number may be progress."""
 _PASSES = re.compile(r"\b\d+(?:/\d+)? (?:\w+ )?pass(?:ed|ing)\b")
 _FOLDERS = re.compile(r"(?<![\w.~@/-])[\w.~@/-]*/")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*\b")

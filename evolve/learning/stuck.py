@@ -75,7 +75,7 @@ class _Error(Struct):
     labels: list[str] = []
     reported: bool = False
     size: int = 0
-    """Lines in its shortest result."""
+    """Lines in its first result."""
 
     def ends_with(self, goal: str) -> bool:
         """Whether a success ends it: that of a goal that failed, or of another item in a batch."""

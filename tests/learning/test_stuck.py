@@ -89,6 +89,14 @@ STUCK = {
         "repeated-error",
         times(5, lambda i: shell("./submit", f"job {4100 + i} rejected (ref Qx{'ghijk'[i]}ZpLmw)", 1)),
     ),
+    "a new process each time": (
+        "repeated-error",
+        times(5, lambda i: [edit(i), shell("./a.out", f"bash: {4100 + i} Segmentation fault", 139)]),
+    ),
+    "an error in a JSON body": (
+        "repeated-error",
+        times(5, lambda i: step("http", '{"ok": false, "error": "invalid_auth"}', header=f"v{i}")),
+    ),
     "guessing flags": (
         "repeated-error",
         times(5, lambda i: shell(f"zip --{'abcde'[i]}", f"error: unknown option '--{'abcde'[i]}'", 2)),
@@ -121,6 +129,7 @@ HEALTHY = {
         8, lambda i: [edit(i), shell("make lint", "would reformat\n" * (9 - i) + "make: *** Error 1", 2)]
     ),
     "more pass": times(8, lambda i: [edit(i), shell("./check", f"{i}/10 passed\nError: not all", 1)]),
+    "a lock is held": times(6, lambda i: shell("sleep 20; apt-get update", "E: Could not get lock", 100)),
     "slow progress": times(40, lambda i: shell("./job", f"progress: {i // 4 * 10}%")),
     "a pod starts": times(8, lambda i: shell("kubectl get pods", f"api 0/1 ContainerCreating {i}s")),
     "batch of comments": times(9, lambda i: step("add_comment", "ok", issue=1, comment=f"Point {i}")),
