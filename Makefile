@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 TYPED := build/typed/evolve
 
-.PHONY: test lint types demo schemas clean
+.PHONY: test lint types demo schemas golden clean
 
 test: lint types
 	$(BIN)/pytest -q -n auto
@@ -23,6 +23,10 @@ demo: $(VENV)/.installed
 
 schemas: $(VENV)/.installed
 	$(BIN)/python -m evolve.cli.schemas schemas
+
+# Accepts what the golden logs now fold to. The logs themselves stay as they are.
+golden: $(VENV)/.installed
+	$(BIN)/python -m tests.golden.figures
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
