@@ -156,7 +156,9 @@ def export(session: str, style: str, output: Path | None, everything: bool, as_j
         text = markdown(session_id, originals)
     else:
         text = (
-            msgspec.json.format(msgspec.json.encode([to_chat(message) for message in originals])).decode()
+            msgspec.json.format(
+                msgspec.json.encode([to_chat(message, whole=True) for message in originals])
+            ).decode()
             + "\n"
         )
     if output:

@@ -165,10 +165,16 @@ def _content(message: Message) -> str | list[Any] | None:
     return message.text if all(isinstance(b, Text | Thinking | ToolCall) for b in message.blocks) else parts
 
 
-def to_chat(message: Message) -> Chat:
+def to_chat(message: Message, *, whole: bool = False) -> Chat:
+    """`whole` adds what a provider would not take: encrypted reasoning, and how a call ended."""
     chat: Chat = {"role": message.role, "content": _content(message)}
     if thinking := message.thinking:
         chat["reasoning_content"] = thinking
+    signed = [b for b in message.blocks if isinstance(b, Thinking) and b.signature and (b.text or whole)]
+    if signed:
+        chat["thinking_blocks"] = [
+            {"type": "thinking", "thinking": b.text, "signature": b.signature} for b in signed
+        ]
     if calls := message.calls:
         chat["tool_calls"] = [
             {"id": c.call_id, "type": "function", "function": {"name": c.tool, "arguments": c.arguments}}
@@ -176,6 +182,9 @@ def to_chat(message: Message) -> Chat:
         ]
     if message.role == "tool":
         chat["tool_call_id"] = message.call_id
+    if whole:
+        chat |= {"is_error": True} if message.is_error else {}
+        chat |= {} if message.exit_code is None else {"exit_code": message.exit_code}
     return chat | deepcopy(message.extra) if message.extra else chat
 
 
@@ -187,7 +196,7 @@ def size(message: Message) -> int:
             total += quarters(block.text) + 1  # and the newline that joins it to the next
         elif isinstance(block, ToolCall):
             total += quarters(block.tool) + quarters(block.arguments) + 2
-        elif isinstance(block, Image):
+        elif isinstance(block, Image) or (isinstance(block.data, dict) and block.data.get("type") == "image"):
             total += 4 * PER_IMAGE
         else:
             total += quarters(arguments_text(block.data))

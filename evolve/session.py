@@ -62,6 +62,8 @@ class Session:
         self._store, self._settings, self._reducer = store, settings, reducer
         self._ignored = isinstance(id, str) and patterns.matches(settings.ignore_session_patterns, id)
         stateless = isinstance(id, str) and patterns.matches(settings.stateless_session_patterns, id)
+        if stateless:  # nothing could bring back what a reducer left out
+            self._reducer = lambda *_: None
         self._journal = Journal(store.log, id, settings, stored=not (self._ignored or stateless))
         cwd = str(Path.cwd())
         with self._journal.turn():

@@ -3,6 +3,7 @@
 from typing import Any
 
 import duckdb
+from msgspec import structs
 
 from evolve.errors import InvalidInput
 from evolve.projections import scope
@@ -13,6 +14,7 @@ from evolve.recall.history import Hit, Hits, Query, Reach
 MAX_PATTERN = 4000
 _SECONDS = 20
 _LONGEST_MATCH = 600
+_OTHER_LINES = 10
 _MARK = "\U0010fffd\U0010fffc"
 """Two private-use characters, put in place of the first match to find where it is."""
 
@@ -48,6 +50,8 @@ def _regex(connection: Connection, query: Query, reach: Reach | None) -> Hits:
     rows = _fetch(
         connection,
         keys,
+        "list_filter(list_transform(string_split(text, chr(10)),"
+        " lambda line, i: if(regexp_matches(line, $pattern), i, 0)), lambda i: i > 0),"
         f"strpos(regexp_replace(text, $pattern, '{_MARK}'), '{_MARK}') - 1,"
         " length(regexp_extract(text, $pattern))",
         pattern=pattern,
@@ -55,7 +59,17 @@ def _regex(connection: Connection, query: Query, reach: Reach | None) -> Hits:
     # A wildcard can match a whole file, but text that was spelled out is shown to its end.
     longest = max(_LONGEST_MATCH, len(query.pattern))
     hits = [_hit(row, row[-2], row[-2] + min(row[-1], longest), query.snippet) for row in rows]
-    return Hits(hits, found[0][2] if found else 0)
+    return Hits(list(map(_with_others, hits, rows)), found[0][2] if found else 0)
+
+
+def _with_others(hit: Hit, row: tuple[Any, ...]) -> Hit:
+    """A large result is one hit, however many of its lines match."""
+    if hit.line is None or len(row[-3]) < 2:
+        return hit
+    lines = row[4].split("\n")
+    numbers = [n for n in row[-3] if n > hit.line and lines[n - 1] not in hit.snippet]
+    others = tuple((n, lines[n - 1][:200]) for n in numbers[:_OTHER_LINES])
+    return structs.replace(hit, others=others, other_count=len(numbers))
 
 
 def _full_text(connection: Connection, query: Query, reach: Reach | None) -> Hits:

@@ -242,6 +242,78 @@ def test_a_system_prompt_above_the_threshold_stays_whole_and_compaction_settles(
     assert len(Log(home).read("s")) == written
 
 
+def prompt(version, repeats):
+    return system(f"Today is day {version}. " + "Follow the house rules. " * repeats)
+
+
+def test_the_latest_version_of_a_system_prompt_stays_and_old_ones_make_way(memory):
+    session = memory.session("s", budget=8000)
+    for version in range(8):
+        session.append(prompt(version, 250))
+        context = work(session, 6, start=6 * version)
+        assert prompt(version, 250) in context
+        assert_acceptable(context, 8000)
+    assert prompt(0, 250) not in context and "A later system message replaces" in text_of(context)
+
+
+def test_system_messages_that_look_alike_all_stay_while_there_is_room(memory):
+    session, prompts = memory.session("s", budget=8000), [prompt(version, 25) for version in range(4)]
+    for turn, chat in enumerate(prompts):
+        session.append(chat)
+        context = work(session, 12, start=12 * turn)
+    assert summary_ids(context) and [m for m in context if m["role"] == "system"] == prompts
+
+
+def test_after_a_reset_a_new_system_prompt_replaces_the_old(memory):
+    session = memory.session("s")
+    session.append(system("Be brief."))
+    session.reset()
+    assert session.context() == [system("Be brief.")]
+    session.append(system("Be thorough."))
+    session.append(system("Speak French."))
+    assert session.context() == [system("Be thorough."), system("Speak French.")]
+
+
+def test_a_long_request_stays_whole_through_its_own_turn(memory):
+    session = memory.session("s", budget=32_000)
+    request = "\n".join(
+        f"{n}. Column {n} must be rendered in style {7 * n}, and sortable." for n in range(90)
+    )
+    session.append(user(request))
+    for n in range(120):
+        for chat in shell(f"make {n}", f"compiled unit {n} of the app\n" * 60):
+            session.append(chat)
+    assert summary_ids(context := session.context()) and request in text_of(context)
+
+
+def test_the_overhead_of_a_short_prompt_is_not_taken_for_a_rate(memory):
+    session = memory.session("s", budget=32_000)
+    session.append(user("hi"))
+    session.context()
+    session.append(assistant("hello"), usage={"prompt_tokens": 3005})
+    session.append(long := user("word " * 12_000))
+    assert session.context()[-1] == long
+
+
+def test_an_attachment_that_does_not_fit_leaves_its_id(memory):
+    session = memory.session("s", budget=4000)
+    parts = [{"type": "text", "text": "Read this"}, {"type": "file", "file": {"file_data": "A" * 99_000}}]
+    name = session.append({"role": "user", "content": parts})
+    assert f"attachment left out; it is in {name}" in text_of(session.context())
+
+
+def test_signatures_and_outcomes_come_back(memory, cli):
+    thought = {"type": "thinking", "thinking": "Try it.", "signature": "c2ln"}
+    asked, answer = shell("make", "boom")
+    session = memory.session("s")
+    for chat in (user("Go"), asked | {"content": [thought]}, answer | {"is_error": True, "exit_code": 2}):
+        session.append(chat)
+    assert session.context()[1]["thinking_blocks"] == [thought] and session.context()[2] == answer
+    exported = cli.json("export", "s")
+    assert exported[1]["thinking_blocks"] == [thought]
+    assert exported[2] == answer | {"is_error": True, "exit_code": 2}
+
+
 def test_the_fresh_tail_is_honoured_also_through_lossless_claws_variable(monkeypatch):
     monkeypatch.setenv("LCM_FRESH_TAIL_COUNT", "14")
     with evolve.open() as memory:

@@ -29,6 +29,13 @@ PATCH = (
         ("the log says\n[exit code: 3]\nand goes on", None, (False, None)),
         ("Error: no such flight", None, (True, None)),
         ("Error: is how this output begins", False, (False, None)),
+        ('{"stdout": "", "stderr": "boom", "exit_code": 1}', None, (True, 1)),
+        ('{"returncode": 0, "jobs": [{"exit_code": 3}]}', None, (False, 0)),
+        ('{"exit_code": 1}', False, (False, None)),
+        ("Command failed with exit code 4: make lint\nboom", None, (True, 4)),
+        ("boom\nexit status 2", None, (True, 2)),
+        ("boom\nexit status 2", False, (False, None)),
+        ("Command 'make' returned non-zero exit status 2.", None, (True, 2)),
         ("Errors are values", None, (False, None)),
     ],
 )

@@ -110,6 +110,17 @@ def test_a_long_line_that_is_spelled_out_comes_back_whole_and_a_wildcard_does_no
     assert line not in grep(session, "flag0.*")
 
 
+def test_every_matching_line_of_a_large_result_is_named(memory):
+    lines = [f"FATAL code {n}" if n % 4000 == 10 else f"tick {n}" for n in range(1, 9000)]
+    session = memory.session("s")
+    for chat in shell("cat log", "\n".join(lines)):
+        session.append(chat)
+    found = grep(session, "fatal")
+    assert "FATAL code 10" in found and "4010: FATAL code 4010" in found and "lines 4010, 8010]" in found
+    assert re.search(r"lines \d+(, \d+){9} and \d{4} more", grep(session, "tick"))
+    assert "FATAL code 8010" in session.call("lcm_expand", {"query": "8010"})
+
+
 def test_sql_in_a_pattern_is_only_text(session):
     assert all(
         grep(session, "'; drop table sessions; --", mode=m).startswith("No") for m in ("regex", "full_text")

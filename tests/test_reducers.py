@@ -84,6 +84,25 @@ def test_json_stays_json_with_its_keys_and_odd_items(session):
     assert all(items[n] in body["items"] for n in (0, 777, 2999)) and "more items" in body["items"][-1]
 
 
+def test_output_inside_a_json_string_keeps_its_failures_and_odd_facts(session):
+    lines = [f"test_{n} ... {'FAILED' if n == 1500 else 'ok'}" for n in range(3000)]
+    body = json.loads(
+        seen(session, json.dumps({"stdout": "\n".join(lines), "exit_code": 1})).partition("\n")[2]
+    )
+    assert lines[1500] in body["stdout"] and body["exit_code"] == 1
+
+    lines = list(map(MANUALS["numbered"], range(2800)))
+    lines[10], lines[1400], lines[-10] = FACTS
+    shown = seen(session, json.dumps([{"type": "text", "text": "\n".join(lines)}]))
+    assert all(fact in shown for fact in FACTS) and len(shown) < 20_000
+
+
+def test_json_keeps_the_digits_of_its_numbers_and_is_not_taken_for_source(session):
+    rows = json.dumps([{"id": n, "state": "up"} for n in range(450)], indent=2)
+    shown = seen(session, f'{{"price": 1.10, "sum": 12345678901234567890.123456,\n"rows": {rows}}}')
+    assert '{"price":1.10,"sum":12345678901234567890.123456,' in shown and "more items" in shown
+
+
 def test_a_table_keeps_its_header_ends_and_odd_rows(session):
     rows = [
         "id,part,state",

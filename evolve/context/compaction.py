@@ -15,6 +15,7 @@ from evolve.context.entries import Entry
 from evolve.context.facts import Facts, combined, facts_of
 from evolve.context.reducers.reduce import clip
 from evolve.context.summariser import summarise
+from evolve.context.system import kept_system, retire_old_versions
 from evolve.context.window import Node, Window
 from evolve.errors import InvalidInput
 from evolve.events import Cut, Event, Reduction, Summary
@@ -44,11 +45,16 @@ def result_limit(budget: int) -> int:
 
 def corrected_budget(window: Window, budget: int) -> int:
     """The budget by the ruler, given that the provider counted the latest prompt higher than it did."""
-    estimate, reported = window.reported or (1, 1)
+    first, latest = window.reported or ((1, 1), (1, 1))
+    estimate, reported = latest
     if reported <= estimate:
         return budget
-    # In a short prompt the tool schemas make most of the difference, and they do not grow with it.
-    rate = min(reported / estimate, 2.5)
+    # Tool schemas add the same to every prompt, so the rate shows in growth, or else in a long prompt.
+    if (growth := estimate - first[0]) >= budget // 8:
+        rate = (reported - first[1]) / growth
+    else:
+        rate = reported / estimate if estimate >= budget // 8 else 1
+    rate = min(max(rate, 1), 2.5)
     return max(int(estimate + (budget - reported) / rate), budget // 4, MIN_BUDGET)
 
 
@@ -61,11 +67,13 @@ def fit(window: Window, settings: Settings, waiting: Callable[[], bool], reducer
     if used <= min(limit, system + settings.context_threshold * (limit - system)):
         return
 
+    if used > limit:
+        yield from retire_old_versions(window, limit)
     if _space(window, limit) < (least := max(_SMALLEST, limit // 50)):
         # The system messages leave no room for a summary. They are clipped only when nothing else helps.
         if used <= limit:
             return
-        yield from _clip_to(_kept_system(window, limit), min(limit - least, limit * 3 // 4))
+        yield from _clip_to(kept_system(window, limit), min(limit - least, limit * 3 // 4))
     if window.draft == window.front:
         space = _space(window, limit)
         room = space * settings.context_threshold
@@ -80,6 +88,7 @@ def fit(window: Window, settings: Settings, waiting: Callable[[], bool], reducer
     if used <= limit and waiting():
         return
 
+    yield from retire_old_versions(window, limit)
     if _excess(window, limit) > 0:
         yield from _make_room(window, settings, limit)
     yield _cut(window, settings, limit)
@@ -97,24 +106,8 @@ def _shrink_arrivals(window: Window, budget: int, reducer: Reducer) -> Iterator[
         newer += entry.tokens
 
 
-def _kept_system(window: Window, limit: int) -> list[Entry]:
-    """The opening system messages always stay. Later ones stay if they are new and there is room."""
-    drafted = [entry for entry in window.tail[: window.drafted] if entry.id not in window.sources]
-    kept = window.system + [entry for entry in drafted if entry.message.role == "system"]
-    opening = not window.draft
-    texts, used = {entry.whole.text for entry in kept}, sum(entry.tokens for entry in kept)
-    for entry in window.tail[window.drafted :]:
-        opening &= entry.message.role == "system"
-        fits = used + entry.tokens <= limit // 8 + (kept[0].tokens if kept else limit // 2)
-        if entry.message.role == "system" and entry.whole.text not in texts and (opening or fits):
-            kept.append(entry)
-            texts.add(entry.whole.text)
-            used += entry.tokens
-    return kept
-
-
 def _space(window: Window, limit: int) -> int:
-    return limit - sum(entry.tokens for entry in _kept_system(window, limit))
+    return limit - sum(entry.tokens for entry in kept_system(window, limit))
 
 
 def _clip_to(entries: Sequence[Entry], room: int) -> Iterator[Reduction]:
@@ -152,7 +145,7 @@ def _fresh_tail(window: Window, room: float, count: float = inf) -> int:
 
 def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator[Summary]:
     """Summarise the tail up to `end`, then condense until the summaries fit their share."""
-    system = {entry.id for entry in _kept_system(window, limit)}
+    system = {entry.id for entry in kept_system(window, limit)}
     room = _space(window, limit) * settings.context_threshold
     chunks: list[list[Entry]] = []
     boundaries, used = set(_boundaries(window)), 0
@@ -227,7 +220,7 @@ def _make_room(window: Window, settings: Settings, limit: int) -> Iterator[Event
         if last_resort and _excess(window, limit) > 0:
             yield from _draft(window, settings, limit, len(window.tail))
         if (excess := _excess(window, limit)) > 0:
-            system = {entry.id for entry in _kept_system(window, limit)}
+            system = {entry.id for entry in kept_system(window, limit)}
             entries = [entry for entry in _staying(window) if entry.id not in system]
             # Not to the brim, or the next message would compact again.
             yield from _clip_to(entries, (sum(entry.tokens for entry in entries) - excess) * 3 // 4)

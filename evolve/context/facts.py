@@ -20,7 +20,7 @@ _VERDICT = re.compile(r"\b(?:pass(?:ed)?|ok|success\w*|done|built|created|added|
 _DEFINES = re.compile(
     r"\b(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|type|interface) (\w{3,60})(?= ?[(:={<]| struct)"
 )
-_SAID_TOKENS = 1000
+_SAID_TOKENS = 8000
 _KEPT = {"remarks": 1000, "replies": 10, "files": 200, "runs": 60}
 """Facts are bounded: the oldest go, and remain one expansion away."""
 
@@ -150,7 +150,8 @@ def _output(text: str) -> list[str]:
 
 
 def _reason(text: str) -> str:
-    """The line of a failure that says the most: the first that sounds like one, else the last."""
-    lines = _output(text)
+    """The line of a failure that says the most: the first that sounds like one, else the last sentence."""
+    lines = [line for line in _output(text) if not line.startswith("hint:")]
+    sentences = [line for line in lines[-5:] if line.count(" ") >= 2]
     sounding = [line for line in lines if FAILURE.search(line[:400]) and not line.startswith("Traceback")]
-    return next(iter(sounding or lines[-1:]), "")
+    return next(iter(sounding or sentences[-1:] or lines[-1:]), "")

@@ -58,7 +58,7 @@ def summarise(facts: Facts, *, words_limit: int, rest_limit: int) -> str:
     asked = asked[-1:] + asked[:1] + between
     room, dialogue, seen = _Room(2 * words_limit), dict[int, str](), set[str]()
     for rank, (index, remark) in enumerate(asked):
-        line = _line(remark, words_limit // (4 if rank == 0 else 8) if rank < 2 else 60)
+        line = _line(remark, words_limit // (2 if rank == 0 else 8) if rank < 2 else 60)
         has_room = len(remark.text) <= _SHORT or room.left - quarters(line) >= 4 * words_limit
         if remark.text not in seen and has_room and room.take(line):
             dialogue[index] = line

@@ -49,8 +49,9 @@ class Window(Struct):
     sources: set[str] = set()
     """Which of those are under a summary; the others are system messages and injections."""
     working: WorkingSet = field(default_factory=WorkingSet)
-    reported: tuple[int, int] | None = None
-    """The latest prompt's size, by the ruler and by the provider."""
+    reported: tuple[tuple[int, int], tuple[int, int]] | None = None
+    """The sizes of the smallest prompt and of the latest, each by the ruler and by the provider."""
+    just_reset: bool = False
     task: int = 0
 
     def add(self, moment: Moment, settings: Settings) -> None:
@@ -63,6 +64,7 @@ class Window(Struct):
                 self._forget(settings.new_session_retain_depth)
             case Boundary(reason="reset"):
                 self._forget(None)
+                self.just_reset = True
             case Injection() as injection:
                 self._inject(moment, injection)
             case Withdrawal(injection_id=injection_id, text=text):
@@ -75,12 +77,16 @@ class Window(Struct):
             case Cut() as cut if cut.summaries == tuple(node.summary.summary_id for node in self.draft):
                 self._cut(cut)
             case Usage(estimate=int(estimate), input_tokens=reported) if estimate > 0 and reported > 0:
-                self.reported = estimate, reported
+                latest = estimate, reported
+                self.reported = min(self.reported[0], latest) if self.reported else latest, latest
 
     def _message(self, moment: Moment, message: Message) -> None:
         if moment.task != self.task:
             self.task = moment.task
             self._end_task()
+        if self.just_reset and message.role == "system":  # the new conversation brings its own prompt
+            self.system = []
+        self.just_reset = False
         if moment.continues:
             for entry in reversed(self.tail[self.drafted :]):
                 if entry.seq == moment.seq and not entry.injected:

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import structs
 
-from evolve.chat import from_chat
+from evolve.chat import arguments_text, from_chat
 from evolve.events import START, Event, Message, SessionStarted
 from evolve.ids import digest
 from evolve.importers import content, fields, responses
@@ -75,6 +75,8 @@ class MessageList:
             and "tool_calls" not in record
         ):
             return content.reply(content.blocks_of(record["content"]))
+        if role in ("tool", "function") and isinstance(record.get("content"), dict | int | float):
+            record = {**record, "content": arguments_text(record["content"])}
         message = from_chat(record, id="", after=None, at=None)
         if role == "user":
             return [structs.replace(piece, extra=message.extra) for piece in content.prompt(message.blocks)]

@@ -45,6 +45,9 @@ class Hit(Struct, frozen=True):
     """A message's origin, or `summary`."""
     line: int | None
     created_at: datetime | None
+    others: tuple[tuple[int, str], ...] = ()
+    """The first few further lines of the message that match, by number."""
+    other_count: int = 0
 
 
 class Hits(Struct, frozen=True):

@@ -88,7 +88,8 @@ class Recall:
             room = cap - tokens(wrap("hit", "", **label)) - 1
             if passages and tokens(hit.snippet) > room:
                 break
-            passages.append(wrap("hit", head(inert(hit.snippet), room), **label))
+            text = hit.snippet + _other_lines(hit, quoted=len(hits) <= 3)
+            passages.append(wrap("hit", head(inert(text), room), **label))
             cap -= tokens(passages[-1]) + 1
         return passages
 
@@ -133,6 +134,8 @@ class Recall:
             )
             if not (references := [hit.id for hit in hits.best]):
                 return "No matches."
+            if len(references) == 1 and not given.start_line and self._find(references[0]).tokens > cap:
+                given = structs.replace(given, start_line=max((hits.best[0].line or 1) - 5, 1), end_line=0)
         if not references:
             raise InvalidInput("give an id, summaryIds or a query")
         asked = [self._find(reference) for reference in references]
@@ -178,6 +181,14 @@ class Recall:
                     return f"{inert(head(answer, given.max_tokens))}\n{sources}"
         best = self._passages(hits.best, min(cap, given.max_tokens))
         return "\n".join(["No model answered, so here are the passages that match best.", *best])
+
+
+def _other_lines(hit: Hit, *, quoted: bool) -> str:
+    if not hit.others:
+        return ""
+    rest = f" and {more} more" if (more := hit.other_count - len(hit.others)) else ""
+    note = f"\n[It also matches in lines {', '.join(str(number) for number, _ in hit.others)}{rest}]"
+    return note + "".join(f"\n{number}: {line}" for number, line in hit.others if quoted)
 
 
 def _time(text: str) -> datetime | None:

@@ -106,3 +106,12 @@ def test_a_bad_message_loses_only_itself(add, log):
     assert texts(log.read("openai:x")) == ["a", "c"]
     (problem,) = report.problems
     assert "message 2" in problem.reason and "wizard" in problem.reason
+
+
+def test_a_result_that_is_an_object_is_kept_as_its_json(tmp_path, cli):
+    path = tmp_path / "chat.json"
+    path.write_text(
+        json.dumps([chats.user("Warm?"), chats.call("weather", "a"), chats.result("a", {"temp": 3})])
+    )
+    cli("import", path)
+    assert cli.sql("select text from messages where role = 'tool'") == [('{"temp":3}',)]

@@ -9,15 +9,15 @@ from evolve.context.names import names_in
 from evolve.context.passages import file_of
 from evolve.context.reducers.kinds import PRIORITIES, SOURCE_FILE, kind_of
 from evolve.context.reducers.lines import Lines
-from evolve.context.reducers.structured import shrink_json
-from evolve.events import Image, Reduction
+from evolve.context.reducers.structured import is_json, shrink_json
+from evolve.events import Image, Opaque, Reduction
 from evolve.tokens import head, tail, tokens
 
 _NOTICE_TOKENS = 45
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _HEADER = re.compile(r"\A(?:.{0,200}\n){0,6}?Output:\n(?=[\[{])")
 
-_ROOM = {"source": 8, "document": 8, "diff": 2, "search": 2}
+_ROOM = {"source": 8, "document": 8, "diff": 2, "search": 2, "json": 2}
 """How many times the limit a kind may take. The agent edits files by quoting them, so they get the most."""
 _LEFT_OUT_NAMES = 0.15
 """The share for the names in lines that are left out."""
@@ -33,7 +33,10 @@ def shrink(entry: Entry, limit: int, most: int) -> Reduction | None:
     kind = kind_of(text, file)
     header = found[0] if (found := _HEADER.match(text)) else ""
     is_data = text[len(header) :].lstrip().startswith(("{", "["))
-    room = _ROOM.get("document" if file and (is_data or kind == "prose") else kind, 1)
+    if file and (is_data or kind == "prose"):
+        room = _ROOM["document"]
+    else:
+        room = _ROOM.get("json" if is_data and is_json(text[len(header) :]) else kind, 1)
     if tokens(text) <= (allowed := max(limit, min(limit * room, most))):
         return None
 
@@ -75,7 +78,7 @@ def clip(entry: Entry, limit: int) -> Reduction:
             call.arguments if tokens(call.arguments) <= share else msgspec.json.encode(cut).decode()
         )
     text = message.text
-    if any(isinstance(block, Image) for block in message.blocks):
-        text += f"\n[image left out; it is in {entry.id}]"
+    if any(isinstance(block, Image | Opaque) for block in message.blocks):
+        text += f"\n[image or attachment left out; it is in {entry.id}]"
     text = _ends(text, limit - sum(map(tokens, arguments)), mark) or ("" if arguments else mark.strip())
     return Reduction(id="", message_id=entry.id, reducer="clip", text=text, arguments=tuple(arguments))

@@ -1,14 +1,35 @@
 """JSON keeps its shape: every key, and of a long list the first, the last and the odd items."""
 
 import json
+from decimal import Decimal
 from typing import Any
 
+import msgspec
+
+from evolve.context.reducers.kinds import PRIORITIES, kind_of
 from evolve.context.reducers.lines import Lines
 from evolve.tokens import tokens
 
+_SIZES = ((200, 12), (120, 12), (64, 12), (40, 12), (24, 12), (12, 8), (8, 8), (5, 6), (3, 5), (2, 3), (1, 2))
+"""Breadths and depths to try, largest first. A list keeps `breadth` items, a string 15 tokens for each."""
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+
+
+def _load(text: str) -> Any:
+    """Numbers keep their digits."""
+    return json.loads(text, parse_float=Decimal, parse_constant=str)
+
 
 def _dump(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _ENCODER.encode(value).decode()
+
+
+def is_json(text: str) -> bool:
+    try:
+        _load(text)
+    except (ValueError, ArithmeticError, RecursionError):
+        return False
+    return True
 
 
 def _ranked(items: list[Any]) -> list[int]:
@@ -19,10 +40,23 @@ def _ranked(items: list[Any]) -> list[int]:
 class _Pruner:
     def __init__(self) -> None:
         self._ranks: dict[int, list[int]] = {}
+        self._texts: dict[str, tuple[Lines, list[float]]] = {}
+
+    def _text(self, text: str, breadth: int) -> str:
+        """A long string is often the whole output of a command, so its lines are chosen as such."""
+        if breadth >= 8:
+            if text not in self._texts:
+                lines, kind = Lines(text), kind_of(text)
+                kind = "repetitive" if kind in ("log", "prose") and lines.is_repetitive() else kind
+                self._texts[text] = lines, PRIORITIES[kind](lines)
+            lines, priorities = self._texts[text]
+            if len(lines) > 5 and (chosen := lines.choose(priorities, 15 * breadth)):
+                return lines.show(chosen)
+        return f"{text[: 60 * breadth]}[… {len(text) - 60 * breadth} more characters]"
 
     def prune(self, value: Any, breadth: int, depth: int) -> Any:
         if isinstance(value, str) and len(value) > 60 * breadth:
-            return f"{value[: 60 * breadth]}[… {len(value) - 60 * breadth} more characters]"
+            return self._text(value, breadth)
         if not isinstance(value, dict | list) or not value:
             return value
         if depth == 0:
@@ -45,11 +79,10 @@ class _Pruner:
 def shrink_json(text: str, limit: int) -> str | None:
     """None if `text` is not JSON, or has no form that fits."""
     try:
-        value, pruner = json.loads(text), _Pruner()
-        for breadth, depth in ((64, 12), (24, 12), (12, 8), (8, 8), (5, 6), (3, 5), (2, 3), (1, 2)):
-            shown = _dump(pruner.prune(value, breadth, depth)).encode(errors="replace").decode()
-            if tokens(shown) <= limit:
+        value, pruner = _load(text), _Pruner()
+        for breadth, depth in _SIZES:
+            if tokens(shown := _dump(pruner.prune(value, breadth, depth))) <= limit:
                 return shown
-    except (ValueError, RecursionError):
+    except (ValueError, ArithmeticError, RecursionError):
         pass
     return None
