@@ -246,14 +246,15 @@ def prompt(version, repeats):
     return system(f"Today is day {version}. " + "Follow the house rules. " * repeats)
 
 
-def test_the_latest_version_of_a_system_prompt_stays_and_old_ones_make_way(memory):
+@pytest.mark.parametrize("size", [250, 550, 800])
+def test_the_latest_version_of_a_system_prompt_stays_and_old_ones_make_way(memory, size):
     session = memory.session("s", budget=8000)
     for version in range(8):
-        session.append(prompt(version, 250))
+        session.append(prompt(version, size))
         context = work(session, 6, start=6 * version)
-        assert prompt(version, 250) in context
+        assert prompt(version, size) in context
         assert_acceptable(context, 8000)
-    assert prompt(0, 250) not in context and "A later system message replaces" in text_of(context)
+    assert prompt(0, size) not in context and "A later system message replaces" in text_of(context)
 
 
 def test_system_messages_that_look_alike_all_stay_while_there_is_room(memory):

@@ -7,8 +7,8 @@ from evolve.context.entries import Entry
 from evolve.context.window import Window
 from evolve.events import Reduction
 
-_PROMPT_TOKENS = 100
-"""Shorter ones are notices, which look alike and still say different things."""
+_SHORTEST_PROMPT = 400
+"""Characters. Shorter ones are notices, which look alike and still say different things."""
 
 
 @lru_cache(maxsize=64)
@@ -18,10 +18,11 @@ def _words(text: str) -> frozenset[str]:
 
 def _is_version_of(entry: Entry, others: Sequence[Entry]) -> bool:
     """As when a loop sends its prompt again with today's date in it."""
-    if entry.tokens < _PROMPT_TOKENS:
+    text = entry.whole.text
+    if len(text) < _SHORTEST_PROMPT:
         return False
-    own = _words(entry.whole.text)
-    theirs = (_words(other.whole.text) for other in others if other.tokens >= _PROMPT_TOKENS)
+    own = _words(text)
+    theirs = (_words(o.whole.text) for o in others if abs(len(o.whole.text) - len(text)) <= len(text) // 5)
     return any(len(own ^ words) <= max(len(own | words) // 10, 2) for words in theirs)
 
 
@@ -59,6 +60,6 @@ def retire_old_versions(window: Window, limit: int) -> Iterator[Reduction]:
     for index, entry in enumerate(kept):
         if _room(kept, limit) >= 0:
             return
-        if _is_version_of(entry, kept[index + 1 :]):
+        if len(entry.message.text) >= _SHORTEST_PROMPT and _is_version_of(entry, kept[index + 1 :]):
             text = f"[A later system message replaces this one, which is in {entry.id}.]"
             yield Reduction(id="", message_id=entry.id, reducer="replaced", text=text)
