@@ -254,7 +254,7 @@ def test_the_latest_version_of_a_system_prompt_stays_and_old_ones_make_way(memor
         context = work(session, 6, start=6 * version)
         assert prompt(version, size) in context
         assert_acceptable(context, 8000)
-    assert prompt(0, size) not in context and "A later system message replaces" in text_of(context)
+    assert prompt(0, size) not in context and "day 0" in session.call("lcm_grep", {"pattern": "day 0"})
 
 
 def test_system_messages_that_look_alike_all_stay_while_there_is_room(memory):

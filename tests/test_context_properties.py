@@ -99,6 +99,11 @@ def assert_lossless(run):
     Settings(budget=400, context_threshold=0.3),
     1,
 )
+@example(
+    [user("hi"), *(chat for n in range(4) for chat in (system(f"v{n} " + "word " * 1200), call("ls", "a")))],
+    Settings(budget=1000),
+    1,
+)
 def test_any_history_fits_pairs_and_expands_to_every_message_once_in_order(chats, chosen, every):
     run = Run(chosen)
     for index, event in enumerate(events_of(chats)):

@@ -69,11 +69,9 @@ def fit(window: Window, settings: Settings, waiting: Callable[[], bool], reducer
 
     if used > limit:
         yield from retire_old_versions(window, limit)
-    if _space(window, limit) < (least := max(_SMALLEST, limit // 50)):
-        # The system messages leave no room for a summary. They are clipped only when nothing else helps.
-        if used <= limit:
-            return
-        yield from _clip_to(kept_system(window, limit), min(limit - least, limit * 3 // 4))
+        yield from _clip_system(window, limit)
+    elif _space(window, limit) < _least_space(limit):
+        return  # no room for a summary, and system messages are clipped only when nothing else helps
     if window.draft == window.front:
         space = _space(window, limit)
         room = space * settings.context_threshold
@@ -107,7 +105,17 @@ def _shrink_arrivals(window: Window, budget: int, reducer: Reducer) -> Iterator[
 
 
 def _space(window: Window, limit: int) -> int:
-    return limit - sum(entry.tokens for entry in kept_system(window, limit))
+    return limit - total(shown_entries(kept_system(window, limit)))
+
+
+def _least_space(limit: int) -> int:
+    return max(_SMALLEST, limit // 50)
+
+
+def _clip_system(window: Window, limit: int) -> Iterator[Reduction]:
+    """Only when they leave no room for anything else."""
+    if _space(window, limit) < (least := _least_space(limit)):
+        yield from _clip_to(kept_system(window, limit), min(limit - least, limit * 3 // 4))
 
 
 def _clip_to(entries: Sequence[Entry], room: int) -> Iterator[Reduction]:
@@ -219,6 +227,7 @@ def _make_room(window: Window, settings: Settings, limit: int) -> Iterator[Event
     for last_resort in (False, True):
         if last_resort and _excess(window, limit) > 0:
             yield from _draft(window, settings, limit, len(window.tail))
+        yield from _clip_system(window, limit)  # drafting can change which of them stay
         if (excess := _excess(window, limit)) > 0:
             system = {entry.id for entry in kept_system(window, limit)}
             entries = [entry for entry in _staying(window) if entry.id not in system]

@@ -28,7 +28,7 @@ def _is_version_of(entry: Entry, others: Sequence[Entry]) -> bool:
 
 def _room(kept: Sequence[Entry], limit: int) -> int:
     """Beside the largest, they may take a quarter of the budget."""
-    sizes = [entry.tokens for entry in kept]
+    sizes = [entry.tokens for entry in kept if entry.message.blocks]
     return limit // 4 + max(sizes, default=0) - sum(sizes)
 
 
@@ -55,11 +55,10 @@ def kept_system(window: Window, limit: int) -> list[Entry]:
 
 
 def retire_old_versions(window: Window, limit: int) -> Iterator[Reduction]:
-    """Oldest first, and only while they crowd the context."""
+    """Oldest first, and only while they crowd the context. They leave no stub, since stubs would pile up."""
     kept = kept_system(window, limit)
     for index, entry in enumerate(kept):
         if _room(kept, limit) >= 0:
             return
-        if len(entry.message.text) >= _SHORTEST_PROMPT and _is_version_of(entry, kept[index + 1 :]):
-            text = f"[A later system message replaces this one, which is in {entry.id}.]"
-            yield Reduction(id="", message_id=entry.id, reducer="replaced", text=text)
+        if entry.message.blocks and _is_version_of(entry, kept[index + 1 :]):
+            yield Reduction(id="", message_id=entry.id, reducer="replaced", text="")
