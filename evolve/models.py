@@ -26,6 +26,15 @@ class ModelUnavailable(EvolveError):
     pass
 
 
+def route(endpoint: Endpoint, key: str) -> tuple[str, dict[str, str]]:
+    """Where a completion is posted, and with which headers."""
+    base = endpoint.url.rstrip("/")
+    if endpoint.api == "anthropic":
+        headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+        return f"{base.removesuffix('/v1')}/v1/messages", headers
+    return f"{base}/chat/completions", {"authorization": f"Bearer {key}"} if key else {}
+
+
 class HttpModel:
     """An OpenAI-compatible or Anthropic endpoint."""
 
@@ -33,23 +42,18 @@ class HttpModel:
         self._endpoint = endpoint
 
     def __call__(self, *, model: str, system: str, prompt: str, max_tokens: int) -> str:
-        key = os.environ.get(self._endpoint.key_variable, "")
         asked = {"role": "user", "content": prompt}
         body = {"model": model, "max_tokens": max_tokens, "temperature": 0}
         if self._endpoint.api == "anthropic":
-            headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
-            path = "messages" if self._endpoint.url.rstrip("/").endswith("/v1") else "v1/messages"
-            reply = self._post(path, headers, body | {"system": system, "messages": [asked]})
+            reply = self._post(body | {"system": system, "messages": [asked]})
             return "".join(block["text"] for block in reply["content"] if block["type"] == "text")
-        headers = {"authorization": f"Bearer {key}"} if key else {}
-        messages = [{"role": "system", "content": system}, asked]
-        reply = self._post("chat/completions", headers, body | {"messages": messages})
+        reply = self._post(body | {"messages": [{"role": "system", "content": system}, asked]})
         return str(reply["choices"][0]["message"].get("content") or "")
 
-    def _post(self, path: str, headers: dict[str, str], body: dict[str, Any]) -> Any:
+    def _post(self, body: dict[str, Any]) -> Any:
         import httpx
 
-        url = f"{self._endpoint.url.rstrip('/')}/{path}"
+        url, headers = route(self._endpoint, os.environ.get(self._endpoint.key_variable, ""))
         response = httpx.post(url, headers=headers, json=body, timeout=self._endpoint.timeout)
         if response.is_error:
             raise ModelUnavailable(f"HTTP {response.status_code}")

@@ -21,6 +21,7 @@ from evolve.log.log import Log
 from evolve.models import Guarded
 from evolve.recall.history import History
 from evolve.recall.parameters import TOOLS as RECALL_TOOLS
+from evolve.recall.parameters import schemas
 from evolve.session import Session
 from evolve.settings import Evolution, Settings
 
@@ -102,7 +103,7 @@ def run_arm(setup: Setup, name: str, reducer: Reducer | None) -> Ending:
 
 
 def _work(setup: Setup, session: Session) -> Stopped | None:
-    limits, offered = setup.limits, tools.schemas() + session.tools
+    limits, offered = setup.limits, schemas(tools.TOOLS) + session.tools
     started, tokens, turns, calls = time.monotonic(), 0, 0, 0
     while True:
         setup.watch.check()

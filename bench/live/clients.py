@@ -10,6 +10,7 @@ from msgspec import Struct
 from evolve.chat import Chat, arguments_text
 from evolve.errors import EvolveError, InvalidInput
 from evolve.folds.actions import parse_arguments
+from evolve.models import route
 from evolve.settings import Endpoint
 from evolve.tokens import shorten
 
@@ -53,16 +54,13 @@ class HttpChat:
             raise ChatFailed("bad reply", f"it does not follow the {self._endpoint.api} protocol") from None
 
     def _openai(self, messages: Sequence[Chat], tools: Sequence[dict[str, Any]]) -> Reply:
-        headers = {"authorization": f"Bearer {self._key}"} if self._key else {}
-        reply = self._post("chat/completions", headers, {"messages": messages, "tools": tools})
+        reply = self._post({"messages": messages, "tools": tools})
         given = reply["choices"][0]["message"]
         message = {key: given.get(key) for key in ("content", "tool_calls", "reasoning_content")}
         return Reply({"role": "assistant", **message}, reply.get("usage"))
 
     def _anthropic(self, messages: Sequence[Chat], tools: Sequence[dict[str, Any]]) -> Reply:
-        headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": self._key} if self._key else {})
-        path = "messages" if self._endpoint.url.rstrip("/").endswith("/v1") else "v1/messages"
-        reply = self._post(path, headers, _anthropic_request(messages, tools))
+        reply = self._post(_anthropic_request(messages, tools))
         text = "".join(block["text"] for block in reply["content"] if block["type"] == "text")
         calls = [
             {
@@ -74,10 +72,10 @@ class HttpChat:
         ]
         return Reply({"role": "assistant", "content": text or None, "tool_calls": calls}, reply.get("usage"))
 
-    def _post(self, path: str, headers: dict[str, str], body: dict[str, Any]) -> Any:
+    def _post(self, body: dict[str, Any]) -> Any:
         import httpx
 
-        url = f"{self._endpoint.url.rstrip('/')}/{path}"
+        url, headers = route(self._endpoint, self._key)
         body |= {"model": self.model, "max_tokens": _MAX_TOKENS, "temperature": 0}
         try:
             response = httpx.post(url, headers=headers, json=body, timeout=self._endpoint.timeout)

@@ -1,7 +1,7 @@
 """`list`, `read` and `grep`: read-only, and confined to one folder."""
 
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
@@ -32,18 +32,6 @@ class _Grep(Struct):
 
 
 TOOLS: dict[str, type[_List | _Read | _Grep]] = {"list": _List, "read": _Read, "grep": _Grep}
-
-
-def schemas() -> list[dict[str, Any]]:
-    """As OpenAI's `tools`."""
-    _, components = msgspec.json.schema_components(TOOLS.values())
-    tools = []
-    for name, parameters in TOOLS.items():
-        schema = components[parameters.__name__]
-        del schema["title"]
-        function = {"name": name, "description": schema.pop("description"), "parameters": schema}
-        tools.append({"type": "function", "function": function})
-    return tools
 
 
 def files_in(root: Path, path: Path) -> list[Path]:

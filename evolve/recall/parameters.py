@@ -1,5 +1,6 @@
 """The recall tools' parameters, under lossless-claw's names. Their schemas are generated from these."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -68,11 +69,11 @@ TOOLS: dict[str, type[Grep | Describe | Expand | ExpandQuery]] = {
 }
 
 
-def schemas() -> list[dict[str, Any]]:
-    """As OpenAI's `tools`."""
-    _, components = msgspec.json.schema_components(TOOLS.values())
+def schemas(types: Mapping[str, type[Struct]] = TOOLS) -> list[dict[str, Any]]:
+    """As OpenAI's `tools`, from each tool's type of parameters."""
+    _, components = msgspec.json.schema_components(types.values())
     tools = []
-    for name, parameters in TOOLS.items():
+    for name, parameters in types.items():
         schema = components[parameters.__name__]
         for field in schema["properties"].values():
             # Some providers refuse a property without one plain type.

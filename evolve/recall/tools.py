@@ -128,18 +128,20 @@ class Recall:
 
     def _expand(self, given: Expand, cap: int) -> str:
         references = [*filter(None, [given.id]), *given.summary_ids]
+        hit = None
         if not references and given.query:
             hits = self._history.search(
                 Query(given.query, "full_text", "messages", limit=5), self._asked(given)
             )
-            if not (references := [hit.id for hit in hits.best]):
+            if not hits.best:
                 return "No matches."
-            if len(references) == 1 and not given.start_line and self._find(references[0]).tokens > cap:
-                given = structs.replace(given, start_line=max((hits.best[0].line or 1) - 5, 1), end_line=0)
+            hit, references = hits.best[0], [found.id for found in hits.best]
         if not references:
             raise InvalidInput("give an id, summaryIds or a query")
         asked = [self._find(reference) for reference in references]
         if len(asked) == 1 and asked[0].depth is None:
+            if hit and not given.start_line and asked[0].tokens > cap:
+                given = structs.replace(given, start_line=max((hit.line or 1) - 5, 1), end_line=0)
             return self._open(asked[0], given, cap)
 
         items: list[Item] = []

@@ -9,7 +9,7 @@ from evolve.context.names import names_in
 from evolve.context.passages import file_of
 from evolve.context.reducers.kinds import PRIORITIES, SOURCE_FILE, kind_of
 from evolve.context.reducers.lines import Lines
-from evolve.context.reducers.structured import is_json, shrink_json
+from evolve.context.reducers.structured import load_json, shrink_json
 from evolve.events import Image, Opaque, Reduction
 from evolve.tokens import head, tail, tokens
 
@@ -33,14 +33,13 @@ def shrink(entry: Entry, limit: int, most: int) -> Reduction | None:
     kind = kind_of(text, file)
     header = found[0] if (found := _HEADER.match(text)) else ""
     is_data = text[len(header) :].lstrip().startswith(("{", "["))
-    if file and (is_data or kind == "prose"):
-        room = _ROOM["document"]
-    else:
-        room = _ROOM.get("json" if is_data and is_json(text[len(header) :]) else kind, 1)
+    data = load_json(text[len(header) :]) if is_data else None
+    is_document = file and (is_data or kind == "prose")
+    room = _ROOM.get("document" if is_document else kind if data is None else "json", 1)
     if tokens(text) <= (allowed := max(limit, min(limit * room, most))):
         return None
 
-    if is_data and (body := shrink_json(text[len(header) :], allowed - _NOTICE_TOKENS - tokens(header))):
+    if data is not None and (body := shrink_json(data, allowed - _NOTICE_TOKENS - tokens(header))):
         return _reduction(entry, "json", "long lists and strings are cut", header + body)
     lines = Lines(text if kind == "source" else _COLOUR.sub("", text))
     if kind in ("log", "prose", "source") and not SOURCE_FILE.search(file) and lines.is_repetitive():

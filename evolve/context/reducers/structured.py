@@ -15,21 +15,16 @@ _SIZES = ((200, 12), (120, 12), (64, 12), (40, 12), (24, 12), (12, 8), (8, 8), (
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
-def _load(text: str) -> Any:
-    """Numbers keep their digits."""
-    return json.loads(text, parse_float=Decimal, parse_constant=str)
+def load_json(text: str) -> Any:
+    """None if `text` is not JSON. Numbers keep their digits."""
+    try:
+        return json.loads(text, parse_float=Decimal, parse_constant=str)
+    except (ValueError, ArithmeticError, RecursionError):
+        return None
 
 
 def _dump(value: Any) -> str:
     return _ENCODER.encode(value).decode()
-
-
-def is_json(text: str) -> bool:
-    try:
-        _load(text)
-    except (ValueError, ArithmeticError, RecursionError):
-        return False
-    return True
 
 
 def _ranked(items: list[Any]) -> list[int]:
@@ -76,10 +71,10 @@ class _Pruner:
         return [self.prune(items[i], breadth, depth - 1) for i in kept] + mark
 
 
-def shrink_json(text: str, limit: int) -> str | None:
-    """None if `text` is not JSON, or has no form that fits."""
+def shrink_json(value: Any, limit: int) -> str | None:
+    """None if it has no form that fits."""
+    pruner = _Pruner()
     try:
-        value, pruner = _load(text), _Pruner()
         for breadth, depth in _SIZES:
             if tokens(shown := _dump(pruner.prune(value, breadth, depth))) <= limit:
                 return shown
