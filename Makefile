@@ -2,11 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 TYPED := build/typed/evolve
+HOSTS := build/hosts
 
-.PHONY: test lint types demo schemas golden clean
+.PHONY: test test-hosts lint types demo schemas golden clean
 
 test: lint types
 	$(BIN)/pytest -q -n auto
+
+# The real DSH and OpenClaw, against a scripted model. Needs micromamba, for Node 24 and bubblewrap.
+test-hosts: $(VENV)/.dev $(HOSTS)/.dsh $(HOSTS)/.openclaw
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/real_hosts
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -35,6 +40,21 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(HOSTS)/.tools:
+	micromamba create --yes --quiet --prefix $(abspath $(HOSTS))/tools --channel conda-forge \
+		'nodejs>=24.16,<25' bubblewrap pnpm
+	touch $@
+
+$(HOSTS)/.dsh: $(HOSTS)/.tools
+	$(PYTHON) -m venv $(HOSTS)/dsh
+	$(HOSTS)/dsh/bin/pip install --quiet deepseek-harness-sdk==0.2.1rc2
+	touch $@
+
+$(HOSTS)/.openclaw: $(HOSTS)/.tools
+	PATH="$(abspath $(HOSTS))/tools/bin:$$PATH" npm install --prefix $(HOSTS)/openclaw \
+		--ignore-scripts --no-audit --no-fund openclaw@2026.9.6
 	touch $@
 
 clean:
