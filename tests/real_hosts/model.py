@@ -98,7 +98,8 @@ class _Handler(BaseHTTPRequestHandler):
             reply = Refusal(f"the script failed: {error!r}")
         if isinstance(reply, Refusal):
             error = {"type": "error", "error": {"type": "invalid_request_error", "message": reply.message}}
-            return self._send(reply.status, "application/json", json.dumps(error))
+            self._send(reply.status, "application/json", json.dumps(error))
+            return
         blocks = reply if isinstance(reply, list) else [reply]
         stream = _anthropic if self.path.partition("?")[0].endswith("/messages") else _openai
         events = stream(request.body["model"], blocks, len(raw) // 4, len(repr(blocks)) // 4)
