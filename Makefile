@@ -27,7 +27,7 @@ demo: $(VENV)/.installed
 	$(BIN)/evolve demo
 
 schemas: $(VENV)/.installed
-	$(BIN)/python -m evolve.cli.schemas schemas
+	$(BIN)/python -m evolve.cli.schemas
 
 # Accepts what the golden logs now fold to. The logs themselves stay as they are.
 golden: $(VENV)/.installed

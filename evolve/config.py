@@ -1,4 +1,4 @@
-"""Where settings come from: an argument, then EVOLVE_*, then LCM_*, then config.toml, then the default."""
+"""Where settings come from: an argument, EVOLVE_*, LCM_*, a host's plugin, config.toml, the default."""
 
 import os
 import tomllib
@@ -106,8 +106,12 @@ def override(settings: Settings, values: Mapping[str, Any]) -> Settings:
     return msgspec.convert(tree, Settings)
 
 
-def load(home: Path) -> Settings:
-    return override(Settings(), {key: value for key, (value, _) in chosen(home).items()})
+def load(home: Path, plugin: Mapping[str, Any] | None = None) -> Settings:
+    """`plugin` has the settings in a host's configuration, which only the variables outrank."""
+    found = chosen(home)
+    stored = {key: value for key, (value, _) in found.items()}
+    variables = {key: value for key, (value, source) in found.items() if source != FILE}
+    return override(Settings(), {**stored, **(plugin or {}), **variables})
 
 
 def store(home: Path, key: str, value: Any) -> Any:

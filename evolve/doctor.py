@@ -34,15 +34,21 @@ def examine(log: Log) -> Diagnosis:
                 if file_digest(file, "sha256").hexdigest() != index.sha256:
                     found.damage.append(f"{path} does not match its checksum")
     for session in sessions:
-        try:
-            _examine_session(session, log.read(session), found)
-        except DamagedLog as error:
-            found.damage.append(str(error))
+        examine_session(log, session, found)
     found.damage = list(dict.fromkeys(found.damage))
     return found
 
 
-def _examine_session(session: str, events: list[Event], found: Diagnosis) -> None:
+def examine_session(log: Log, session: str, found: Diagnosis | None = None) -> Diagnosis:
+    found = found or Diagnosis()
+    try:
+        _examine_events(session, log.read(session), found)
+    except DamagedLog as error:
+        found.damage.append(str(error))
+    return found
+
+
+def _examine_events(session: str, events: list[Event], found: Diagnosis) -> None:
     found.sessions += 1
     found.events += len(events)
     summaries = {event.summary_id: event for event in events if isinstance(event, Summary)}

@@ -54,7 +54,7 @@ class Journal:
     def live(self) -> Live:
         unfolded, self._unfolded = self._unfolded, []
         for event in unfolded:
-            if not self._live.thread.continued_by(event):
+            if not self._live.thread.continued_by(event) or self._live.timeline.has_passed(event):
                 self._start_over()
                 self._catch_up()
                 break

@@ -37,7 +37,8 @@ class Memory:
         self, home: str | os.PathLike[str] | None, model: Model | None, settings: dict[str, Any]
     ) -> None:
         self.home = find_home(home)
-        self._store = _Store(Log(self.home), config.override(config.load(self.home), settings), model)
+        chosen = config.override(config.load(self.home), settings)
+        self._store = OpenStore(Log(self.home), chosen, guarded(chosen, model))
         self._sessions: list[Session] = []
 
     def session(
@@ -63,11 +64,11 @@ class Memory:
         self.close()
 
 
-class _Store:
+class OpenStore:
     """What the sessions share, and the work that is kept off their path."""
 
-    def __init__(self, log: Log, settings: Settings, model: Model | None) -> None:
-        self.log, self.settings, self.model = log, settings, guarded(settings, model)
+    def __init__(self, log: Log, settings: Settings, model: Guarded | None) -> None:
+        self.log, self.settings, self.model = log, settings, model
         self._narrators: list[Thread] = []
         self._lock = Lock()
         self._upkeep_due = self._warned = False
@@ -90,7 +91,7 @@ class _Store:
                 self._settled.clear()
                 Thread(target=self._upkeep, name="evolve-upkeep").start()
 
-    def in_background(self, work: Callable[[], None]) -> None:
+    def in_background(self, work: Callable[[], object]) -> None:
         thread = Thread(target=work, name="evolve-narrator", daemon=True)
         thread.start()
         self._narrators = [*filter(Thread.is_alive, self._narrators), thread]

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import copy_context
 from threading import Lock, Thread
 from typing import Any, Protocol
 
@@ -92,7 +93,7 @@ class Guarded:
                 reply.set_exception(error)
 
         # A daemon, so that a call which never returns cannot keep the process alive.
-        Thread(target=call, daemon=True).start()
+        Thread(target=copy_context().run, args=[call], daemon=True).start()
         try:
             text = reply.result(min(timeout or self._endpoint.timeout, self._endpoint.timeout)) or ""
             return text.encode(errors="replace").decode().strip()

@@ -1,47 +1,20 @@
 """A session as an agent's loop uses it."""
 
-import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, Self
 
-from evolve import patterns
 from evolve.chat import Chat, from_chat, scrub, to_chat, usage_of
 from evolve.context.assembly import total
 from evolve.context.compaction import Reducer
-from evolve.context.narrative import Job, job_for, narrate
 from evolve.context.reducers.reduce import shrink
-from evolve.errors import EvolveError, InvalidInput
-from evolve.events import DECISIONS, START, Boundary, Correction, Event, SessionStarted, Summary
+from evolve.driver import Driver, Store
+from evolve.errors import InvalidInput
+from evolve.events import DECISIONS, START, Correction, Event, SessionStarted
 from evolve.ids import message_id
-from evolve.journal import Journal
-from evolve.lessons import Lessons, withdrawn
-from evolve.live import Live
-from evolve.log.log import Log
-from evolve.models import Guarded
 from evolve.project import project_of
-from evolve.recall.history import History, Reach
 from evolve.settings import Settings
-
-_MOST_NARRATED = 8
-"""Of the summaries made at one time, as on opening a long import. `evolve doctor --repair` does the rest."""
-
-
-class Store(Protocol):
-    """What a session needs of the store that opened it."""
-
-    log: Log
-    model: Guarded | None
-
-    def history(self) -> History: ...
-
-    def lessons(self, project: str | None) -> Lessons: ...
-
-    def task_ended(self) -> None: ...
-
-    def in_background(self, work: Callable[[], None]) -> None: ...
 
 
 class Session:
@@ -59,16 +32,8 @@ class Session:
         if id == DECISIONS:
             raise InvalidInput(f"the session id {id!r} is evolve's own")
         self.id = id
-        self._store, self._settings, self._reducer = store, settings, reducer
-        self._ignored = isinstance(id, str) and patterns.matches(settings.ignore_session_patterns, id)
-        stateless = isinstance(id, str) and patterns.matches(settings.stateless_session_patterns, id)
-        if stateless:  # nothing could bring back what a reducer left out
-            self._reducer = lambda *_: None
-        self._journal = Journal(store.log, id, settings, stored=not (self._ignored or stateless))
         cwd = str(Path.cwd())
-        with self._journal.turn():
-            live = self._journal.live()
-        self._start = live.start or SessionStarted(
+        start = SessionStarted(
             id=START,
             host="api",
             project=project or project_of(cwd),
@@ -76,9 +41,10 @@ class Session:
             agent=agent,
             platform=sys.platform,
         )
-        self._task = live.timeline.task
+        self._store, self._driver = store, Driver(store, id, start, settings, reducer)
+        self._journal = self._driver.journal
         self._estimate: int | None = None
-        self._narrating = self._in_task = self._closed = False
+        self._in_task = self._closed = False
 
     def append(
         self, message: Mapping[str, Any], *, usage: Mapping[str, Any] | None = None, id: str | None = None
@@ -98,18 +64,11 @@ class Session:
 
     def context(self) -> list[Chat]:
         """What to send now: it fits the budget, and holds any reset or experiences."""
-        jobs: list[Job] = []
         with self._journal.turn():
-            live = self._journal.live()
-            if live.timeline.task != self._task:  # idle time ended one
-                self._task = live.timeline.task
-                self._store.task_ended()
-            if not self._ignored and not self._closed:
-                self._journal.decide(self._decisions(live, jobs))
-            shown = live.context()
-            self._narrating |= bool(jobs)
-        if jobs:
-            self._store.in_background(lambda: self._narrate(jobs[-_MOST_NARRATED:]))
+            due = not self._closed and self._driver.prepare()
+            shown = self._journal.live().context()
+        if due:
+            self._store.in_background(self._driver.narrate)
         self._estimate = total(shown)
         return [to_chat(message) for message, _ in shown]
 
@@ -122,12 +81,7 @@ class Session:
 
     def call(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """Run a recall tool. A mistake in the call comes back as text that starts with `Error:`."""
-        from evolve.recall.tools import Recall
-
-        settings, start = self._settings, self._start
-        wider = settings.recall_other_projects, settings.recall_other_agents
-        reach = Reach(self.id, start.project, start.agent, False, *wider)
-        return Recall(self._store.history(), reach, settings, self._store.model).call(name, arguments)
+        return self._driver.recall(name, arguments)
 
     def new(self) -> None:
         """`/new`: end the task, and keep only the summaries from `new_session_retain_depth` up."""
@@ -168,7 +122,7 @@ class Session:
         self._check_open()
         chat, journal = scrub(chat), self._journal
         with journal.turn():
-            events: list[Event] = [] if journal.offset else [self._start]
+            events: list[Event] = [] if journal.offset else [self._driver.start]
             # The caller's ids are marked, so that they cannot be taken for an offset or a host's.
             name = f"@{journal.offset + len(events)}" if id is None else f"={id}"
             if id is None or not journal.has(name):
@@ -182,39 +136,10 @@ class Session:
             self.flush()
         return message_id(self.id, name)
 
-    def _decisions(self, live: Live, jobs: list[Job]) -> Iterator[Event]:
-        settings, model = self._settings, self._store.model
-        lessons = cache(lambda: self._store.lessons(self._start.project))
-        yield from live.coach.withdraw(lambda: withdrawn(self._store.log.home, self._start.project))
-        yield from live.coach.route(settings, lambda: lessons().skills)
-        yield from live.coach.advise(settings, lambda: lessons().on_offer(settings))
-        narrates = bool(settings.summary_model and model and model.available and not self._narrating)
-        for event in live.fit(settings, waiting=lambda: self._narrating or bool(jobs), reducer=self._reducer):
-            if narrates and isinstance(event, Summary):
-                jobs.append(job_for(event, live.window, settings.budget))
-            yield event
-
-    def _narrate(self, jobs: Sequence[Job]) -> None:
-        assert self._store.model
-        try:
-            for summary in narrate(jobs, self._store.model, self._settings.summary_model):
-                with self._journal.turn():
-                    self._journal.append(summary)
-        except EvolveError as error:
-            logging.getLogger("evolve").warning("evolve is using its built-in summaries: %s", error)
-        finally:
-            self._narrating = False
-
     def _end_task(self, reason: Literal["new", "reset", "close"]) -> None:
         self._check_open()
-        with self._journal.turn():
-            if not self._journal.offset:
-                return
-            self._journal.append(Boundary(id="", after=self._journal.head, reason=reason))
-        self._task += 1
+        self._driver.end_task(reason)
         self._in_task = False
-        self.flush()
-        self._store.task_ended()
 
     def _check_open(self) -> None:
         if self._closed:

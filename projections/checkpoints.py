@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import msgspec
 
-from evolve.events import Event, Message, Observation
+from evolve.events import Event, Message
 from evolve.folds.order import arrange
 from evolve.log.log import Log
 from evolve.log.records import Record, head_of
@@ -56,7 +56,7 @@ def _fold(log: Log, session: str, stamp: str, saved: _Checkpoint | None, setting
 
     checkpoint, turn = None, _latest_turn(arrived, events)
     for index, event in enumerate(events):
-        if saved and not fold.state.thread.continued_by(event):
+        if saved and (not fold.state.thread.continued_by(event) or fold.state.timeline.has_passed(event)):
             raise Unsettled
         if index == turn:
             state = msgspec.Raw(msgspec.msgpack.encode(fold.state))
@@ -77,7 +77,7 @@ def _latest_turn(arrived: Sequence[Event], ordered: Sequence[Event]) -> int | No
     """Where the latest human message is, if everything from there on arrived in order."""
     for index in reversed(range(1, len(arrived))):
         event = arrived[index]
-        if event is not ordered[index] or isinstance(event, Observation):
+        if event is not ordered[index]:
             return None
         if isinstance(event, Message) and event.origin == "human" and not event.aside:
             return index

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from evolve.errors import NotFound
-from evolve.events import Message
+from evolve.events import Message, Observation
 from evolve.folds.conversation import conversation
 from evolve.ids import message_id
+from evolve.importers import content
 from evolve.projections import scope
 from evolve.projections.projector import Projector
 from evolve.projections.search import search
@@ -20,6 +21,8 @@ _ITEMS = """(
 _IN_BLOB = """
 select message_id from messages join events using (session_id) where blob = $id and event_id in event_ids
 """
+_OBSERVED = "select message_id from messages where role = 'tool' and $id in event_ids"
+"""A result that was shortened before its host recorded it was named by its observation."""
 
 
 class StoredHistory:
@@ -34,6 +37,7 @@ class StoredHistory:
         wanted = f"in ({_IN_BLOB})" if len(id) == 64 else "= $id"
         with self._projector.reading() as connection:
             row = connection.execute(f"from {_ITEMS} where id {wanted}", {"id": id}).fetchone()
+            row = row or connection.execute(f"from {_ITEMS} where id in ({_OBSERVED})", {"id": id}).fetchone()
             # What is out of reach is answered like what does not exist.
             if row is None or (reach and row[1] not in scope.reached(connection, reach)):
                 raise NotFound(f"there is no message or summary {id!r:.80}")
@@ -62,8 +66,13 @@ class StoredHistory:
     def originals(self, item: Item) -> list[tuple[str, Message]]:
         """The item's messages from the log itself, which also has their images and signatures."""
         wanted = [item] if item.depth is None else self.under(item, levels=None, messages=True)
-        messages = conversation(self._projector.log.read(item.session_id), everything=True)
-        by_id = {message_id(item.session_id, message.id): message for message in messages}
+        events = self._projector.log.read(item.session_id)
+        by_id = {message_id(item.session_id, m.id): m for m in conversation(events, everything=True)}
+        by_id |= {
+            seen.id: content.result(seen.call_id, seen.text, exit_code=seen.exit_code)
+            for seen in events
+            if isinstance(seen, Observation) and seen.id == item.id
+        }
         return [(source.id, by_id[source.id]) for source in wanted]
 
     def texts(self, items: Sequence[Item]) -> list[str]:

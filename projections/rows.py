@@ -1,7 +1,7 @@
 """The fold from one session's events to its rows."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ from evolve.folds.order import Thread
 from evolve.folds.timeline import Moment, Timeline, joined
 from evolve.learning.learner import Corrected, Finding, Learner, Signal
 from evolve.settings import Settings
-from evolve.tokens import shorten, tokens
+from evolve.tokens import PER_MESSAGE, shorten, tokens
 
 Rows = dict[str, list[tuple[Any, ...]]]
 """By table, with columns in the order of `tables.py`."""
@@ -100,6 +100,7 @@ class SessionFold:
                     *(message.id in self.abandoned, message.aside, parts),
                 )
             )
+        rows["messages"] += self._awaited()
         rows["tool_calls"] = list(self._calls.values())
         rows["usage"] = [
             (
@@ -131,19 +132,29 @@ class SessionFold:
             )
         return rows
 
+    def _awaited(self) -> Iterator[tuple[Any, ...]]:
+        """Results that only a hook has seen so far. The model may have been told to expand them."""
+        line = self.state.timeline
+        whole = [(seen, seen.text) for seen in line.observed.values() if seen.text is not None]
+        for seq, (seen, text) in enumerate(whole, line.count):
+            yield (
+                *(seen.id, self.session, seq, line.turn, line.task, line.conversation, "tool", "tool"),
+                *(text, None, None, PER_MESSAGE + tokens(text), time(seen.at), False, True, [seen.id]),
+            )
+
     def _own(self, seq: int) -> int:
         if self.settled and seq < self.settled:
             raise Unsettled
         return seq
 
     def _message(self, moment: Moment, message: Message) -> None:
-        state = self.state
+        state, seen = self.state, [moment.observation.id] if moment.observation else []
         if moment.continues:
             first, response, parts = self._messages[moment.seq]
             state.tokens -= size(response)
             self._messages[moment.seq] = first, joined(response, message), [*parts, message.id]
         else:
-            self._messages[moment.seq] = moment, message, [message.id]
+            self._messages[moment.seq] = moment, message, [message.id, *seen]
         state.tokens += size(self._messages[moment.seq][1])
         state.first_at = state.first_at or time(message.at)
         briefed = state.start is not None and state.start.relation == "subagent" and message.role == "user"

@@ -12,7 +12,9 @@ SCHEMAS = Path(__file__).parent.parent / "schemas"
 
 
 def test_the_schemas_are_current():
-    assert {path.name: path.read_bytes() for path in SCHEMAS.iterdir()} == generated(), "run `make schemas`"
+    paths = [*SCHEMAS.iterdir(), SCHEMAS.parent / "evolve/hosts/plugin/tools.json"]
+    stored = {path.relative_to(SCHEMAS.parent).as_posix(): path.read_bytes() for path in paths}
+    assert stored == generated(), "run `make schemas`"
 
 
 @settings(max_examples=15)

@@ -14,6 +14,7 @@ from evolve.bench.report import Limits
 from evolve.bench.watch import Watch
 from evolve.chat import Chat, from_chat, scrub, size, usage_of
 from evolve.context.compaction import Reducer
+from evolve.driver import keep_whole
 from evolve.errors import InvalidInput
 from evolve.events import Message, ToolCall
 from evolve.lessons import Lessons
@@ -81,7 +82,7 @@ class _Scratch:
     def task_ended(self) -> None:
         pass
 
-    def in_background(self, work: Callable[[], None]) -> None:
+    def in_background(self, work: Callable[[], object]) -> None:
         work()
 
 
@@ -89,7 +90,7 @@ def run_arm(setup: Setup, name: str, reducer: Reducer | None) -> Ending:
     """With no reducer, compression is off. The arm is a project of its own, beyond the other's recall."""
     settings = setup.settings if reducer else structs.replace(setup.settings, budget=_UNLIMITED)
     store = _Scratch(setup.log, setup.settings)
-    with Session(store, name, settings, name, None, reducer or (lambda *_: None)) as session:
+    with Session(store, name, settings, name, None, reducer or keep_whole) as session:
         session.append({"role": "system", "content": SYSTEM})
         for chat in setup.scenario.history:
             if chat["role"] == "assistant":

@@ -1,4 +1,4 @@
-"""A model that can call tools. A host supplies its own by implementing `ChatClient`."""
+"""A model that can call tools: at an endpoint, or the host's."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,8 @@ from msgspec import Struct
 from evolve.chat import Chat, arguments_text
 from evolve.errors import EvolveError, InvalidInput
 from evolve.folds.actions import parse_arguments
+from evolve.hosts.lent import Lent
+from evolve.hosts.rpc import Refused
 from evolve.models import route
 from evolve.settings import Endpoint
 from evolve.tokens import shorten
@@ -36,6 +38,20 @@ class ChatClient(Protocol):
     model: str
 
     def __call__(self, messages: Sequence[Chat], tools: Sequence[dict[str, Any]]) -> Reply: ...
+
+
+class HostChat:
+    """The model of the session in which the benchmark was asked for."""
+
+    def __init__(self, lent: Lent, model: str) -> None:
+        self.model, self._lent = model, lent
+
+    def __call__(self, messages: Sequence[Chat], tools: Sequence[dict[str, Any]]) -> Reply:
+        try:
+            reply = self._lent.chat(messages, _MAX_TOKENS, tools)
+        except Refused as error:
+            raise ChatFailed("refused by the host", repr(shorten(str(error), 80))) from None
+        return Reply(reply.message, reply.usage)
 
 
 class HttpChat:

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from evolve.events import Message
 from evolve.folds.actions import Action
+from evolve.folds.timeline import Moment
 
 
 class Answer(Struct, frozen=True):
@@ -16,6 +17,13 @@ class Answer(Struct, frozen=True):
     action: Action
     failed: bool
     exit_code: int | None
+
+
+def answer_of(moment: Moment) -> Answer | None:
+    if not (result := moment.result):
+        return None
+    call = result.call
+    return Answer(call.seq, call.position, call.tool, call.action, result.is_error, result.exit_code)
 
 
 class Entry(Struct):

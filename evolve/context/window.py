@@ -4,7 +4,7 @@ from msgspec import Struct, field, structs
 
 from evolve import ids
 from evolve.chat import size
-from evolve.context.entries import Answer, Entry
+from evolve.context.entries import Entry, answer_of
 from evolve.context.facts import Facts, combined, facts_of
 from evolve.context.notes import WorkingSet
 from evolve.events import (
@@ -95,13 +95,8 @@ class Window(Struct):
                     entry.tokens = size(entry.message)
                     return
             return  # the rest of it is under a summary, which expands to the whole response
-        entry = Entry(ids.message_id(self.session, message.id), moment.seq, message, size(message))
-        if result := moment.result:
-            call = result.call
-            entry.answer = Answer(
-                call.seq, call.position, call.tool, call.action, result.is_error, result.exit_code
-            )
-        self.tail.append(entry)
+        name = ids.message_id(self.session, message.id)
+        self.tail.append(Entry(name, moment.seq, message, size(message), answer=answer_of(moment)))
 
     def _inject(self, moment: Moment, injection: Injection) -> None:
         blocks = (Text(injection.text),)

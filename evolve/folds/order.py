@@ -9,11 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from evolve.events import START, Boundary, Event, Message, Observation, Text
+from evolve.events import START, Boundary, Event, Message, Observation
 
 Node = Message | Boundary
+
+INSERTED = "@+"
+"""Opens the id of a message that evolve put into a host's conversation, whose next one will not name it."""
 
 
 class Thread(Struct):
@@ -26,14 +29,12 @@ class Thread(Struct):
     latest: int = 0
     missing: set[str] = set()
     """Predecessors that were named and have not arrived."""
-    observed: set[str] = set()
-    """The ids of calls that a hook has seen and whose result has not arrived."""
 
     def continued_by(self, event: Event) -> bool:
         """If not, the caller must `arrange` the whole session again."""
         if not isinstance(event, Node):
-            return not isinstance(event, Observation)
-        if event.id in self.missing or (isinstance(event, Message) and event.call_id in self.observed):
+            return True
+        if event.id in self.missing:
             return False
         if self.head is not None and event.after == self.head:
             return True
@@ -60,7 +61,8 @@ class Thread(Struct):
     def _opens_step(self, node: Node) -> bool:
         if isinstance(node, Boundary):
             return node.reason in ("new", "reset")
-        return node.origin in ("human", "model") and not node.aside and not self._is_part(node)
+        spoken = node.origin in ("human", "model") and not node.aside
+        return spoken and not self._is_part(node) and not node.id.startswith(INSERTED)
 
 
 class Arranged(Struct):
@@ -68,11 +70,10 @@ class Arranged(Struct):
     abandoned: set[str]
     """The ids of the events on branches that the user left."""
     missing: set[str]
-    observed: set[str]
 
     def thread(self) -> Thread:
         """To which these events can be added."""
-        return Thread(missing=self.missing, observed=self.observed)
+        return Thread(missing=self.missing)
 
 
 def arrange(arrived: Sequence[Event]) -> Arranged:
@@ -94,7 +95,7 @@ def arrange(arrived: Sequence[Event]) -> Arranged:
         events += group
         if index not in live:
             abandoned.update(event.id for event in group)
-    return Arranged(events, abandoned, missing, _join_observations(events))
+    return Arranged(_observations_first(events), abandoned, missing)
 
 
 def _sorted(nodes: list[Node]) -> list[Node]:
@@ -135,19 +136,16 @@ def _live(nodes: list[Node], place: dict[str, int], missing: set[str]) -> set[in
     return live
 
 
-def _join_observations(events: list[Event]) -> set[str]:
-    """Give each result what a hook saw of it. Returns the call ids that found no result."""
-    seen = {(event.call_id, event.occurrence): event for event in events if isinstance(event, Observation)}
-    if not seen:
-        return set()
-    occurrences = Counter[str]()
+def _observations_first(events: list[Event]) -> list[Event]:
+    """What a hook saw of a result goes in front of it, if it is not there already."""
+    if not any(isinstance(event, Observation) for event in events):
+        return events
+    results: dict[tuple[str, int], int] = {}
+    occurrences, places = Counter[str](), list[float]()
     for index, event in enumerate(events):
         if isinstance(event, Message) and event.call_id is not None:
-            if found := seen.pop((event.call_id, occurrences[event.call_id]), None):
-                blocks = event.blocks
-                if found.text is not None:
-                    blocks = (Text(found.text), *(block for block in blocks if not isinstance(block, Text)))
-                code = event.exit_code if found.exit_code is None else found.exit_code
-                events[index] = structs.replace(event, blocks=blocks, exit_code=code)
+            results[event.call_id, occurrences[event.call_id]] = index
             occurrences[event.call_id] += 1
-    return {call_id for call_id, _ in seen}
+        late = results.get((event.call_id, event.occurrence)) if isinstance(event, Observation) else None
+        places.append(index if late is None else late - 0.5)
+    return [events[index] for index in sorted(range(len(events)), key=places.__getitem__)]

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, structs
 
-from evolve.events import Boundary, Event, Message
+from evolve.events import Boundary, Event, Message, Observation, Text
 from evolve.folds.actions import Action, action_of
 from evolve.folds.outcome import outcome
 
@@ -44,6 +44,8 @@ class Moment(Struct, frozen=True):
     """A further part of the response that has this `seq`."""
     calls: tuple[Call, ...] = ()
     result: Result | None = None
+    observation: Observation | None = None
+    """What a hook saw of this result, which `event` has taken in."""
 
 
 class Timeline(Struct):
@@ -59,10 +61,20 @@ class Timeline(Struct):
     response_seq: int = -1
     response_calls: int = 0
     open_calls: list[Call] = []
+    results: dict[str, int] = {}
+    """How many there have been for each call id."""
+    observed: dict[str, Observation] = {}
+    """What hooks have seen of results that are still to come."""
+
+    def has_passed(self, event: Event) -> bool:
+        """It is about a result that went by without it, so the caller must `arrange` the session again."""
+        return isinstance(event, Observation) and event.occurrence < self.results.get(event.call_id, 0)
 
     def add(self, event: Event) -> Moment:
         if isinstance(event, Message):
             return self._message(event)
+        if isinstance(event, Observation):
+            self.observed[f"{event.occurrence} {event.call_id}"] = event
         if isinstance(event, Boundary) and event.reason in ("new", "reset", "close"):
             self.task_ended = self.count > 0
             self.conversation += event.reason == "reset"
@@ -84,11 +96,20 @@ class Timeline(Struct):
         if not continues and not message.aside and (human or message.role == "assistant"):
             self.response, self.response_seq, self.response_calls = message.response, seq, 0
 
+        if seen := self._observation(message):
+            message = _as_observed(message, seen)
         result = self._result(message) if message.role == "tool" else None
         if result and result.call.action.kind == "recall":
             message = structs.replace(message, origin="evolve")
         calls = self._open(message, seq) if message.role == "assistant" else ()
-        return Moment(message, seq, self.turn, self.task, self.conversation, continues, calls, result)
+        return Moment(message, seq, self.turn, self.task, self.conversation, continues, calls, result, seen)
+
+    def _observation(self, message: Message) -> Observation | None:
+        if message.call_id is None:
+            return None
+        occurrence = self.results.get(message.call_id, 0)
+        self.results[message.call_id] = occurrence + 1
+        return self.observed.pop(f"{occurrence} {message.call_id}", None)
 
     def _open(self, message: Message, seq: int) -> tuple[Call, ...]:
         calls = tuple(
@@ -108,6 +129,14 @@ class Timeline(Struct):
         call = min(waiting, key=lambda call: (-call.seq, call.position))
         self.open_calls.remove(call)
         return Result(call, message.text, *outcome(message, is_read=call.action.kind == "read"))
+
+
+def _as_observed(result: Message, seen: Observation) -> Message:
+    blocks = result.blocks
+    if seen.text is not None:
+        blocks = (Text(seen.text), *(block for block in blocks if not isinstance(block, Text)))
+    code = result.exit_code if seen.exit_code is None else seen.exit_code
+    return structs.replace(result, blocks=blocks, exit_code=code)
 
 
 def joined(response: Message, part: Message) -> Message:

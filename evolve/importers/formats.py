@@ -50,11 +50,11 @@ def _parser_for(record: Record, listing: Listings) -> Parser | None:
 
 
 def parsed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> Iterator[Transcript]:
-    if events := _fed(parser, records, warn):
+    if events := fed(parser, records, warn):
         yield Transcript(parser.session_id, events, linear=parser.linear)
 
 
-def _fed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> list[Event]:
+def fed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> list[Event]:
     events: list[Event] = []
     for line, record in records:
         if not isinstance(record, dict):
@@ -82,7 +82,7 @@ def _within(line: int, what: str, warn: Warn) -> Warn:
 def _message_lines(values: Values, warn: Warn) -> Iterator[Transcript]:
     numbered = list(values)
     parser = lists.MessageList({"messages": [message for _, message in numbered]})
-    yield parser.transcript(_fed(parser, numbered, warn), 0)
+    yield parser.transcript(fed(parser, numbered, warn), 0)
 
 
 def _documents(values: Values, warn: Warn) -> Iterator[Transcript]:
@@ -92,7 +92,7 @@ def _documents(values: Values, warn: Warn) -> Iterator[Transcript]:
         elif conversation := lists.conversation_in(value):
             parser = lists.MessageList(conversation)
             messages = enumerate(conversation["messages"], 1)
-            yield parser.transcript(_fed(parser, messages, _within(line, "message", warn)), index)
+            yield parser.transcript(fed(parser, messages, _within(line, "message", warn)), index)
         elif value is not LOST:
             warn(line, "not a conversation")
 

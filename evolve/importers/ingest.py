@@ -59,7 +59,7 @@ def import_paths(
     """
     report = ImportReport()
     files = places.files_under(map(Path, paths), report.problems.append)
-    reader, importer = Reader(report.problems.append), _Importer(_Store(log, dry_run), report, limit)
+    reader, importer = Reader(report.problems.append), _Importer(Stored(log, dry_run), report, limit)
     # Which session a transcript is depends on what is stored, so imports take turns.
     with nullcontext() if dry_run or not files else locked(log.home / "locks" / "import", _PATIENCE):
         for done, (path, named) in enumerate(files.items(), 1):
@@ -89,7 +89,7 @@ def _last_active(transcript: Transcript, path: Path) -> float:
 class _Importer:
     """A new fork waits for the rest of its folder, so that its parent gets to keep what they share."""
 
-    def __init__(self, store: "_Store", report: ImportReport, limit: int | None) -> None:
+    def __init__(self, store: "Stored", report: ImportReport, limit: int | None) -> None:
         self._store = store
         self._forks = Forks(store)
         self._report = report
@@ -134,7 +134,7 @@ class _Importer:
             report.renamed[plan.session_id] = str(path)
 
 
-class _Store:
+class Stored:
     """The log as an import sees it. A dry run keeps what it would have added in memory."""
 
     def __init__(self, log: Log, dry_run: bool) -> None:

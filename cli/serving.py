@@ -1,0 +1,72 @@
+"""serve."""
+
+import logging
+import os
+import signal
+import sys
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import click
+from msgspec import Struct
+
+from evolve import config
+from evolve.cli import slash
+from evolve.cli.options import home_option
+from evolve.errors import InvalidInput
+from evolve.hosts.configuration import configured
+from evolve.hosts.engine import Engine
+from evolve.hosts.lent import Lent
+from evolve.hosts.protocol import About, Call, Command, Initialize, Initialized, Maintain, Notice
+from evolve.hosts.rpc import Peer
+from evolve.log.log import Log
+from evolve.memory import OpenStore, guarded
+
+
+class _Notices(logging.Handler):
+    def __init__(self, peer: Peer) -> None:
+        super().__init__(logging.WARNING)
+        self._peer = peer
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._peer.notify("notice", Notice(record.getMessage().removeprefix("evolve: ")))
+
+
+class _Server:
+    def __init__(self, peer: Peer, home: Path | None) -> None:
+        self._peer, self._home = peer, home
+        self.engine: Engine | None = None
+
+    def handle(self, request: Initialize | About) -> Struct:
+        if isinstance(request, About):
+            if not self.engine:
+                raise InvalidInput("the first request is `initialize`")
+            return self.engine.handle(request)
+        if self.engine:
+            raise InvalidInput("`initialize` comes once")
+        chosen = configured(request.config, self._home)
+        if chosen.unused:
+            self._peer.notify("notice", Notice(f"these keys have no effect: {', '.join(chosen.unused)}"))
+        lent = Lent(self._peer, chosen.settings.endpoint.timeout)
+        model = guarded(chosen.settings, None if chosen.settings.endpoint.url else lent.complete)
+        # The tables are the whole store's, so no one plugin's settings shape them.
+        store = OpenStore(Log(chosen.home), config.load(chosen.home), model)
+        self.engine = Engine(request.host, store, chosen.settings, partial(slash.run, lent))
+        return Initialized(version("evolve-memory"))
+
+
+@click.command()
+@home_option
+@click.pass_context
+def serve(ctx: click.Context) -> None:
+    """Answer a host's plugin in JSON-RPC over standard input and output, until the input ends."""
+    # Ctrl-C reaches the host's children too, and the host still has its last records to send.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    peer = Peer(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nothing else can write into the protocol
+    logging.getLogger("evolve").addHandler(_Notices(peer))
+    server = _Server(peer, ctx.meta.get("home"))
+    peer.serve(sys.stdin.buffer, server.handle, slow=(Maintain, Call, Command))
+    if server.engine:
+        server.engine.close()

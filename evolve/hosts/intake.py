@@ -1,0 +1,44 @@
+"""A running host's records as events. They go through the importers' parsers, so an import adds nothing."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from evolve.events import START, Event, SessionStarted
+from evolve.importers import claude_code, formats, reconcile
+from evolve.importers.forks import Forks
+from evolve.importers.ingest import Stored
+from evolve.importers.transcript import Parser, Record, Transcript
+from evolve.log.log import Log
+from evolve.project import project_of
+
+
+def parse(parser: Parser, records: Sequence[Record]) -> list[Event]:
+    def warn(_: int | None, reason: str) -> None:
+        logging.getLogger("evolve").warning("a record of the host was skipped: %s", reason)
+
+    return [_placed(event) for event in formats.fed(parser, enumerate(records), warn)]
+
+
+def _placed(event: Event) -> Event:
+    if not isinstance(event, SessionStarted):
+        return event
+    return structs.replace(event, project=event.cwd and project_of(event.cwd), platform=sys.platform)
+
+
+class _NoRelatives(Stored):
+    def starts(self, host: str) -> dict[str, SessionStarted]:
+        return {}
+
+
+def plan(log: Log, host: str, parser: Parser, events: list[Event]) -> reconcile.Plan:
+    """Which session these opening events are, and which of them the log lacks."""
+    if not events:  # a fork, still among its parent's records
+        return reconcile.Plan(parser.session_id, SessionStarted(id=START, host=host), [])
+    transcript = Transcript(parser.session_id, events, parser.linear)
+    # Looking for relatives reads the start of every session. Claude Code does not say what is a fork.
+    forked = transcript.start.relation == "fork" or host == claude_code.HOST
+    stored = (Stored if forked else _NoRelatives)(log, dry_run=False)
+    return reconcile.plan(transcript, stored.read, Forks(stored))
