@@ -12,6 +12,8 @@ from evolve.errors import EvolveError
 
 _COMMANDS = {
     "import": ("importing:import_", "Read transcripts into the log."),
+    "install": ("installing:install", "Connect evolve to dsh, openclaw or claude-code."),
+    "uninstall": ("installing:uninstall", "Take it out again. The store stays."),
     "status": ("upkeep:status", "Show where the store is and what it holds."),
     "sessions": ("browsing:sessions", "List and inspect sessions."),
     "messages": ("browsing:messages", "Read messages."),

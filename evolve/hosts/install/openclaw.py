@@ -1,0 +1,179 @@
+"""OpenClaw: a load path, an entry, and the context engine's slot."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from evolve.errors import InvalidInput
+from evolve.hosts.configuration import configured
+from evolve.hosts.install import plugin
+from evolve.hosts.install.includes import Config
+from evolve.hosts.install.json_file import JsonFile, Keys
+from evolve.hosts.install.plan import Plan
+from evolve.hosts.install.plugin import ID, Entry
+
+VARIABLE = "OPENCLAW_STATE_DIR"
+_LOSSLESS = "lossless-claw"
+_PATHS = ("plugins", "load", "paths")
+_ALLOW = ("plugins", "allow")
+_DENY = ("plugins", "deny")
+_SLOT = ("plugins", "slots", "contextEngine")
+_ENTRY = ("plugins", "entries", ID)
+_CONFIG = (*_ENTRY, "config")
+_ACCESS = (*_ENTRY, "hooks", "allowConversationAccess")
+_LOSSLESS_ENTRY = ("plugins", "entries", _LOSSLESS)
+_LOSSLESS_ENABLED = (*_LOSSLESS_ENTRY, "enabled")
+_CONTAINERS = (_PATHS, _PATHS[:2], _SLOT[:2], _ENTRY[:2], ("plugins",))
+
+
+def install(home: Path) -> Plan:
+    config, receipt = _open()
+    if config.get(_ENTRY, dict) is None:
+        receipt.value.clear()  # of an install that was taken out by other means
+    before = receipt.value
+    for keys in _CONTAINERS:
+        if config.get(keys, list if keys == _PATHS else dict) is None:
+            before[".".join(keys)] = None
+    lossless = _lossless_is_on(config)
+    notes = _carry_over(config) if lossless else []
+
+    if not _copy().is_dir():
+        for path in _load_paths(config):
+            if Path(path) != plugin.FOLDER:
+                config.discard(_PATHS, path)
+        if not _load_paths(config):
+            config.append(_PATHS, str(plugin.FOLDER))
+    if (allowed := config.get(_ALLOW, list)) and ID not in allowed:  # an empty list allows all
+        config.append(_ALLOW, ID)
+    config.set((*_ENTRY, "enabled"), True)
+    config.set(_ACCESS, True)
+    for key, value in plugin.settings_to_write(config.get(_CONFIG, dict) or {}, home).items():
+        config.set((*_CONFIG, key), value)
+    if (engine := config.get(_SLOT)) != ID:
+        before[".".join(_SLOT)] = engine
+        config.set(_SLOT, ID)
+        if engine:
+            notes.append(f"evolve takes the context engine's slot from {engine}. Uninstalling gives it back.")
+    if lossless:
+        before[".".join(_LOSSLESS_ENABLED)] = config.get(_LOSSLESS_ENABLED)
+        if config.get(_LOSSLESS_ENTRY) is None:
+            before[".".join(_LOSSLESS_ENTRY)] = None
+        config.set(_LOSSLESS_ENABLED, False)
+
+    receipt.draft.text = f"{json.dumps(before, indent=2)}\n" if before else ""
+    notes = [*plugin.notes_on(config.get(_CONFIG), home), *notes, *_vetoes(config)]
+    return Plan([receipt.draft, *config.drafts], [*notes, "Restart the gateway: `openclaw gateway restart`."])
+
+
+def uninstall() -> Plan:
+    config, receipt = _open()
+    notes = []
+
+    def restore(keys: Keys) -> None:
+        if (value := receipt.value.get(".".join(map(str, keys)))) is None:
+            config.remove(keys)
+        else:
+            config.set(keys, value)
+
+    if config.get(_SLOT) == ID:
+        restore(_SLOT)
+        notes.append(f"The context engine's slot goes back to {config.get(_SLOT) or 'OpenClaw itself'}.")
+    if ".".join(_LOSSLESS_ENABLED) in receipt.value and config.get(_LOSSLESS_ENABLED) is False:
+        restore(_LOSSLESS_ENABLED)
+        notes.append(f"{_LOSSLESS} is enabled again.")
+    config.remove(_ENTRY)
+    if config.get(_ALLOW, list) != [ID]:  # an empty list would allow every plugin
+        config.discard(_ALLOW, ID)
+    for path in _load_paths(config):
+        config.discard(_PATHS, path)
+    for keys in (_LOSSLESS_ENTRY, *_CONTAINERS):
+        if ".".join(keys) in receipt.value and config.get(keys) in ([], {}):
+            config.remove(keys)
+    receipt.draft.text = ""
+    if _copy().is_dir():
+        notes.append(
+            f"OpenClaw has its own copy of the plugin. `openclaw plugins uninstall {ID}` removes it."
+        )
+    return Plan([*config.drafts, receipt.draft], notes)
+
+
+def entries() -> list[Entry]:
+    return []
+
+
+def _config_path() -> Path:
+    named = os.environ.get("OPENCLAW_CONFIG_PATH")
+    return Path(named or plugin.host_folder(VARIABLE) / "openclaw.json").expanduser().absolute()
+
+
+def _open() -> tuple[Config, JsonFile]:
+    """The receipt has what install replaced, by dotted key, and null for what was not there."""
+    path = _config_path()
+    receipt = JsonFile(path.with_name(f"{path.stem}.before-evolve.json"))
+    receipt.get((), dict)
+    return Config(path), receipt
+
+
+def _copy(name: str = ID) -> Path:
+    """Where `openclaw plugins install` puts a plugin."""
+    return plugin.host_folder(VARIABLE) / "extensions" / name
+
+
+def _load_paths(config: Config) -> list[str]:
+    """Those that name this plugin, even in an installation of evolve that is gone."""
+
+    def ours(folder: Path) -> bool:
+        if folder.parts[-3:] == plugin.FOLDER.parts[-3:]:
+            return True
+        try:
+            return bool(JsonFile(folder / "openclaw.plugin.json").get(("id",)) == ID)
+        except (InvalidInput, OSError):
+            return False
+
+    paths = config.get(_PATHS, list) or []
+    return [path for path in paths if isinstance(path, str) and ours(Path(os.path.expanduser(path)))]  # noqa: PTH111
+
+
+def _lossless_is_on(config: Config) -> bool:
+    known = config.get(_LOSSLESS_ENTRY, dict) is not None or config.get(_SLOT) == _LOSSLESS
+    return (known or _copy(_LOSSLESS).is_dir()) and config.get(_LOSSLESS_ENABLED) is not False
+
+
+def _carry_over(config: Config) -> list[str]:
+    theirs: dict[str, Any] = config.get((*_LOSSLESS_ENTRY, "config"), dict) or {}
+    carried = {key: value for key, value in theirs.items() if _has_effect(key, value)}
+    for key, value in carried.items():
+        if config.get((*_CONFIG, key)) is None:
+            config.set((*_CONFIG, key), value)
+    # Its leave to choose a summary model, without which `summaryModel` is refused.
+    if (leave := config.get((*_LOSSLESS_ENTRY, "llm"))) and config.get((*_ENTRY, "llm")) is None:
+        config.set((*_ENTRY, "llm"), leave)
+    named = os.environ.get("LCM_DATABASE_PATH") or theirs.get("dbPath") or theirs.get("databasePath")
+    database = os.path.expanduser(str(named or plugin.host_folder(VARIABLE) / "lcm.db"))  # noqa: PTH111
+    notes = [f"{_LOSSLESS} is disabled, because its tools have the same names. Its data stays as it is."]
+    if carried:
+        notes.append(f"These of its settings are carried over: {', '.join(carried)}.")
+    if left := [key for key in theirs if key not in carried]:
+        notes.append(f"These are not, because evolve has no use for them: {', '.join(left)}.")
+    return [*notes, f'To bring its history across, run `evolve import "{database}"`.']
+
+
+def _has_effect(key: str, value: Any) -> bool:
+    try:
+        return key != "enabled" and not configured({key: value}).unused
+    except InvalidInput:
+        return False
+
+
+def _vetoes(config: Config) -> list[str]:
+    """The operator's policy, which install leaves alone."""
+    vetoes = {
+        "`plugins.enabled` is false, so no plugin is loaded. Remove that key.": (
+            config.get(("plugins", "enabled")) is False
+        ),
+        f"`plugins.deny` names {ID}, so it is not loaded. Take it off that list.": (
+            ID in (config.get(_DENY, list) or [])
+        ),
+    }
+    return [veto for veto, holds in vetoes.items() if holds]

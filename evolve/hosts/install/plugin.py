@@ -1,0 +1,72 @@
+"""What the hosts' entries for evolve have in common."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from evolve.importers.places import _HOSTS
+
+ID = "evolve"
+PACKAGE = "evolve-memory"
+FOLDER = Path(__file__).resolve().parents[1] / "plugin"
+COMMAND = [sys.executable, "-P", "-m", "evolve"]
+"""Without -P, a folder named `evolve` in the agent's project would be run instead."""
+
+
+class Entry(Struct):
+    """evolve, as a host's configuration has it."""
+
+    file: Path
+    config: dict[str, Any]
+    """As a plugin's: `command`, `storageRoot` and settings."""
+    problems: list[str] = []
+    """What is missing, each with its way out."""
+
+
+def host_folder(variable: str) -> Path:
+    default = next(default for name, default, _ in _HOSTS if name == variable)
+    return Path(os.environ.get(variable) or Path.home() / default).expanduser().absolute()
+
+
+def transcript_places(variable: str) -> list[Path]:
+    patterns = next(patterns for name, _, patterns in _HOSTS if name == variable)
+    return [path for pattern in patterns for path in host_folder(variable).glob(pattern)]
+
+
+def is_default(home: Path) -> bool:
+    return home == Path.home() / ".evolve"
+
+
+def is_ours(command: object) -> bool:
+    """Whether an install wrote this command, perhaps for another Python."""
+    return isinstance(command, list) and command[1:] == COMMAND[1:]
+
+
+def settings_to_write(config: Mapping[str, Any], home: Path) -> dict[str, Any]:
+    """The keys to set in a plugin's config. The user's own edits stay."""
+    wanted: dict[str, Any] = {}
+    if "command" not in config or is_ours(config["command"]):
+        wanted["command"] = COMMAND
+    if not is_default(home):
+        wanted["storageRoot"] = str(home)
+    if "command" not in config and "evolution" not in config:
+        wanted["evolution"] = {"enabled": True}
+    return {key: value for key, value in wanted.items() if config.get(key) != value}
+
+
+def notes_on(config: Mapping[str, Any], home: Path) -> list[str]:
+    evolution = config.get("evolution")
+    if isinstance(evolution, dict) and evolution.get("enabled") is not False:
+        experiences = "The `evolution` section of the plugin's config is what turns experiences on."
+    else:
+        experiences = (
+            "Experiences are off. `evolution: {enabled: true}` in the plugin's config turns them on."
+        )
+    notes = [f"Sessions are recorded in {config.get('storageRoot') or home}.", experiences]
+    if not is_ours(config["command"]):
+        notes.append("Your own `command` was kept.")
+    return notes
