@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from evolve import ids
-from evolve.events import Event, Injection, Message, Reduction
+from evolve.events import Event, Injection, Message, Reduction, SessionStarted
 from evolve.folds.timeline import Moment, Timeline
 from evolve.learning.coach import Coach
 from evolve.live import Live
@@ -39,9 +39,11 @@ class Ahead(Struct):
     names: dict[str, str] = {}
     """The real id of each stand-in that has been overtaken."""
 
-    def preview(self, live: Live, settings: Settings) -> Preview:
+    def preview(self, live: Live, start: SessionStarted, settings: Settings) -> Preview:
         state = msgspec.msgpack.encode(Preview(live.timeline, live.coach))
         preview = msgspec.msgpack.decode(state, type=Preview)
+        if not live.start:
+            preview.add(start, settings)
         for step in self.steps:
             for event in (step.stand_in, *step.decisions):
                 preview.add(event, settings)

@@ -161,7 +161,10 @@ class HostSession:
             self._journal.append(*([] if self._journal.offset else [self.driver.start]), *events)
 
     def _previewed(self) -> Preview:
-        self._preview = self._preview or self.ahead.preview(self._journal.live(), self.driver.settings)
+        driver = self.driver
+        self._preview = self._preview or self.ahead.preview(
+            self._journal.live(), driver.start, driver.settings
+        )
         return self._preview
 
     def _advise(self, step: Step) -> list[Injection]:

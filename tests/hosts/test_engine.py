@@ -21,11 +21,11 @@ def test_a_loop_in_a_running_turn_gets_one_reset_which_the_log_has_behind_its_re
         chat = Chat(sidecar)
         chat.prompt("Start the app.")
         shown = [chat.run("npm start", FAILURE, 1, call_id="same") for _ in range(7)]
-        assert ["STRATEGY_RESET" in result for result in shown] == [False] * 2 + [True] + [False] * 4
+        assert ["STRATEGY_RESET" in result for result in shown] == [False] * 4 + [True] + [False] * 2
         chat.reply()
         assert said(chat.prompt("And now?")).count("STRATEGY_RESET") == 1
     assert cli.sql("select distinct text from messages where role = 'tool'") == [(FAILURE,)]
-    assert cli.sql("select seq from injections") == cli.sql("select min(seq) from stuck_signals") == [(6,)]
+    assert cli.sql("select seq from injections") == cli.sql("select min(seq) from stuck_signals") == [(10,)]
     cli("audit", "--all")
 
 
