@@ -35,7 +35,9 @@ _COMMANDS = {
     "compact": ("upkeep:compact", "Summarise the sessions that exceed a budget."),
     "project": ("upkeep:project", "Bring the tables up to date with the log."),
     "seal": ("upkeep:seal", "Compress idle sessions into Parquet."),
-    "doctor": ("doctor:doctor", "Check the log and the summaries."),
+    "backup": ("backup:backup_", "Write the log and the settings to one file."),
+    "restore": ("backup:restore", "Put a backup into the store."),
+    "doctor": ("doctor:doctor", "Check the log, the summaries and the plugins."),
     "config": ("configuring:config_", "Show and change settings."),
     "demo": ("demo:demo", "See it work on sample sessions, in a scratch store."),
 }
