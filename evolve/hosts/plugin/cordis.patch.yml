@@ -1,0 +1,3 @@
+- insert:
+    - id: evolve
+      name: evolve-memory

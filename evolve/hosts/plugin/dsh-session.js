@@ -1,0 +1,98 @@
+// One session of DSH, as the engine follows it.
+
+import { readFileSync } from "node:fs";
+import { Transcript } from "./client.js";
+import { fromChat, textOf, weave } from "./dsh-messages.js";
+
+/** The runtime context, AGENTS.md and the list of skills. DSH says these once, and counts on their staying. */
+const STANDING = new Set(["snapshot", "instructions", "catalog"]);
+const SPILL_GAP = "\n\n[...]\n\n";
+
+const tokens = (value) => Math.ceil(JSON.stringify(value ?? "").length / 4);
+
+export class Followed {
+  #session;
+  #transcript;
+  /** The event that first held each message that the engine has, by the engine's name for it. */
+  #events = new Map();
+
+  constructor(engine, session) {
+    this.#session = session;
+    this.#transcript = new Transcript(engine, { session: session.id });
+    this.#transcript.records.push({ type: "session", delegationDepth: 0, ...session.header });
+  }
+
+  flush() {
+    return this.#caughtUp().flush();
+  }
+
+  ask(method, params, serve) {
+    return this.#caughtUp().ask(method, params, serve);
+  }
+
+  /** `original` is the content that the tool gave, and `result` what DSH is about to log. */
+  observe(callId, original, result) {
+    const logged = textOf(result.content);
+    let text = isSpilled(logged, textOf(original)) ? textOf(original) : logged;
+    for (const { text: tail, spillPath } of [result.value?.stdout ?? {}, result.value?.stderr ?? {}]) {
+      const cut = `${tail}\n[output truncated; full output: ${spillPath}]`;
+      if (spillPath && text.includes(cut)) text = text.replace(cut, () => readFileSync(spillPath, "utf8"));
+    }
+    const exitCode = Number.isInteger(result.value?.exitCode) ? result.value.exitCode : null;
+    if (text === logged && exitCode === null) return;
+    return this.ask("observe", { call_id: callId, text: text === logged ? null : text, exit_code: exitCode });
+  }
+
+  /** What to send in place of the request's messages, and whether `maintain` is due. */
+  async assemble(request) {
+    const { items, maintain } = (await this.ask("assemble", { budget: this.room(request) })) ?? {};
+    if (!items) return { messages: request.messages };
+    const shown = items.map(({ entry, message }) => {
+      const base = entry && this.#session.deriveEventMessage(this.#events.get(entry));
+      return message ? fromChat(message, request, base) : base;
+    });
+    // DSH replaces and withdraws system messages in place, so its own are the current ones.
+    const spoken = shown.filter((message) => message.role !== "system");
+    return { messages: weave(spoken, request.messages, (message) => this.#stays(message)), maintain };
+  }
+
+  /** What the model's window leaves for the messages that the engine knows. */
+  room({ messages, tools }) {
+    const window = this.#session.requestContext()?.contextWindow;
+    if (!window) return null;
+    this.#caughtUp();
+    const unknown = messages.filter((message) => this.#isUnknown(message)).map((message) => message.content);
+    const output = this.#session.requestHeader()?.config.maxTokens ?? 0;
+    return Math.max(window - output - tokens(tools) - tokens(unknown), 1);
+  }
+
+  #stays(message) {
+    const instructs = message.role === "system" || message.role === "developer";
+    return instructs || STANDING.has(message.source?.form) || this.#isUnknown(message);
+  }
+
+  /** A fork's inherited messages are stored with its parent, and what a plugin adds to a request nowhere. */
+  #isUnknown(message) {
+    const inherits = this.#session.inheritedEventCount > 0;
+    return message.source?.kind === "compact-checkpoint" ? inherits : !this.#events.has(message.id);
+  }
+
+  /** Reading the log, not its live feed, also covers a resumed session and the markers that the feed omits. */
+  #caughtUp() {
+    const { records } = this.#transcript;
+    for (const event of this.#session.snapshotEvents(records.length - 1)) {
+      records.push(event);
+      if (!event.surfaceOp || event.seq < this.#session.inheritedEventCount) continue;
+      const { id } = event.data.message ?? event.data;
+      this.#events.set(this.#events.has(id) ? `#${event.seq}` : id, event);
+    }
+    return this.#transcript;
+  }
+}
+
+/** The sizes must add up: what another plugin took out of a result is to stay out. */
+function isSpilled(logged, original) {
+  const notice = [...logged.matchAll(/\n\n\(Omitted (\d+) bytes\./g)].at(-1);
+  const kept = notice && Buffer.byteLength(logged.slice(0, notice.index)) - SPILL_GAP.length;
+  return notice !== undefined && kept + Number(notice[1]) === Buffer.byteLength(original);
+}

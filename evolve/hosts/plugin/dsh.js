@@ -1,0 +1,134 @@
+// evolve in DeepSeek Harness. docs/dsh.md says what each hook is for.
+// It imports nothing of DSH's, since that resolves only from inside a profile's folder.
+
+import { Engine, tools } from "./client.js";
+import { lend, OURS } from "./dsh-lent.js";
+import { textBlock, textOf } from "./dsh-messages.js";
+import { Followed } from "./dsh-session.js";
+
+export const name = "evolve";
+export const inject = ["llm", "sessions", "tools"];
+
+const UNAVAILABLE = "evolve's engine is not answering. See `evolve doctor`.";
+
+/** Standard output is the answer, or the SDK's channel. */
+const say = (text) => process.stderr.write(`${text}\n`);
+
+export function apply(ctx, config) {
+  const engine = new Engine("dsh", config, say);
+  const sessions = new Map();
+
+  function follow(session) {
+    if (!sessions.has(session)) sessions.set(session, new Followed(engine, session));
+    return sessions.get(session);
+  }
+
+  /** A throw in a hook would fail the turn. */
+  async function attempt(work) {
+    try {
+      return await work();
+    } catch (error) {
+      engine.tell(`its plugin skipped a step (${error?.message})`);
+    }
+  }
+
+  /** Asks for something that may need the agent's model. */
+  async function askFor({ agent, signal }, method, params) {
+    const serve = lend(ctx, engine.tell, routeOf(agent), signal);
+    return (await attempt(() => follow(agent.session).ask(method, params, serve)))?.text;
+  }
+
+  ctx.on("session/created", () => void engine.child());
+  ctx.on("session/flush", (session) => attempt(() => sessions.get(session)?.flush()));
+  ctx.on("session/disposed", (session) => {
+    attempt(() => sessions.get(session)?.ask("close"));
+    sessions.delete(session);
+  });
+  ctx.effect(() => async () => {
+    await attempt(() => Promise.all([...sessions.values()].map((followed) => followed.flush())));
+    sessions.clear();
+    await engine.stop();
+  });
+
+  // Only `tools/result` has the final text, whatever the order in which plugins were loaded.
+  const originals = new WeakMap();
+  ctx.on("tools/post-execute", (exec, result, next) => (originals.set(exec, result.content), next()));
+  ctx.on("tools/result", (exec, result) => {
+    if (!exec.agent || exec.parent) return;
+    const original = originals.get(exec) ?? result.content;
+    attempt(() => follow(exec.agent.session).observe(exec.callId, original, result));
+  });
+
+  ctx.on("llm/stream", (request, next) => {
+    const session = !request[OURS] && request.sessionId && ctx.sessions.get(request.sessionId);
+    if (session && !request.purpose) return assembled(session, request, next);
+    // The engine's summary of a fork would lack what the fork inherited.
+    const compacts = session && request.purpose === "compaction" && !session.inheritedEventCount;
+    return compacts ? summarised(session, request, next) : next();
+  });
+
+  async function* assembled(session, request, next) {
+    const { messages = request.messages, maintain } =
+      (await attempt(() => follow(session).assemble(request))) ?? {};
+    if (maintain) attempt(() => follow(session).ask("maintain", {}, lend(ctx, engine.tell, request)));
+    const same = messages.length === request.messages.length && messages.every((m, i) => m === request.messages[i]);
+    // `next` ignores its arguments, so a changed request starts from the top.
+    yield* same ? next() : ctx.llm.stream({ ...request, messages, [OURS]: true });
+  }
+
+  async function* summarised(session, request, next) {
+    const text = (await attempt(() => follow(session).ask("compact")))?.summary;
+    if (!text) return yield* next();
+    yield { type: "block-start", index: 0, blockType: "text" };
+    yield { type: "text-delta", index: 0, text };
+    yield { type: "block-end", index: 0, block: textBlock(text) };
+    yield { type: "finish", reason: { kind: "stop" } };
+  }
+
+  for (const tool of tools) {
+    ctx.tools.register({
+      ...tool,
+      output: { schema: { type: "string" }, render: (_, text) => [textBlock(text)] },
+      async execute(given, exec) {
+        const text = await askFor(exec, "call", { name: tool.name, arguments: given });
+        if (text === undefined) throw new Error(UNAVAILABLE);
+        return text;
+      },
+    });
+  }
+
+  ctx.inject(["commands"], (ctx) => {
+    ctx.commands.register({
+      name: "evolve",
+      description: "evolve's memory of this session",
+      input: { hint: "status | correct TEXT | compact | doctor | backup | bench [SCENARIO]" },
+      async handler(invocation) {
+        const { model } = routeOf(invocation.agent);
+        const text = await askFor(invocation, "command", { line: invocation.rawInput, model });
+        return text === undefined ? { kind: "error", text: UNAVAILABLE } : { kind: "success", text };
+      },
+    });
+
+    // The headless and SDK profiles dispatch no commands, and would send this one to the model.
+    ctx.on("agent/pre-step", async ({ agent, messages, step, signal }, next) => {
+      const done = await attempt(() => {
+        const line = step === 1 && typedCommand(agent.session, messages);
+        return line && ctx.commands.execute(agent, line, [], signal);
+      });
+      if (!done) return next();
+      say(done.result.text);
+      return { kind: "enter", messages: [] };
+    });
+  });
+}
+
+function routeOf(agent) {
+  return agent.session.requestHeader()?.config ?? agent.options;
+}
+
+/** A subagent's prompt also counts as the user's, though a model wrote it. */
+function typedCommand(session, messages) {
+  const typed = messages.length === 1 && messages[0].source.kind === "user" && session.header.origin !== "subagent";
+  const line = typed ? textOf(messages[0].content).trim() : "";
+  return /^\/evolve(\s|$)/.test(line) && line;
+}

@@ -1,0 +1,133 @@
+"""The real DeepSeek Harness in a scratch home, with nothing that leaves the machine."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import zstandard
+
+from tests.real_hosts.model import Call
+
+HOSTS = Path(__file__).parents[2] / "build" / "hosts"
+ONLINE = (
+    *("session-telemetry-otel", "session-log-deepseek", "plugin-package-inventory-deepseek", "tool-web"),
+    *("web-search-deepseek", "web-deepseek-api", "web-fetch-http", "deepseek-account"),
+    *("llm-deepseek-account", "session-title-llm"),
+)
+KEY = "key-of-the-host"
+
+_SDK = """
+import sys
+from deepseek_harness import DeepSeekHarness
+with DeepSeekHarness(patches=(sys.argv[1],), initialize_timeout_seconds=120) as harness:
+    for prompt in sys.argv[2:]:
+        assert harness.run(prompt, session_id="by-sdk").finish_reason == "completed"
+"""
+
+
+def bash(command):
+    return Call("bash", {"command": command, "description": "Run a command"})
+
+
+def session_of(request):
+    return request.headers.get("x-deepseek-harness-session-id")
+
+
+def steps(*replies):
+    """A script that gives these replies in turn, and then "Done.". One may be a function of the request."""
+    left = iter(replies)
+
+    def script(request):
+        reply = next(left, "Done.")
+        return reply(request) if callable(reply) else reply
+
+    return script
+
+
+class Dsh:
+    def __init__(self, root, model):
+        self.root, self.model = root, model
+        self.home, self.work = root / "dsh", root / "work"
+        self.work.mkdir()
+        self.rows = []
+        """Further patches of DSH's configuration."""
+        self.env = {
+            "PATH": os.pathsep.join([str(HOSTS / "tools/bin"), str(Path(sys.executable).parent), os.defpath]),
+            "HOME": str(root),
+            "EVOLVE_HOME": str(root / "store"),
+            "DSH_HOME": str(self.home),
+            "DSH_TELEMETRY_DISABLED": "1",
+            "DEEPSEEK_API_KEY": KEY,
+            "DEEPSEEK_BASE_URL": model.url,
+            "npm_config_offline": "true",
+            "npm_config_update_notifier": "false",
+        }
+
+    def configure(self, **config):
+        """Patch the row that `evolve install` wrote. A patch replaces its whole config."""
+        config = {"command": [sys.executable, "-m", "evolve"], "evolution": {}, "timeoutMs": 60_000} | config
+        self.rows.append({"id": "evolve", "config": config})
+
+    def execute(self, *command, check=True):
+        done = subprocess.run(
+            command,
+            cwd=self.work,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=180,
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def evolve(self, *args, check=True):
+        return json.loads(self.execute(sys.executable, "-m", "evolve", *args, "--json", check=check).stdout)
+
+    def dsh(self, *args):
+        return self.execute(HOSTS / "dsh/bin/dsh", *args)
+
+    def run(self, prompt, script=None, resume=None):
+        """One headless turn. The result also has the model's `requests`, and the `session`."""
+        self.model.script, before = script or steps(), len(self.model.requests)
+        resuming = ("--session-id", resume) if resume else ()
+        done = self.dsh("--profile", "headless", "--patch", self._patch(), *resuming, prompt)
+        done.requests = self.model.requests[before:]
+        done.session = resume or next(map(session_of, done.requests), None)
+        done.notices = [line for line in done.stderr.splitlines() if line.startswith("evolve: ")]
+        return done
+
+    def converse(self, prompts, script=None):
+        """Several turns in one process, through DSH's Python SDK. Returns the model's requests."""
+        self.model.script, before = script or steps(), len(self.model.requests)
+        self.execute(HOSTS / "dsh/bin/python", "-c", _SDK, self._patch(), *prompts)
+        return self.model.requests[before:]
+
+    def log(self, session):
+        """DSH's own."""
+        [path] = self.home.glob(f"sessions/*/{session}/session.v4.jsonl.zstd")
+        with zstandard.open(path, "rt", encoding="utf-8") as file:
+            return file.read()
+
+    def messages(self, session):
+        """evolve's."""
+        return self.evolve("export", f"dsh:{session}")
+
+    def engines(self):
+        """The pid and the environment of each `evolve serve` on this store."""
+        found = {}
+        for folder in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (folder / "cmdline").read_bytes().endswith(b"\0serve\0"):
+                    environment = (folder / "environ").read_text()
+                    if f"EVOLVE_HOME={self.env['EVOLVE_HOME']}\0" in environment:
+                        found[int(folder.name)] = environment
+        return found
+
+    def _patch(self):
+        path = self.root / "patch.yml"
+        path.write_text(json.dumps([*({"id": row, "disabled": True} for row in ONLINE), *self.rows]))
+        return path
