@@ -18,6 +18,7 @@ _BOOKKEEPING = {
     *("agent", "agent-preset", "approval", "assistant", "command", "compaction", "feedback", "goal", "hook"),
     *("job", "llm", "model", "permission", "plan", "request", "sandbox", "schedule", "session", "step"),
     *("subagent", "team", "todo", "tool", "tool-workflow", "turn", "web"),
+    *("deliverables", "developer", "image", "session-log-deepseek", "working-directory", "workspace"),
     *("reasoning-chunks", "text-chunks", "tool-call-chunks"),
 }
 """Families of record types. What they say of the conversation, the messages say too."""
