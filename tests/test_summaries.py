@@ -4,6 +4,7 @@ import threading
 import pytest
 
 import evolve
+from evolve.context.highlights import conclusions_in, logged_errors_in
 from evolve.log.log import Log
 from evolve.models import Guarded, ModelUnavailable
 from evolve.settings import Endpoint
@@ -226,3 +227,25 @@ def test_the_guard_times_out_backs_off_and_caps_calls():
     hang[0] = False
     assert [answers(at) for at in (130, 182, 183, 601)] == [False, True, False, True]
     released.set()
+
+
+@pytest.mark.parametrize(
+    ("role", "text", "kept"),
+    [
+        (
+            "assistant",
+            "I looked. We decided to keep the queue in Postgres. Next?",
+            "queue in Postgres",
+        ),
+        ("assistant", "**Root cause:** the cache is keyed by user alone.", "keyed by user alone"),
+        ("assistant", "看了一下。根本原因是连接池太小。", "连接池太小"),
+        ("assistant", "Have we decided on a queue?", None),
+        ("tool", "2026-03-01T10:00:02Z INFO up\n2026-03-01T10:00:03Z ERROR disk sdb is read-only", "sdb"),
+        ("tool", "[ERROR] the licence expires on Friday", "Friday"),
+        ("tool", 'log.set_level("ERROR")  # only the ERROR lines matter', None),
+        ("tool", "ERROR one of very many alike\n" * 9, None),
+    ],
+)
+def test_conclusions_and_rare_logged_errors_are_highlighted(role, text, kept):
+    found = conclusions_in(text) if role == "assistant" else logged_errors_in(text, "")
+    assert [bool(kept) and kept in line for line in found] == ([True] if kept else [])

@@ -7,8 +7,9 @@ from itertools import zip_longest
 from msgspec import Struct
 
 from evolve.context.entries import Entry
+from evolve.context.highlights import conclusions_in, logged_errors_in
 from evolve.context.names import names_in
-from evolve.context.passages import printed_file
+from evolve.context.passages import file_of, printed_file
 from evolve.context.reducers.kinds import FAILURE
 from evolve.tokens import head, shorten, tokens
 
@@ -21,7 +22,7 @@ _DEFINES = re.compile(
     r"\b(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|type|interface) (\w{3,60})(?= ?[(:={<]| struct)"
 )
 _SAID_TOKENS = 8000
-_KEPT = {"remarks": 1000, "replies": 10, "files": 200, "runs": 60}
+_KEPT = {"remarks": 1000, "replies": 10, "files": 200, "runs": 60, "highlights": 30}
 """Facts are bounded: the oldest go, and remain one expansion away."""
 
 
@@ -58,6 +59,8 @@ class Facts(Struct):
     remarks: list[Remark] = []
     files: dict[str, File] = {}
     runs: dict[str, Run] = {}
+    highlights: dict[str, str] = {}
+    """What the agent concluded and what logs reported, each with its message's id."""
 
 
 def facts_of(entries: Sequence[Entry]) -> Facts:
@@ -66,6 +69,8 @@ def facts_of(entries: Sequence[Entry]) -> Facts:
         message = entry.whole
         if message.origin == "evolve":
             continue
+        if message.origin == "model":
+            facts.highlights |= {f"agent: {said}": entry.id for said in conclusions_in(message.text)}
         if entry.answer:
             _note_result(facts, entry)
         elif not (text := message.text.strip()):
@@ -85,6 +90,7 @@ def combined(parts: Sequence[Facts]) -> Facts:
     facts = Facts(sum(part.messages for part in parts), parts[0].first_at, parts[-1].last_at)
     for part in parts:
         facts.remarks += part.remarks
+        facts.highlights |= part.highlights
         for path, file in part.files.items():
             _note_file(facts, path, file)
         for command, run in part.runs.items():
@@ -99,6 +105,7 @@ def combined(parts: Sequence[Facts]) -> Facts:
             facts.remarks[index] = Remark(remark.id, remark.speaker, remark.text[:500], False)
     facts.files = dict(list(facts.files.items())[-_KEPT["files"] :])
     facts.runs = dict(list(facts.runs.items())[-_KEPT["runs"] :])
+    facts.highlights = dict(list(facts.highlights.items())[-_KEPT["highlights"] :])
     return facts
 
 
@@ -122,6 +129,8 @@ def _note_result(facts: Facts, entry: Entry) -> None:
     else:
         label = shorten(" ".join([answer.tool, action.command, *paths]), 35)
     facts.runs.pop(label, None)
+    if not answer.failed and action.kind != "edit":
+        facts.highlights |= {f"log: {line}": entry.id for line in logged_errors_in(text, file_of(entry))}
     if answer.failed and _LOOKS.match(label) and not _output(text):
         return  # a search that found nothing
     if answer.failed:

@@ -13,7 +13,7 @@ from evolve.folds.actions import plain_arguments
 from evolve.tokens import quarters, shorten
 
 _TOKEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{3,78}[A-Za-z0-9_]")
-_SPECIFIC = re.compile(r"[_.]|[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]")
+_SPECIFIC = re.compile(r"[_.]|[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]|[A-Z]{2}-[0-9]{2}")
 _MEASUREMENT = re.compile(r"\d+\.\d+[a-z]{0,2}|\d+[a-z]{1,2}|[\d-]+T\d+")
 _FRAME = re.compile(r"\A(?:.*\n){0,6}?Output:\n")
 _SCANNED = 100_000

@@ -71,6 +71,8 @@ def summarise(facts: Facts, *, words_limit: int, rest_limit: int) -> str:
     runs = list(reversed(facts.runs.items()))
     failed = (f"- {command} -> {run.outcome} ({run.id})" for command, run in runs if run.failed)
     errors = room.section("Failed when last tried:", failed, 0.3)
+    said = (f"- {line} ({id})" for line, id in reversed(facts.highlights.items()))
+    highlights = room.section("Concluded or reported:", said, 0.25)
     files = _files(facts, room)
     replies = _Room(room.left // 3)
     for index, remark in reversed(numbered):
@@ -79,7 +81,8 @@ def summarise(facts: Facts, *, words_limit: int, rest_limit: int) -> str:
     ranked = sorted(runs, key=lambda pair: pair[1].only_looked)
     worked = (f"- {command} -> {run.outcome} ({run.id})" for command, run in ranked if not run.failed)
     commands = room.section("Commands that worked:", worked, 1)
-    return "\n".join([opening, *(dialogue[index] for index in sorted(dialogue)), *files, *commands, *errors])
+    spoken = [dialogue[index] for index in sorted(dialogue)]
+    return "\n".join([opening, *spoken, *highlights, *files, *commands, *errors])
 
 
 def _files(facts: Facts, room: _Room) -> list[str]:

@@ -28,10 +28,10 @@ def reader(texts):
 
 
 def searcher(texts):
-    """As `reader`, but with one search for the facts of long-session that it was not sent."""
+    """As `reader`, but with one search for each fact of large-read that a shortened manual lacks."""
     sent = {label for label, _ in _FACT.findall("\n".join(texts))}
-    lacking = [label for label in ("work order", "fault code", "spare part") if label not in sent]
-    if lacking and texts[-1].startswith("From what we have done"):
+    lacking = [name for name in ("activation code", "calibration key", "shutdown token") if name not in sent]
+    if lacking and texts[-3:-2] and texts[-3].startswith("Read manual.md"):
         return [("lcm_grep", {"pattern": label}) for label in lacking]
     return reader(texts)
 

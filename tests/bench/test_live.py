@@ -58,16 +58,16 @@ def test_a_lossy_reducer_loses_a_fact(live, name, fact):
     assert report["verdict"].startswith(f"Compression lost facts: {fact}.")
 
 
-def test_long_session_keeps_the_users_fact_in_the_context(live):
+def test_long_session_keeps_its_facts_in_the_context(live):
     on = live("long-session")[0]["arms"]["on"]
     assert on["compactions"] and on["peak_context"] <= 8000 and on["turns"] == 1
-    assert "work order" not in on["missing_facts"]
+    assert on["facts"] == ALL
 
 
-def test_long_sessions_other_facts_are_at_most_one_search_away(live):
-    report, _ = live("long-session", script=searcher)
+def test_a_fact_that_a_reducer_lost_is_one_search_away(live):
+    report, _ = live("large-read", "--reducer", "head-tail", script=searcher)
     assert report["arms"]["on"]["facts"] == ALL
-    assert report["tokens_ratio"]["value"] < 0.5
+    assert report["arms"]["on"]["turns"] > report["arms"]["off"]["turns"]
 
 
 def test_the_arms_are_mirrored_and_off_runs_first(live):

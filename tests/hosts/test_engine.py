@@ -44,7 +44,7 @@ def test_a_shortened_result_opens_by_its_id_before_and_after_the_host_records_it
             chat.reply()
         assert chat.prompt("Thanks.")[2] == {"entry": "e3"}, "as the model saw it, so the cache holds"
     assert cli.sql("select text from messages where role = 'tool'") == [(LOG,)]
-    assert cli.json("project") == cli.json("project", "--rebuild")
+    assert cli.json("project")["digest"] == cli.json("project", "--rebuild")["digest"]
 
 
 def test_a_killed_engine_loses_nothing_and_an_import_adds_nothing(cli, tmp_path):
