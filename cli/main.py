@@ -22,6 +22,7 @@ _COMMANDS = {
     "describe": ("recall:describe", "Show a summary or a message."),
     "expand": ("recall:expand", "Print the original messages under a summary."),
     "serve": ("serving:serve", "Run the engine for a host's plugin."),
+    "hook": ("hook:hook", "Answer one of Claude Code's hooks."),
     "mcp": ("mcp_server:mcp", "Serve recall and experiences to an MCP client."),
     "sql": ("sql:sql", "Query the tables."),
     "export": ("browsing:export", "Write a session as OpenAI messages or Markdown."),

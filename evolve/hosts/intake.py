@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import structs
 
@@ -28,17 +28,26 @@ def _placed(event: Event) -> Event:
     return structs.replace(event, project=event.cwd and project_of(event.cwd), platform=sys.platform)
 
 
-class _NoRelatives(Stored):
+class _Among(Stored):
+    def __init__(self, log: Log, relatives: Collection[str]) -> None:
+        super().__init__(log, dry_run=False)
+        self._relatives = relatives
+
     def starts(self, host: str) -> dict[str, SessionStarted]:
-        return {}
+        return {session: start for session in self._relatives if (start := self._log.start(session))}
 
 
-def plan(log: Log, host: str, parser: Parser, events: list[Event]) -> reconcile.Plan:
-    """Which session these opening events are, and which of them the log lacks."""
+def plan(
+    log: Log, host: str, parser: Parser, events: list[Event], relatives: Collection[str] | None = None
+) -> reconcile.Plan:
+    """Which session these opening events are, and which of them the log lacks.
+
+    `relatives`, if the caller knows them, are the only sessions that the events may have been copied from.
+    """
     if not events:  # a fork, still among its parent's records
         return reconcile.Plan(parser.session_id, SessionStarted(id=START, host=host), [])
     transcript = Transcript(parser.session_id, events, parser.linear)
     # Looking for relatives reads the start of every session. Claude Code does not say what is a fork.
     forked = transcript.start.relation == "fork" or host == claude_code.HOST
-    stored = (Stored if forked else _NoRelatives)(log, dry_run=False)
+    stored = Stored(log, dry_run=False) if forked and relatives is None else _Among(log, relatives or ())
     return reconcile.plan(transcript, stored.read, Forks(stored))

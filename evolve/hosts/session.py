@@ -41,8 +41,11 @@ class HostSession:
         self.budget = driver.settings.budget
         self._in_task = False
 
-    def record(self, events: Sequence[Event]) -> int:
-        """Store those of the transcript's next events that the log lacks, and return how many."""
+    def record(self, events: Sequence[Event], new_at: int | None = None) -> int:
+        """Store those of the transcript's next events that the log lacks, and return how many.
+
+        If the log is still at the offset `new_at`, it lacks them all, which spares reading it.
+        """
         driver, journal = self.driver, self._journal
         if driver.ignored:
             return 0
@@ -52,7 +55,7 @@ class HostSession:
                 if isinstance(event, SessionStarted):
                     driver.start = driver.start if journal.offset else event
                     continue
-                if not journal.has(event.id):
+                if journal.offset == new_at or not journal.has(event.id):
                     written.append(event)
                     count += 1
                 if isinstance(event, Message):
@@ -88,8 +91,13 @@ class HostSession:
             self.driver.enter_task(preview.add(step.stand_in, self.driver.settings).task)
             return self._advise(step)
 
-    def screen(self, call: ToolCall, result: Message) -> tuple[str | None, list[Injection]]:
-        """A result that the transcript does not have yet: a shorter form of it, and any reset."""
+    def screen(
+        self, call: ToolCall, result: Message, *, rewrites: bool = True
+    ) -> tuple[str | None, list[Injection]]:
+        """A result that the transcript does not have yet: a shorter form of it, and any reset.
+
+        `rewrites` is off for a host that shows a reset beside the result, and stores the result untouched.
+        """
         driver, settings = self.driver, self.driver.settings
         if driver.ignored:
             return None, []
@@ -103,9 +111,28 @@ class HostSession:
             reduction = driver.reducer(entry, result_limit(self.budget), self.budget // 4)
             step.decisions += [reduction] if reduction else []
             resets = self._advise(step)
-            if reduction or resets:  # the host may store the result as it is shown
+            if rewrites and (reduction or resets):  # the host may store the result as it is shown
                 self._observe(seen, result.text, result.exit_code)
         return reduction.text if reduction else None, resets
+
+    def advise(self) -> list[Injection]:
+        """In place of `offer` or `screen`, when the transcript was there before the hook."""
+        with self._journal.turn():
+            late = Step(Message(id="", role="user", origin="evolve"))
+            injections = self._advise(late)
+            if self.ahead.steps:
+                self.ahead.steps[-1].decisions += late.decisions
+            else:
+                self._append(*late.decisions)
+        return injections
+
+    def pass_prompt(self) -> None:
+        """The transcript is past the prompt. If it had it in no form that counts, log what was offered."""
+        if self.ahead.steps and self.ahead.steps[0].stand_in.origin == "human":
+            step, self._preview = self.ahead.steps.pop(0), None
+            self.ahead.names[step.stand_in.id] = step.stand_in.id
+            with self._journal.turn():
+                self._append(*step.decisions)
 
     def context(self, room: int | None, prompt: str | None) -> tuple[list[Shown], bool]:
         """What to send, up to the `prompt` if there is one, and whether narratives became due."""

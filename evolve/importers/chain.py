@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from evolve.events import START, Event, Message, Usage
 from evolve.folds.order import Node
 from evolve.importers import fields
 
 
-class Chain:
-    def __init__(self) -> None:
-        self.head: str | None = None
-        """What the next record follows, unless it names another."""
-        self._ends: dict[str, str | None] = {}
-        """For each record, the last message or boundary at or before it."""
-        self._spoken = False
-        self._usage: tuple[Any, ...] = ()
+class Chain(Struct):
+    head: str | None = None
+    """What the next record follows, unless it names another."""
+    _ends: dict[str, str | None] = {}
+    """For each record, the last message or boundary at or before it."""
+    _spoken: bool = False
+    _usage: tuple[Any, ...] = ()
 
     def __contains__(self, record_id: str) -> bool:
         return record_id in self._ends

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from evolve.errors import InvalidInput
 from evolve.events import START, Boundary, Event, Message, Origin, SessionStarted
@@ -31,14 +31,14 @@ def _is_bookkeeping(record: Record) -> bool:
     return fields.text(record.get("type")) in _BOOKKEEPING
 
 
-class ClaudeCode:
-    linear = False
+class ClaudeCode(Struct):
+    """Plain data, so that one hook's process can hand it to the next."""
 
-    def __init__(self) -> None:
-        self.session_id = ""
-        self._chain = Chain()
-        self._agent: str | None = None
-        self._position = -1
+    session_id: str = ""
+    linear: bool = False
+    _chain: Chain = field(default_factory=Chain)
+    _agent: str | None = None
+    _position: int = -1
 
     def feed(self, record: Record) -> list[Event]:
         self._position += 1

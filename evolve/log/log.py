@@ -12,8 +12,10 @@ from evolve.log.stream import Cursor, Stream, hot_name
 
 
 class Log:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, patience: float = 60.0) -> None:
         self.home = home
+        self.patience = patience
+        """Seconds to wait for a stream's lock."""
         self.root = home / "log"
         self.segments = Segments(self.root / "sealed")
         self.unreadable: list[Path] = []
@@ -21,7 +23,7 @@ class Log:
         self._owners: dict[str, str] = {}
 
     def stream(self, session: str, cursor: Cursor | None = None) -> Stream:
-        return Stream(self.root, self.segments, session, cursor or Cursor())
+        return Stream(self.root, self.segments, session, cursor or Cursor(), self.patience)
 
     def read(self, session: str) -> list[Event]:
         """The session's events in order of arrival; none if there is no such session."""

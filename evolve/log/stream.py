@@ -38,7 +38,7 @@ def hot_name(session: str) -> str:
 
 
 class Stream:
-    def __init__(self, root: Path, segments: Segments, session: str, cursor: Cursor) -> None:
+    def __init__(self, root: Path, segments: Segments, session: str, cursor: Cursor, patience: float) -> None:
         if (
             not isinstance(session, str)
             or not session.isprintable()
@@ -52,6 +52,7 @@ class Stream:
         self.path = root / "hot" / hot_name(session)
         # Sessions share 256 locks, which spares a file for each.
         self._lock = root.parent / "locks" / f"log-{digest(session, size=1)}"
+        self._patience = patience
         self._segments = segments
         self._blobs = blobs.Blobs(root / "blobs")
         self._end = 0
@@ -60,7 +61,7 @@ class Stream:
         self._unsynced = False
 
     def locked(self) -> AbstractContextManager[None]:
-        return files.locked(self._lock)
+        return files.locked(self._lock, self._patience)
 
     def read(self) -> list[Event]:
         """The events that were appended since the cursor."""

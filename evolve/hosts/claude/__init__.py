@@ -1,0 +1,1 @@
+"""Claude Code, which starts a new process for each of its hooks."""
