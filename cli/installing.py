@@ -17,7 +17,11 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Show the change, and wr
 @common
 def install(host: str, dry_run: bool, as_json: bool) -> None:
     """Connect evolve to a host. Its other settings stay as they are, and so do your edits of evolve's."""
-    plan = HOSTS[host].install(home())
+    plan, path = HOSTS[host].install(home()), HOSTS[host].config_path()
+    if not path.parent.exists():
+        plan.notes.append(
+            f"{path.parent} was not there. If {host} lives elsewhere, set {HOSTS[host].VARIABLE}."
+        )
     _finish(host, plan, dry_run, as_json, f"evolve is already installed in {host}.")
 
 

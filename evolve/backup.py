@@ -1,5 +1,6 @@
 """One zip file of all that cannot be made again: the log and config.toml."""
 
+import errno
 import os
 import re
 import shutil
@@ -24,6 +25,16 @@ _MANIFEST = "evolve-backup.json"
 _VERSION = 1
 _MEMBER = re.compile(r"config\.toml|log/(hot|sealed|blobs/[0-9a-f]{2})/[\w-]+\.(jsonl|json|parquet|json\.gz)")
 _PATIENCE = 600
+_FAULTS = (
+    BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    OSError,
+    RuntimeError,
+    UnicodeError,
+    msgspec.DecodeError,
+)
 
 
 class _Manifest(msgspec.Struct):
@@ -106,15 +117,9 @@ def _unpack(source: Path, folder: Path) -> None:
                     with archive.open(name) as member, open(path, "wb", opener=open_private) as copy:
                         shutil.copyfileobj(member, copy)  # checks the CRC
                     sync(path)
-        except (
-            BadZipFile,
-            zlib.error,
-            EOFError,
-            KeyError,
-            RuntimeError,
-            UnicodeError,
-            msgspec.DecodeError,
-        ) as error:
+        except _FAULTS as error:
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise  # the disk's fault, where the others come of a bad offset or method in the archive
             raise DamagedLog(f"{source} is damaged, or is not a backup of evolve's: {error}") from None
 
 

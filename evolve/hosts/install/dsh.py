@@ -9,20 +9,24 @@ from evolve.hosts.install import plugin
 from evolve.hosts.install.json_file import JsonFile, Keys, dig
 from evolve.hosts.install.plan import Plan
 from evolve.hosts.install.plugin import ID, PACKAGE, Entry
-from evolve.hosts.install.yaml_file import YamlList
+from evolve.hosts.install.yaml_file import Computed, YamlList
 
 VARIABLE = "DSH_HOME"
 _PATCH = "cordis.patch.yml"
 _MODULE = plugin.FOLDER / "dsh.js"
 
 
+def config_path() -> Path:
+    return plugin.host_folder(VARIABLE) / _PATCH
+
+
 def install(home: Path) -> Plan:
-    patches = YamlList(plugin.host_folder(VARIABLE) / _PATCH)
-    if profiles := _bundling_profiles():
-        raise InvalidInput(f"evolve would be loaded twice. {_removal(profiles[0])} Then try again.")
+    patches = YamlList(config_path())
+    if elsewhere := _removals():
+        raise InvalidInput(f"evolve would be loaded twice. {elsewhere[0]} Then try again.")
     if not (at := next(_rows(patches), None)):
-        config = plugin.settings_to_write({}, home)
-        patches.append({"insert": [{"id": ID, "name": str(_MODULE), "config": config}]})
+        row = {"id": ID, "name": str(_MODULE), "config": plugin.settings_to_write({}, home)}
+        patches.append({"insert": [row]})
     else:
         row = dig(patches.value, at)
         if row.get("name") != str(_MODULE):
@@ -35,22 +39,69 @@ def install(home: Path) -> Plan:
             patches.set((*at, "config"), {})
         for key, value in plugin.settings_to_write(config, home).items():
             patches.set((*at, "config", key), value)
-            config[key] = value
-    return Plan([patches.draft], [*plugin.notes_on(config, home), "It takes effect when DSH next starts."])
+    result = _row([patches])
+    notes = [*plugin.notes_on(result["config"], home), *_problems(result, patches.draft.path)]
+    return Plan([patches.draft], [*notes, "It takes effect when DSH next starts."])
 
 
 def uninstall() -> Plan:
-    patches = YamlList(plugin.host_folder(VARIABLE) / _PATCH)
+    patches = YamlList(config_path())
     while at := next(_rows(patches), None):
         patch = patches.value[int(at[0])]
         patches.remove(at if len(patch["insert"]) > 1 else at[:1])
         if patches.draft.text.strip() == "[]" and not patches.draft.path.is_symlink():
             patches.draft.text = ""
-    return Plan([patches.draft], [_removal(profile) for profile in _bundling_profiles()])
+    return Plan([patches.draft], _removals())
 
 
 def entries() -> list[Entry]:
-    return []
+    shared, found = YamlList(config_path()), []
+    if any(_rows(shared)):
+        found.append(_entry(_row([shared]), shared.draft.path))
+        found[0].problems += [f"It is loaded twice. {removal}" for removal in _removals()]
+    for profile in _profiles():
+        layers, module = [YamlList(profile / _PATCH), shared], profile / "node_modules" / PACKAGE / "dsh.js"
+        if _bundles(profile):
+            found.append(_entry(_row(layers, {"name": str(module)}), profile / _PATCH))
+        elif any(_rows(layers[0])):
+            found.append(_entry(_row(layers), profile / _PATCH))
+    return found
+
+
+def _entry(row: dict[str, Any], file: Path) -> Entry:
+    config = {key: value for key, value in row["config"].items() if not _is_computed(value)}
+    left = [key for key in row["config"] if key not in config]
+    notes = [f"DSH computes `{key}`, so the check went without it." for key in left]
+    if "command" in left:
+        config["command"] = plugin.COMMAND
+    return Entry(file, config, _problems(row, file), notes)
+
+
+def _is_computed(value: Any) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, Computed) or any(map(_is_computed, inner))
+
+
+def _problems(row: dict[str, Any], file: Path) -> list[str]:
+    problems = []
+    if row.get("disabled") is True:
+        problems.append(f"A row in {file} has `disabled: true` for {ID}. Remove that line.")
+    if (module := Path(str(row.get("name")))).is_absolute() and not module.is_file():
+        problems.append(f"The plugin's file {module} is missing. Run `evolve install dsh`.")
+    return problems
+
+
+def _row(layers: list[YamlList], inserted: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Ours, once each later patch that names it has replaced some of its keys."""
+    row = inserted or {}
+    for patches in layers:
+        ours = {at[0]: dig(patches.value, at) for at in _rows(patches)}
+        for n, patch in enumerate(patches.value):
+            if n in ours:
+                row = ours[n]
+            elif row and dig(patch, ("id",)) == ID:
+                row = row | patch | {"name": row.get("name")}
+    return row if isinstance(row.get("config"), dict) else row | {"config": {}}
 
 
 def _rows(patches: YamlList) -> Iterator[Keys]:
@@ -61,15 +112,22 @@ def _rows(patches: YamlList) -> Iterator[Keys]:
                 yield n, "insert", m
 
 
-def _bundling_profiles() -> list[Path]:
-    """Those into which `dsh plugin add` has put the plugin."""
-    return [
-        path.parent
-        for path in sorted(plugin.host_folder(VARIABLE).glob("profiles/*/package.json"))
-        if PACKAGE in (JsonFile(path).get(("dsh", "profile", "bundles"), list) or [])
-    ]
+def _profiles() -> list[Path]:
+    return sorted(path.parent for path in plugin.host_folder(VARIABLE).glob("profiles/*/package.json"))
 
 
-def _removal(profile: Path) -> str:
-    command = f"dsh plugin --profile {profile.name} remove {PACKAGE}"
-    return f"DSH's own command has put it into the profile {profile.name}, and `{command}` takes it out."
+def _bundles(profile: Path) -> bool:
+    """Whether `dsh plugin add` has put the plugin into it."""
+    return PACKAGE in (JsonFile(profile / "package.json").get(("dsh", "profile", "bundles"), list) or [])
+
+
+def _removals() -> list[str]:
+    """How to take evolve out of each profile that has it by other means."""
+    ways = []
+    for profile in _profiles():
+        if _bundles(profile):
+            command = f"dsh plugin --profile {profile.name} remove {PACKAGE}"
+            ways.append(f"The profile {profile.name} has its own copy, which `{command}` takes out.")
+        elif any(_rows(YamlList(profile / _PATCH))):
+            ways.append(f"{profile / _PATCH} inserts it too: remove that row.")
+    return ways

@@ -34,7 +34,7 @@ def dig(value: Any, keys: Keys) -> Any:
     """What stands at `keys`, or None."""
     for key in keys:
         try:
-            value = value[key] if isinstance(value, dict | list) else None
+            value = None if isinstance(value, str) else value[key]
         except (LookupError, TypeError):
             return None
     return value
@@ -68,7 +68,7 @@ class JsonFile:
         if container is None:
             return self.set(parent, {key: value})
         if isinstance(key, str) and key not in container:
-            self._add(parent, f"{json.dumps(key)}: ", value)
+            self._add(parent, f"{json.dumps(key, ensure_ascii=False)}: ", value)
         elif container[key] != value:
             span = self._find(keys)
             self._splice(span.start, span.end, json.dumps(value, ensure_ascii=False))
@@ -109,16 +109,15 @@ class JsonFile:
         last = parent.members[-1] if parent.members else None
         end = len(text[: parent.end - 1].rstrip())
         unit = found[1] if (found := re.search(r"\n([ \t]+)[\"'\w$]", text)) else "  "
-        if last and "\n" not in text[parent.start : last.key_start]:
-            end = last.end if last.comma is None else last.comma + 1
-            new = f" {label}{json.dumps(value, ensure_ascii=False)}"
+        inline = last and "\n" not in text[parent.start : last.key_start]
+        margin = _margin(text, last.key_start) if last else _margin(text, parent.start) + unit
+        new = (label + json.dumps(value, ensure_ascii=False, indent=unit)).replace("\n", f"\n{margin}")
+        if last and inline:
+            end, new = last.end if last.comma is None else last.comma + 1, f" {new}"
+        elif last or "\n" in text[end : parent.end]:
+            new = f"\n{margin}{new}"
         else:
-            margin = _margin(text, last.key_start) if last else _margin(text, parent.start) + unit
-            new = f"\n{label}{json.dumps(value, ensure_ascii=False, indent=unit)}".replace(
-                "\n", f"\n{margin}"
-            )
-            if not last and "\n" not in text[end : parent.end]:
-                new += f"\n{_margin(text, parent.start)}"
+            new = f"\n{margin}{new}\n{_margin(text, parent.start)}"
         self._splice(end, end, new + ("," if last and last.comma is not None else ""))
         if last and last.comma is None:
             self._splice(last.end, last.end, ",")

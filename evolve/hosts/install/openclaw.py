@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -27,20 +28,25 @@ _LOSSLESS_ENABLED = (*_LOSSLESS_ENTRY, "enabled")
 _CONTAINERS = (_PATHS, _PATHS[:2], _SLOT[:2], _ENTRY[:2], ("plugins",))
 
 
+def config_path() -> Path:
+    named = os.environ.get("OPENCLAW_CONFIG_PATH")
+    return Path(named or plugin.host_folder(VARIABLE) / "openclaw.json").expanduser().absolute()
+
+
 def install(home: Path) -> Plan:
     config, receipt = _open()
-    if config.get(_ENTRY, dict) is None:
+    if config.get(_ENTRY, dict) is None and config.get(_SLOT) != ID:
         receipt.value.clear()  # of an install that was taken out by other means
     before = receipt.value
     for keys in _CONTAINERS:
-        if config.get(keys, list if keys == _PATHS else dict) is None:
+        if config.get(keys) is None:
             before[".".join(keys)] = None
     lossless = _lossless_is_on(config)
-    notes = _carry_over(config) if lossless else []
+    notes = _carry_over(config, home) if lossless else []
 
     if not _copy().is_dir():
         for path in _load_paths(config):
-            if Path(path) != plugin.FOLDER:
+            if _expanded(path) != plugin.FOLDER:
                 config.discard(_PATHS, path)
         if not _load_paths(config):
             config.append(_PATHS, str(plugin.FOLDER))
@@ -62,8 +68,9 @@ def install(home: Path) -> Plan:
         config.set(_LOSSLESS_ENABLED, False)
 
     receipt.draft.text = f"{json.dumps(before, indent=2)}\n" if before else ""
-    notes = [*plugin.notes_on(config.get(_CONFIG), home), *notes, *_vetoes(config)]
-    return Plan([receipt.draft, *config.drafts], [*notes, "Restart the gateway: `openclaw gateway restart`."])
+    notes = [*plugin.notes_on(config.get(_CONFIG), home), *notes, *_vetoes(config), *_tool_policy(config)]
+    notes.append("It takes effect after `openclaw gateway restart`.")
+    return Plan([receipt.draft, *config.drafts], notes, _shared(plugin.FOLDER), _managed())
 
 
 def uninstall() -> Plan:
@@ -82,7 +89,13 @@ def uninstall() -> Plan:
     if ".".join(_LOSSLESS_ENABLED) in receipt.value and config.get(_LOSSLESS_ENABLED) is False:
         restore(_LOSSLESS_ENABLED)
         notes.append(f"{_LOSSLESS} is enabled again.")
-    config.remove(_ENTRY)
+    if _copy().is_dir():  # it would be loaded without an entry too
+        config.set((*_ENTRY, "enabled"), False)
+        notes.append(
+            f"OpenClaw's own copy of the plugin is off. `openclaw plugins uninstall {ID}` removes it."
+        )
+    else:
+        config.remove(_ENTRY)
     if config.get(_ALLOW, list) != [ID]:  # an empty list would allow every plugin
         config.discard(_ALLOW, ID)
     for path in _load_paths(config):
@@ -91,28 +104,68 @@ def uninstall() -> Plan:
         if ".".join(keys) in receipt.value and config.get(keys) in ([], {}):
             config.remove(keys)
     receipt.draft.text = ""
-    if _copy().is_dir():
-        notes.append(
-            f"OpenClaw has its own copy of the plugin. `openclaw plugins uninstall {ID}` removes it."
-        )
-    return Plan([*config.drafts, receipt.draft], notes)
+    return Plan([*config.drafts, receipt.draft], notes, managed=_managed())
 
 
 def entries() -> list[Entry]:
-    return []
+    config = Config(config_path())
+    folders = [*map(_expanded, _load_paths(config)), *filter(Path.is_dir, [_copy()])]
+    # `openclaw plugins uninstall` leaves an entry that is only disabled.
+    off = config.get(_ENTRY, dict) in (None, {"enabled": False})
+    if off and config.get(_SLOT) != ID and not _load_paths(config):
+        return []
+    allowed = config.get(_ALLOW, list)
+    missing = {
+        f"`plugins.entries.{ID}.enabled` is false": config.get((*_ENTRY, "enabled")) is False,
+        f"`plugins.allow` does not name {ID}": allowed and ID not in allowed,
+        f"`plugins.slots.contextEngine` is not {ID}": config.get(_SLOT) != ID,
+        f"`{'.'.join(_ACCESS)}` is not true": config.get(_ACCESS) is not True,
+        f"{_LOSSLESS} is enabled too, and its tools have the same names": _lossless_is_on(config),
+        "`plugins.load.paths` does not name the plugin's folder": not folders,
+    }
+    for folder in folders:
+        missing[f"The plugin's files are not in {folder}"] = not (folder / "openclaw.js").is_file()
+        missing[f"OpenClaw refuses the files in {folder}, as they are hard links"] = _shared(folder)
+    problems = [f"{what}. Run `evolve install openclaw`." for what, holds in missing.items() if holds]
+    settings = _substituted(config.get(_CONFIG, dict) or {})
+    return [Entry(config_path(), settings, [*problems, *_vetoes(config)], _tool_policy(config))]
 
 
-def _config_path() -> Path:
-    named = os.environ.get("OPENCLAW_CONFIG_PATH")
-    return Path(named or plugin.host_folder(VARIABLE) / "openclaw.json").expanduser().absolute()
+def _substituted(value: Any) -> Any:
+    """OpenClaw fills in `${VARIABLE}`."""
+    if isinstance(value, dict):
+        return {key: _substituted(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_substituted(inner) for inner in value]
+    if isinstance(value, str):
+        return re.sub(r"\$\{([A-Z_][A-Z0-9_]*)\}", lambda found: os.environ.get(found[1], found[0]), value)
+    return value
+
+
+def _expanded(path: object) -> Path:
+    return Path(os.path.expanduser(_substituted(str(path))))  # noqa: PTH111 (never raises)
+
+
+def _shared(folder: Path) -> list[Path]:
+    """uv installs a package's files as hard links to its cache. OpenClaw loads no such file, but in Nix."""
+    files = [] if folder.is_relative_to("/nix/store") else folder.glob("*")
+    return [path for path in files if path.is_file() and path.stat().st_nlink > 1]
+
+
+def _managed() -> str | None:
+    names = ("OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE")
+    return next((f"{name} is set" for name in names if os.environ.get(name) == "1"), None)
 
 
 def _open() -> tuple[Config, JsonFile]:
     """The receipt has what install replaced, by dotted key, and null for what was not there."""
-    path = _config_path()
+    path = config_path()
     receipt = JsonFile(path.with_name(f"{path.stem}.before-evolve.json"))
     receipt.get((), dict)
-    return Config(path), receipt
+    config = Config(path)
+    for keys in _CONTAINERS:
+        config.get(keys, list if keys == _PATHS else dict)
+    return config, receipt
 
 
 def _copy(name: str = ID) -> Path:
@@ -132,7 +185,7 @@ def _load_paths(config: Config) -> list[str]:
             return False
 
     paths = config.get(_PATHS, list) or []
-    return [path for path in paths if isinstance(path, str) and ours(Path(os.path.expanduser(path)))]  # noqa: PTH111
+    return [path for path in paths if isinstance(path, str) and ours(_expanded(path))]
 
 
 def _lossless_is_on(config: Config) -> bool:
@@ -140,9 +193,10 @@ def _lossless_is_on(config: Config) -> bool:
     return (known or _copy(_LOSSLESS).is_dir()) and config.get(_LOSSLESS_ENABLED) is not False
 
 
-def _carry_over(config: Config) -> list[str]:
+def _carry_over(config: Config, home: Path) -> list[str]:
+    configured({}, home)  # a fault in the store's settings must not pass for a fault in each key
     theirs: dict[str, Any] = config.get((*_LOSSLESS_ENTRY, "config"), dict) or {}
-    carried = {key: value for key, value in theirs.items() if _has_effect(key, value)}
+    carried = {key: value for key, value in theirs.items() if _has_effect(key, value, home)}
     for key, value in carried.items():
         if config.get((*_CONFIG, key)) is None:
             config.set((*_CONFIG, key), value)
@@ -150,7 +204,7 @@ def _carry_over(config: Config) -> list[str]:
     if (leave := config.get((*_LOSSLESS_ENTRY, "llm"))) and config.get((*_ENTRY, "llm")) is None:
         config.set((*_ENTRY, "llm"), leave)
     named = os.environ.get("LCM_DATABASE_PATH") or theirs.get("dbPath") or theirs.get("databasePath")
-    database = os.path.expanduser(str(named or plugin.host_folder(VARIABLE) / "lcm.db"))  # noqa: PTH111
+    database = _expanded(named or plugin.host_folder(VARIABLE) / "lcm.db")
     notes = [f"{_LOSSLESS} is disabled, because its tools have the same names. Its data stays as it is."]
     if carried:
         notes.append(f"These of its settings are carried over: {', '.join(carried)}.")
@@ -159,9 +213,9 @@ def _carry_over(config: Config) -> list[str]:
     return [*notes, f'To bring its history across, run `evolve import "{database}"`.']
 
 
-def _has_effect(key: str, value: Any) -> bool:
+def _has_effect(key: str, value: Any, home: Path) -> bool:
     try:
-        return key != "enabled" and not configured({key: value}).unused
+        return key != "enabled" and not configured({key: value}, home).unused
     except InvalidInput:
         return False
 
@@ -177,3 +231,12 @@ def _vetoes(config: Config) -> list[str]:
         ),
     }
     return [veto for veto, holds in vetoes.items() if holds]
+
+
+def _tool_policy(config: Config) -> list[str]:
+    only, also = (config.get(("tools", key), list) or [] for key in ("allow", "alsoAllow"))
+    limited = only or config.get(("tools", "profile")) not in (None, "full")
+    if not limited or any(name in (ID, "*", "group:plugins") or "lcm_" in str(name) for name in only + also):
+        return []
+    key = "tools.allow" if only else "tools.alsoAllow"
+    return [f'Your tool policy may hide the recall tools. To be sure of them, add "lcm_*" to `{key}`.']

@@ -41,7 +41,9 @@ class Draft:
         target = self.path.resolve()  # dotfile managers make these files links
         mark = BOM_UTF8 if self._stored.startswith(BOM_UTF8) else b""
         with replacing(target) as scratch:
-            scratch.write_bytes(mark + self.text.replace("\n", self._newline).encode())
+            scratch.write_bytes(
+                mark + self.text.replace("\n", self._newline).encode(errors="backslashreplace")
+            )
             if target.exists():
                 shutil.copymode(target, scratch)
 
@@ -56,6 +58,10 @@ class Plan(Struct):
     drafts: list[Draft]
     notes: list[str] = []
     """What the user should know."""
+    to_unshare: list[Path] = []
+    """Files of evolve's own that are to stop being hard links."""
+    managed: str | None = None
+    """Why nothing may be written, if another tool looks after the files."""
 
     @property
     def changed(self) -> list[Draft]:
@@ -63,7 +69,11 @@ class Plan(Struct):
 
     def carry_out(self) -> None:
         for draft in self.changed:
-            if draft.path.exists() and not draft.path.stat().st_mode & 0o200:
-                raise draft.refusal("it is read-only. `--dry-run` shows the change to make.")
+            if self.managed or (draft.path.exists() and not draft.path.stat().st_mode & 0o200):
+                why = self.managed or "it is read-only"
+                raise InvalidInput(f"{draft.path} was not changed, as {why}. `--dry-run` shows what to do.")
+        for path in self.to_unshare:
+            with replacing(path) as scratch:
+                shutil.copy2(path, scratch)
         for draft in self.changed:
             draft.save()

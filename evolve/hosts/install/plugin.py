@@ -25,6 +25,7 @@ class Entry(Struct):
     """As a plugin's: `command`, `storageRoot` and settings."""
     problems: list[str] = []
     """What is missing, each with its way out."""
+    notes: list[str] = []
 
 
 def host_folder(variable: str) -> Path:
@@ -67,6 +68,6 @@ def notes_on(config: Mapping[str, Any], home: Path) -> list[str]:
             "Experiences are off. `evolution: {enabled: true}` in the plugin's config turns them on."
         )
     notes = [f"Sessions are recorded in {config.get('storageRoot') or home}.", experiences]
-    if not is_ours(config["command"]):
+    if "command" in config and not is_ours(config["command"]):
         notes.append("Your own `command` was kept.")
     return notes

@@ -20,7 +20,7 @@ class _Loader(yaml.SafeLoader):
     pass
 
 
-_Loader.add_multi_constructor("", lambda _, tag, node: Computed(tag))  # type: ignore[no-untyped-call]
+_Loader.add_multi_constructor("", lambda _, tag, node: Computed(tag))
 
 
 class YamlList:
