@@ -1,13 +1,13 @@
 """OpenAI chat messages to and from the log's messages."""
 
 import json
-import re
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
 import msgspec
 
+from evolve import regex
 from evolve.errors import InvalidInput
 from evolve.events import Block, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall, Usage
 from evolve.tokens import PER_IMAGE, PER_MESSAGE, quarters
@@ -23,7 +23,7 @@ _ROLES: dict[str, tuple[Role, Origin]] = {
     "function": ("tool", "tool"),
 }
 _READ = {"role", "content", "tool_calls", "function_call", "tool_call_id", "is_error", "exit_code"}
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = regex.lazy("[\ud800-\udfff]")
 
 
 def scrub(value: Any) -> Any:

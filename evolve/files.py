@@ -1,10 +1,12 @@
 """Where the store is, locks, and writes that a crash cannot leave half done."""
 
 import os
-import tempfile
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from evolve.errors import Busy
 
@@ -41,9 +43,8 @@ def sync(path: Path) -> None:
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """A scratch file that takes `path`'s place if the block succeeds."""
-    descriptor, name = tempfile.mkstemp(dir=private_dir(path.parent), prefix=".", suffix=".tmp")
-    os.close(descriptor)
-    scratch = Path(name)
+    scratch = private_dir(path.parent) / f".{os.urandom(8).hex()}.tmp"
+    scratch.touch(0o600, exist_ok=False)
     try:
         yield scratch
         if durable:
@@ -63,18 +64,29 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
 @contextmanager
 def locked(path: Path, timeout: float = 60.0) -> Iterator[None]:
     """Take turns with other threads and processes. The system frees the lock if its holder dies."""
-    import portalocker
-
-    lock = portalocker.Lock(path, "ab", timeout=timeout, check_interval=0.002)
-    try:
-        try:
-            lock.acquire()
-        except FileNotFoundError:
-            private_dir(path.parent)
-            lock.acquire()
-    except portalocker.LockException:
-        raise Busy(f"another evolve process has held {path} for over {timeout:g} s") from None
-    try:
+    private_dir(path.parent)
+    deadline = time.monotonic() + timeout
+    with path.open("ab") as file, ExitStack() as held:
+        while not _try_lock(file, held):
+            if time.monotonic() >= deadline:
+                raise Busy(f"another evolve process has held {path} for over {timeout:g} s")
+            time.sleep(0.002)
         yield
-    finally:
-        lock.release()
+
+
+def _try_lock(file: IO[bytes], held: ExitStack) -> bool:
+    if sys.platform == "win32":
+        import portalocker
+
+        with suppress(portalocker.LockException):
+            portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
+            held.callback(portalocker.unlock, file)
+            return True
+    else:
+        import fcntl  # what portalocker calls here, without the import that would take a quarter of a hook
+
+        with suppress(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held.callback(fcntl.flock, file, fcntl.LOCK_UN)
+            return True
+    return False

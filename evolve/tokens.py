@@ -1,13 +1,13 @@
 """The one ruler: a CJK character is a token, any other a quarter, plus four a message."""
 
-import re
+from evolve import regex
 
 PER_MESSAGE = 4
 PER_IMAGE = 1000
 """Providers bill an image by its area, not its bytes. This is about a screenshot's price."""
 
 CJK = "\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef\U00020000-\U0003134f"
-_CJK_RUNS = re.compile(f"[{CJK}]+")
+_CJK_RUNS = regex.lazy(f"[{CJK}]+")
 
 
 def quarters(text: str) -> int:

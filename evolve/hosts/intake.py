@@ -9,7 +9,6 @@ from msgspec import structs
 from evolve.events import START, Event, SessionStarted
 from evolve.importers import claude_code, formats, reconcile
 from evolve.importers.forks import Forks
-from evolve.importers.ingest import Stored
 from evolve.importers.transcript import Parser, Record, Transcript
 from evolve.log.log import Log
 from evolve.project import project_of
@@ -28,15 +27,6 @@ def _placed(event: Event) -> Event:
     return structs.replace(event, project=event.cwd and project_of(event.cwd), platform=sys.platform)
 
 
-class _Among(Stored):
-    def __init__(self, log: Log, relatives: Collection[str]) -> None:
-        super().__init__(log, dry_run=False)
-        self._relatives = relatives
-
-    def starts(self, host: str) -> dict[str, SessionStarted]:
-        return {session: start for session in self._relatives if (start := self._log.start(session))}
-
-
 def plan(
     log: Log, host: str, parser: Parser, events: list[Event], relatives: Collection[str] | None = None
 ) -> reconcile.Plan:
@@ -44,10 +34,12 @@ def plan(
 
     `relatives`, if the caller knows them, are the only sessions that the events may have been copied from.
     """
+    from evolve.importers.ingest import Stored  # slow to load, and most hooks never get here
+
     if not events:  # a fork, still among its parent's records
         return reconcile.Plan(parser.session_id, SessionStarted(id=START, host=host), [])
     transcript = Transcript(parser.session_id, events, parser.linear)
     # Looking for relatives reads the start of every session. Claude Code does not say what is a fork.
     forked = transcript.start.relation == "fork" or host == claude_code.HOST
-    stored = Stored(log, dry_run=False) if forked and relatives is None else _Among(log, relatives or ())
+    stored = Stored(log, dry_run=False, among=relatives if forked else ())
     return reconcile.plan(transcript, stored.read, Forks(stored))

@@ -1,6 +1,6 @@
 """Stores transcripts in the log."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
@@ -137,8 +137,10 @@ class _Importer:
 class Stored:
     """The log as an import sees it. A dry run keeps what it would have added in memory."""
 
-    def __init__(self, log: Log, dry_run: bool) -> None:
+    def __init__(self, log: Log, dry_run: bool, among: Collection[str] | None = None) -> None:
+        """Relatives are looked for `among` these sessions, or else among all."""
         self._log = log
+        self._among = among
         self._dry_run = dry_run
         self._pending: dict[str, list[Event]] = {}
 
@@ -155,7 +157,7 @@ class Stored:
 
     def starts(self, host: str) -> dict[str, SessionStarted]:
         found = {}
-        for session in self._log.sessions():
+        for session in self._log.sessions() if self._among is None else self._among:
             with suppress(EvolveError):
                 if session.startswith(f"{host}:") and (start := self._log.start(session)):
                     found[session] = start

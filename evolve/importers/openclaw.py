@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from evolve import regex
 from evolve.errors import InvalidInput
 from evolve.events import START, Boundary, Event, Message, Origin, SessionStarted
 from evolve.folds.order import Node
@@ -16,7 +17,7 @@ from evolve.importers.transcript import LOST, Record, unknown
 HOST = "openclaw"
 
 _BOOKKEEPING = ("custom", "label", "leaf", "model_change", "session", "session_info", "thinking_level_change")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = regex.lazy(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Listing(Struct, frozen=True):

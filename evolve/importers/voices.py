@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from evolve import regex
 from evolve.events import Block, Origin, Text
 
 _TAGS = (
@@ -10,7 +11,7 @@ _TAGS = (
     r"|teammate-message|user-prompt-submit-hook|environment_context|user_instructions|user_shell_command"
     r"|user_action|turn_aborted|subagent_notification|goal_context|skill|relevant[-_]memories|evolve-\w+"
 )
-_OPENING = re.compile(
+_OPENING = regex.lazy(
     rf"\s*(?:<({_TAGS})(?: [^<>]*)?>.*?</\1>"
     r"|<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?<<<END_OPENCLAW_INTERNAL_CONTEXT>>>"
     r"|[\w ]{1,60} \(untrusted[\w ,]*\):\n```json\n.*?\n```"
@@ -18,7 +19,7 @@ _OPENING = re.compile(
     r"|# (?:Context from my IDE setup|Files mentioned by the user):.*?## My request for Codex:)\s*",
     re.S,
 )
-_WHOLE = re.compile(
+_WHOLE = regex.lazy(
     r"\s*(?:\[Request interrupted by user|Caveat: The messages below were generated"
     r"|This session is being continued from a previous conversation|Stop hook feedback:"
     r"|# AGENTS\.md instructions|<permissions instructions>|STRATEGY_RESET \(from evolve"
@@ -27,7 +28,7 @@ _WHOLE = re.compile(
     # A slash command, unless it is the name of a folder.
     r"|/(?!(?:bin|dev|etc|home|opt|tmp|usr|var)\b)[a-z][\w:-]*(?: [^\n]*)?\s*\Z)"
 )
-_OURS = re.compile(r"\s*(?:<evolve-|STRATEGY_RESET \(from evolve)")
+_OURS = regex.lazy(r"\s*(?:<evolve-|STRATEGY_RESET \(from evolve)")
 _REMINDER = "<system-reminder>"
 
 

@@ -5,27 +5,29 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from evolve import regex
+
 _LONGEST = 400
 """A longer command is a script written for one occasion."""
 
-_LOOKS = re.compile(
+_LOOKS = regex.lazy(
     r"[:\[]|ack|awk|cat|cd|cmp|command|cut|date|df|diff|du|echo|false|fd|file|find|grep|head|hexdump|id|jq|less"
     r"|ls|lsof|nl|od|pgrep|printenv|printf|ps|pwd|readlink|realpath|rg|sed|set|sleep|sort|ss|stat|strings|tail"
     r"|test|tr|tree|true|type|uname|uniq|wc|whereis|which|whoami|xxd"
 )
-_SHOWS = re.compile(
+_SHOWS = regex.lazy(
     r"blame|check-ignore|diff|grep|help|info|inspect|list|logs?|ls|ls-files|merge-base|ps|rev-list|rev-parse"
     r"|show|status|version"
 )
 """Subcommands that only look."""
-_WRITES = re.compile(r"(?<![\d&=-])>(?![&=]| ?/dev/null)|\bsed -i|\btee ")
-_MESSAGE = re.compile(r"""-m "\$\(cat <<.*?\n\s*\)"|-m "[^"]*"|-m '[^']*'""", re.S)
-_PROGRAM = re.compile(r"[\w./~][\w./+-]*\w", re.A)
-_WORD = re.compile(r"""(?:[^\s"'|;&\\]|\\.|"(?:[^"\\]|\\.)*+"|'[^']*+'|(?<=>)&|&(?=>))++|&&|\|\||[|;&\n]""")
-_REDIRECT = re.compile(r"[\d&]?[<>]")
-_SETTING = re.compile(r"[A-Za-z_]\w*=")
-_NAME = re.compile(r"[a-z][a-z0-9:_-]{0,30}")
-_SCRIPTED = re.compile(r"<<|\$\(|`|(?:^|[;&\n] ?)(?:for|while|until|if) | -[ce] ['\"]")
+_WRITES = regex.lazy(r"(?<![\d&=-])>(?![&=]| ?/dev/null)|\bsed -i|\btee ")
+_MESSAGE = regex.lazy(r"""-m "\$\(cat <<.*?\n\s*\)"|-m "[^"]*"|-m '[^']*'""", re.S)
+_PROGRAM = regex.lazy(r"[\w./~][\w./+-]*\w", re.A)
+_WORD = regex.lazy(r"""(?:[^\s"'|;&\\]|\\.|"(?:[^"\\]|\\.)*+"|'[^']*+'|(?<=>)&|&(?=>))++|&&|\|\||[|;&\n]""")
+_REDIRECT = regex.lazy(r"[\d&]?[<>]")
+_SETTING = regex.lazy(r"[A-Za-z_]\w*=")
+_NAME = regex.lazy(r"[a-z][a-z0-9:_-]{0,30}")
+_SCRIPTED = regex.lazy(r"<<|\$\(|`|(?:^|[;&\n] ?)(?:for|while|until|if) | -[ce] ['\"]")
 
 
 class Command(Struct, frozen=True):

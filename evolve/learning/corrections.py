@@ -1,9 +1,8 @@
 """Whether a human's message corrects the agent, from its wording and from what came just before it."""
 
-import re
-
 from msgspec import Struct
 
+from evolve import regex
 from evolve.events import Boundary, Message
 from evolve.folds.timeline import Moment
 from evolve.learning.cues import SURE, cues_in
@@ -13,15 +12,15 @@ _ANSWER = 60
 """A "no" in a message this short, after a question, only answers it."""
 _BARE = 120
 
-_REFUSED = re.compile(
+_REFUSED = regex.lazy(
     r"\[Request interrupted|The user doesn't want to|[Uu]ser (?:rejected|denied|declined)|<turn_aborted>"
     r"|(?:rejected|aborted|denied|cancell?ed) by (?:the )?user"
 )
 
-_ERROR = re.compile(r"(?m)^(?:\w{0,40}Error|error|fatal|panic)(?:\[\w+\])?: |^Traceback |^npm ERR!")
-_REQUEST = re.compile(r"\b(?:(?:can|could) (?:you|we)|please|help|explain|tell me)\b|[请帮]")
-_QUESTION = re.compile("[?？吗]|什么|怎么")
-_CARRY_ON = re.compile(r"\W*(?:ok\w*\W+|sorry\W+)?(?:continue|go on|go ahead|proceed|resume|yes|继续)")
+_ERROR = regex.lazy(r"(?m)^(?:\w{0,40}Error|error|fatal|panic)(?:\[\w+\])?: |^Traceback |^npm ERR!")
+_REQUEST = regex.lazy(r"\b(?:(?:can|could) (?:you|we)|please|help|explain|tell me)\b|[请帮]")
+_QUESTION = regex.lazy("[?？吗]|什么|怎么")
+_CARRY_ON = regex.lazy(r"\W*(?:ok\w*\W+|sorry\W+)?(?:continue|go on|go ahead|proceed|resume|yes|继续)")
 
 
 def is_refusal(text: str) -> bool:

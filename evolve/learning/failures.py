@@ -1,10 +1,10 @@
 """What went wrong in a call, in a form that is the same each time it goes wrong in that way."""
 
-import re
 from functools import lru_cache
 
 from msgspec import Struct
 
+from evolve import regex
 from evolve.folds.timeline import Result
 from evolve.ids import digest
 from evolve.learning.commands import only_looks
@@ -21,7 +21,7 @@ _ENDS = 300
 
 _NAME = r"[\w@./+=:-]{1,60}"
 _QUOTED = rf"['‘\"`]{_NAME}['’\"`]"
-_BARRIER = re.compile(
+_BARRIER = regex.lazy(
     r"(?i:permission denied(?: \(publickey\))?|operation not permitted|read-only file system"
     r"|address already in use|connection refused|not a git repository|certificate verify failed"
     r"|externally-managed-environment|cannot connect to the docker daemon|authentication failed"
@@ -31,9 +31,9 @@ _UNKNOWN_OPTION = (
     r"(?i:(?:unknown|unrecognized|invalid|illegal|unexpected|no such) "
     r"(?:option|flag|argument|switch|(?:sub)?command|json field)s?)"
 )
-_GUESSED = re.compile(rf"{_UNKNOWN_OPTION}|can't open file|[Mm]issing script|No rule to make target")
+_GUESSED = regex.lazy(rf"{_UNKNOWN_OPTION}|can't open file|[Mm]issing script|No rule to make target")
 """One program's answer to each wrong guess at a name."""
-_CAUSE = re.compile(
+_CAUSE = regex.lazy(
     "|".join(
         (
             r"(?<![\w./-])(?!zsh)(?P<missing>[\w./+-]{1,40}): (?:command )?not found$",
@@ -50,43 +50,43 @@ _CAUSE = re.compile(
     )
 )
 """Errors that come from how a machine or a project is set up, and so will come again."""
-_CALLED_OFF = re.compile(r"(?:<tool_use_error>)?(?:Cancelled|Sibling tool call|Command aborted|Skipped due)")
-_OF_THE_CODE = re.compile(
+_CALLED_OFF = regex.lazy(r"(?:<tool_use_error>)?(?:Cancelled|Sibling tool call|Command aborted|Skipped due)")
+_OF_THE_CODE = regex.lazy(
     r"(?m)^\W{0,6}FAIL|Assertion|\b[1-9]\d* (?:failed|failing|issues?|problems?)\b|\.\w{1,4}[:(]\d+[:,]"
     r"|\b(?:Syntax|Type|Name|Value|Key|Index|Attribute|Reference|Indentation)Error|error TS\d|^panic:"
 )
-_TRANSIENT = re.compile(
+_TRANSIENT = regex.lazy(
     r"(?i)timed? ?out|rate.?limit|too many requests|temporar|try again|unavailable|\b(?:429|50[234])\b"
     r"|connection (?:reset|refused)|ECONN|EAI_AGAIN|(?:n't|not|failed to) (?:connect|resolve host)|not ready"
     r"|(?:get|acquire) (?:the )?lock|is locked|resource busy"
 )
-_WORDS = re.compile(
+_WORDS = regex.lazy(
     r"err(?:or|!|_)|fail|fatal|exception|panic|denied|refused|not found|no such|cannot|can't|could not"
     r"|unable|invalid|unknown|unrecognized|expected|assert|missing|✗|✕|✖|错误|失败"
     r"|not running|rejected|timed? ?out|read-only|in use|no space|out of memory|externally|[a-z]:\d+:|^e  "
 )
-_NOISE = re.compile(
+_NOISE = regex.lazy(
     r"(?i)\W*(?:(?:error: )?exit (?:code|status)|(?:command|process) (?:exited|finished)|returncode|/?output>"
     r"|debug\d?\b|(?:npm )?warn|traceback|raise |at \S+ \(|file \"|error\] tool reported failure)"
 )
 # What marks an error when a pipe or a terminal has hidden the exit code.
-_UNFLAGGED = re.compile(
+_UNFLAGGED = regex.lazy(
     r"(?m)^(?:[\w.]{0,60}(?:Error|Exception): |(?:error|ERROR|fatal|panic)(?:\[\w+\])?: "
     r"|(?:--- |BUILD )?FAIL(?:ED)?\b|npm (?:ERR!|error) |make(?:\[\d\])?: \*\*\* )"
     r"|: (?:command not found|Permission denied|[Ee]rror: |error TS\d)"
     r'|\A\s*\{[^{\[]{0,80}"error": ?(?:"\w|\{\s*")'
 )
-_SIGNS = re.compile("rror|ERR|FAIL|fatal|panic|Exception|not found|denied|\\*\\*\\* ")  # a quick first test
-_POSITION = re.compile(r"(?<=\w)(?::\d+){1,2}\b|\bline \d+|\(\d+,\d+\)")
-_TICKET = re.compile(
+_SIGNS = regex.lazy("rror|ERR|FAIL|fatal|panic|Exception|not found|denied|\\*\\*\\* ")  # a quick first test
+_POSITION = regex.lazy(r"(?<=\w)(?::\d+){1,2}\b|\bline \d+|\(\d+,\d+\)")
+_TICKET = regex.lazy(
     r"(?i)\b(?:id|ref|reference|trace|incident)[\"']?[ :=]{1,3}[\"']?[\w-]{8,64}"
     r"|\b(?:job|build|run|pipeline|request) #?\d{2,12}\b|(?:编号|流水号)[ :：]?[\w-]{6,64}"
     r"|(?<!\S)\[\d{3,7}\]|==\d{2,7}==|\d{2,7} +(?=Segmentation fault|Killed|Aborted|Bus error)"
 )
 """What each try is numbered with. In a result that is no error, a new number may be progress."""
-_PASSES = re.compile(r"\b\d+(?:/\d+)? (?:\w+ )?pass(?:ed|ing)\b")
-_FOLDERS = re.compile(r"(?<![\w.~@/-])[\w.~@/-]*/")
-_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*\b")
+_PASSES = regex.lazy(r"\b\d+(?:/\d+)? (?:\w+ )?pass(?:ed|ing)\b")
+_FOLDERS = regex.lazy(r"(?<![\w.~@/-])[\w.~@/-]*/")
+_NUMBER = regex.lazy(r"(?<![\w.])\d+(?:\.\d+)*\b")
 
 
 class Failure(Struct, frozen=True):

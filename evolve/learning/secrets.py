@@ -1,6 +1,6 @@
 """Keeps credentials and home folders out of derived text."""
 
-import re
+from evolve import regex
 
 MASK = "[secret]"
 
@@ -8,7 +8,7 @@ _NAME = r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|(?:api|access|priv
 _VALUE = r"""(?![$<{\[]|["'][$<{\[])(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s"'`,;&，。]+)"""
 # Each pattern's group is what leads up to the secret, and is kept.
 _SECRETS = [
-    re.compile(pattern)
+    regex.lazy(pattern)
     for pattern in (
         r"(?s)()-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)",
         r"(://[^\s/:@]{0,100}:)(?!\[secret\])[^\s/]{1,200}(?=@)",
@@ -28,7 +28,7 @@ _SECRETS = [
         r"()(?<![A-Za-z0-9+])(?=[A-Za-z+]{0,30}\d[A-Za-z+]{1,30}\d)(?=[a-z0-9+]{0,30}[A-Z])[A-Za-z0-9+]{32,}=*",
     )
 ]
-_HOME = re.compile(r"(?<![\w.])(?:/home/|/Users/|[A-Za-z]:\\{1,2}Users\\{1,2})[^\s/\\\"'`]+")
+_HOME = regex.lazy(r"(?<![\w.])(?:/home/|/Users/|[A-Za-z]:\\{1,2}Users\\{1,2})[^\s/\\\"'`]+")
 
 
 def mask_secrets(text: str) -> str:

@@ -6,6 +6,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
+from evolve import regex
 from evolve.events import Boundary, Message
 from evolve.folds.actions import parse_arguments
 from evolve.folds.timeline import Call, Moment, Result
@@ -35,23 +36,23 @@ _ASIDES = frozenset(
     | {"timeout", "timeoutMs", "timeout_ms", "timeout_sec", "timeout_seconds"}
 )
 """Arguments that do not change what a call does."""
-_RECORDS = re.compile(r"(?i)(?<![a-z])(?:add|append|insert|post|reply|save|send)|create|update|comment")
+_RECORDS = regex.lazy(r"(?i)(?<![a-z])(?:add|append|insert|post|reply|save|send)|create|update|comment")
 """A tool for which such an argument is the very thing that it stores."""
-_MUSES = re.compile(r"(?i)todo_?write|update_plan|think(?:ing)?$")
+_MUSES = regex.lazy(r"(?i)todo_?write|update_plan|think(?:ing)?$")
 """A tool that only hears the agent's thoughts, and so can tell it nothing."""
-_NOTHING = re.compile(r"(?i)no (?:\w+ )?(?:results|matches|files|hits)\b(?=[^\n]{0,300}\s*\Z)")
-_COMMENT = re.compile(r"(?:^|\s)# [^\n'\"]*$", re.M)
-_SPACES = re.compile(r"(?<=\S) {2,}")
-_SLEEPS = re.compile(r"(?i)(?:^|[;&\n(]|\bdo) ?(?:start-)?(?:sleep|wait)\b")
-_WAITING_TOOL = re.compile(r"(?i)wait|sleep|poll|(?:bash|task|job|command)_?(?:output|status|progress)")
-_PENDING = re.compile(
+_NOTHING = regex.lazy(r"(?i)no (?:\w+ )?(?:results|matches|files|hits)\b(?=[^\n]{0,300}\s*\Z)")
+_COMMENT = regex.lazy(r"(?:^|\s)# [^\n'\"]*$", re.M)
+_SPACES = regex.lazy(r"(?<=\S) {2,}")
+_SLEEPS = regex.lazy(r"(?i)(?:^|[;&\n(]|\bdo) ?(?:start-)?(?:sleep|wait)\b")
+_WAITING_TOOL = regex.lazy(r"(?i)wait|sleep|poll|(?:bash|task|job|command)_?(?:output|status|progress)")
+_PENDING = regex.lazy(
     r"(?i)(?<!not )\b(?:pending|queued|waiting|in[ _-]progress|no new output|not (?:ready|finished|done)"
     r"|(?:still|is|status\W{1,4}|state\W{1,4}|process) ?(?:running|building|processing|starting|deploying))\b"
     r"|_in_progress|provisioning|(?:container|\")creating|initiali[sz]ing\W*$|\beta:? \d"
     r"|progress\W{1,4}\d\d?(?:\.\d+)?(?![\d.])|(?<![\d.])\d\d?(?:\.\d+)?% (?:done|complete)"
     r"|(?:^|: )(?:running|building|processing)(?:\W*$| [(\[]| for )|运行中|进行中|等待中|排队"
 )
-_NO_INPUT = re.compile(r'"(?:chars|keystrokes|command|input)": ?""|"action": ?"(?:poll|wait|log|status)"')
+_NO_INPUT = regex.lazy(r'"(?:chars|keystrokes|command|input)": ?""|"action": ?"(?:poll|wait|log|status)"')
 
 
 class _Seen(Struct):

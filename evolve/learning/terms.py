@@ -1,7 +1,6 @@
 """The words by which a task and a lesson are matched, in English and Chinese."""
 
-import re
-
+from evolve import regex
 from evolve.tokens import CJK
 
 _STOP = """
@@ -23,14 +22,14 @@ question refactor result return review script second server should simple suppor
 修改 问题 功能 实现 解释 方法 函数 一些 没有 已经 还是 时候 进行 处理 支持 更新 检查 看看 用户 数据 工作
 """
 """Long words that come up in any kind of task."""
-_STOP_CJK = re.compile(
+_STOP_CJK = regex.lazy(
     "不对|不是|不要|不用|不能|不行|错了|而是|应该|必须|以后|下次|今后|一律|记得|记住|使用|改用|改成|换成|"
     "这里|这个|那个|这样|那样|项目|仓库|我们|一下|一个|帮我|可以|需要|现在|然后|什么|怎么|直接|添加|运行|"
     "执行|代码|文件|所有|[的了吗吧呢啊请我你把都要别用在和是就也再这那不给，。！？：；、（）]"
 )
-_TOKEN = re.compile(rf"[a-z][a-z0-9_+']{{0,40}}|[{CJK}]{{2,}}")
-_ADDRESS = re.compile(r"https?://[!-~]+")
-_ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|(?<![su])e?s|e|y)$")
+_TOKEN = regex.lazy(rf"[a-z][a-z0-9_+']{{0,40}}|[{CJK}]{{2,}}")
+_ADDRESS = regex.lazy(r"https?://[!-~]+")
+_ENDING = regex.lazy(r"(?<=\w{3})(?:ies|ied|ing|ed|(?<![su])e?s|e|y)$")
 
 # A request seldom names the tool that a lesson is about, so both are also matched by topic.
 _TOPICS = {
@@ -53,7 +52,7 @@ _TOPICS = {
 _MANAGERS = frozenset({"bun", "conda", "npm", "pdm", "pip", "pipenv", "pnpm", "poetr", "uv", "yarn"})
 """Stems. To name one, and no other topic, is to speak of packages."""
 # "Add lodash", but not "add a button" or "add pagination".
-_ADDS_PACKAGE = re.compile(
+_ADDS_PACKAGE = regex.lazy(
     r"(?:\badd |(?:添加|加上|加个|加一下|加入|引入|装一?[下个]?) ?)"
     r"(?!\w+(?:ing|tion|ment|ity)\b|th[aie]|some)"
     r"@?[a-z][a-z0-9/_-]{2,}(?:[.!。]?$|,|，| ?[库包到]"

@@ -2,16 +2,18 @@
 
 import re
 
+from evolve import regex
+
 _ENDS = 4000
 """Characters compared at each end of a long result."""
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+_COLOUR = regex.lazy(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _UNIT = r"(?:[nµum]?s|(?-i:m)|h|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|毫?秒|分钟)"  # 5M is a size
 _LABEL = (
     r"(?:p?pid|process|thread|goroutine|(?:request|req|trace|span|correlation|chunk|run|call)[ _-]?id|nonce"
     r"|seed|attempt|retry|try|tokens used|elapsed|duration|took|uptime|latency|time(?:stamp)?)(?:_\w{1,8})?"
 )
-_VOLATILE = re.compile(
+_VOLATILE = regex.lazy(
     r"(?<![A-Za-z0-9])(?:"
     + "|".join(
         (

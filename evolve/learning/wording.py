@@ -2,24 +2,26 @@
 
 import re
 
+from evolve import regex
+
 READ = 4000
 """Characters of a message that are read, pasted material included."""
 _OPENING = 400
 """Characters of its own words in which cues count."""
 
-_PASTED = re.compile(
+_PASTED = regex.lazy(
     r"```.*?(?:```|\Z)|^[$❯➜] .*?(?:\n\n|\Z)"  # a shell's output runs to the next empty line
     r"|^(?:[ \t]{2,}|[>⏺│|]|\w{0,40}(?:[Ee]rror|fatal|[Ww]arning): ).*?$",
     re.S | re.M,
 )
-_QUOTED = re.compile(r'"[^"\n]{6,200}"|“[^”\n]{2,200}”|「[^」\n]{2,200}」|`[^`\n]{1,200}`')
-_CONTRACTED = re.compile(r"\b(do|does|did|is|was|are|were|has|have|should|would|could|ca|wo)(?:nt| ?not)\b")
-_SENTENCE = re.compile(r"(?<=\?) |[.!]+(?: |$)|[。！\n]|(?<=？)")
-_FILLERS = re.compile(
+_QUOTED = regex.lazy(r'"[^"\n]{6,200}"|“[^”\n]{2,200}”|「[^」\n]{2,200}」|`[^`\n]{1,200}`')
+_CONTRACTED = regex.lazy(r"\b(do|does|did|is|was|are|were|has|have|should|would|could|ca|wo)(?:nt| ?not)\b")
+_SENTENCE = regex.lazy(r"(?<=\?) |[.!]+(?: |$)|[。！\n]|(?<=？)")
+_FILLERS = regex.lazy(
     r"^[^\w#]*(?:(?:ok(?:ay)?|oh|ah|um+|hm+|uh+|well|yeah|so|and|also|hey|sorry|please|like|btw)\b\W*|[嗯哦啊呃哎额喂]\W*)*"
 )
 # A fault in one of these is a condition or a specification, or the human's own.
-_UNASSERTED = re.compile(
+_UNASSERTED = regex.lazy(
     r"\b(?:(?<!wonder )if|unless|whether|in case|so that|make sure|ensure"
     r"|(?<=\w )(?<!but )(?<!and )(?:which|where)"
     r"|when(?! (?:i|we|you)\b))\b[^,;]*|\b(?:i was wrong|my (?:bad|mistake|fault))\b.*"

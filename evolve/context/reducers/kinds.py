@@ -4,25 +4,26 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
+from evolve import regex
 from evolve.context.reducers.lines import Lines
 
-FAILURE = re.compile(
+FAILURE = regex.lazy(
     r"\b(?:error|fail(?:ed|ure|ing)?|fatal|panic|exception|traceback|denied|cannot|not found)\b"
     r"(?![:=] ?0\b)|[a-z](?:Error|Exception)\b|^E  |✗|✘|错误|失败|异常",
     re.I,
 )
-NUMBERED = re.compile(r"^ *\d+(?:→|\t|: |\| ?)")
-_HIT = re.compile(r"([^\s:]{1,300}?)[:-]\d+[:-]|([^\s:]*[/.][^\s:]*):(?!:)|((?:[^\s/]*/)+)[^\s/]*$")
-_CODE = re.compile(
+NUMBERED = regex.lazy(r"^ *\d+(?:→|\t|: |\| ?)")
+_HIT = regex.lazy(r"([^\s:]{1,300}?)[:-]\d+[:-]|([^\s:]*[/.][^\s:]*):(?!:)|((?:[^\s/]*/)+)[^\s/]*$")
+_CODE = regex.lazy(
     r"[{(\[;,]\s*$|^\s*[})\]]|^\s*(?:def|class|func|function|import|from|package|const|let|var|return|if|for"
     r"|type|export|pub|fn|use|#include)\b|^\s*(?://|/\*|\* |<[/a-z])|^\s+[\w.\[\]\"', ]+ :?= |\):$"
 )
-_DEFINITION = re.compile(
+_DEFINITION = regex.lazy(
     r"^(?: *\d+(?:→|\t))?\s{0,4}(?:(?:export|pub|public|private|async|static|default) )*"
     r"(?:def|class|func|function|fn|type|interface|struct|enum|impl|trait|module)\b"
 )
-_HEADING = re.compile(r"(?: *\d+(?:→|\t))?(?:#{1,4} |\[[\w. ]+\]$|[A-Z][A-Z ]{5,}:?$)")
-SOURCE_FILE = re.compile(
+_HEADING = regex.lazy(r"(?: *\d+(?:→|\t))?(?:#{1,4} |\[[\w. ]+\]$|[A-Z][A-Z ]{5,}:?$)")
+SOURCE_FILE = regex.lazy(
     r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|swift|c|h|cc|cpp|hpp|cs|rb|php|sh|sql|css|scss|vue|svelte|lua|toml|ya?ml)$"
 )
 

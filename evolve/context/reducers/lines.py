@@ -1,17 +1,16 @@
 """Choosing which lines of a long text to show."""
 
-import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import log
-from statistics import median
 
+from evolve import regex
 from evolve.tokens import CJK, quarters
 
-_PIECE = re.compile(r".{1,400}?(?:[.!?;]\s+|[。！？；]|$)|.{1,400}\s|.{1,400}")
-_VALUE = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]*+\d[A-Za-z0-9]*")
-_WORD = re.compile(rf"[{CJK}]|[^\W\d_{CJK}]{{2,}}")
+_PIECE = regex.lazy(r".{1,400}?(?:[.!?;]\s+|[。！？；]|$)|.{1,400}\s|.{1,400}")
+_VALUE = regex.lazy(r"(?<![A-Za-z0-9])[A-Za-z]*+\d[A-Za-z0-9]*")
+_WORD = regex.lazy(rf"[{CJK}]|[^\W\d_{CJK}]{{2,}}")
 _GAP = len("[… lines 1234-5678]\n")
 
 
@@ -39,6 +38,8 @@ class Lines:
 
     def oddness(self) -> list[float]:
         """From 0 for a line like the others to 1 for the one with the most words or values of its own."""
+        from statistics import median  # slow to load
+
         rare = max(3, len(self) // 100)
         words = {shape: set(_WORD.findall(shape.lower())) for shape in self.counts}
         spread = Counter[str]()
