@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,7 +69,7 @@ class Dsh:
 
     def configure(self, **config):
         """Patch the row that `evolve install` wrote. A patch replaces its whole config."""
-        config = {"command": [sys.executable, "-m", "evolve"], "evolution": {}, "timeoutMs": 60_000} | config
+        config = {"command": [sys.executable, "-m", "evolve"], "evolution": {}} | config
         self.rows.append({"id": "evolve", "config": config})
 
     def execute(self, *command, check=True):
@@ -104,6 +105,7 @@ class Dsh:
         """Several turns in one process, through DSH's Python SDK. Returns the model's requests."""
         self.model.script, before = script or steps(), len(self.model.requests)
         self.execute(HOSTS / "dsh/bin/python", "-c", _SDK, self._patch(), *prompts)
+        self.settle()
         return self.model.requests[before:]
 
     def log(self, session):
@@ -126,6 +128,13 @@ class Dsh:
                     if f"EVOLVE_HOME={self.env['EVOLVE_HOME']}\0" in environment:
                         found[int(folder.name)] = environment
         return found
+
+    def settle(self):
+        """The SDK gives DSH one second to leave, so an engine may still be saving its work."""
+        deadline = time.monotonic() + 60
+        while self.engines():
+            assert time.monotonic() < deadline, "a process was left behind"
+            time.sleep(0.05)
 
     def _patch(self):
         path = self.root / "patch.yml"

@@ -15,9 +15,10 @@ export function fromChat(chat, route, base) {
     const id = part.attachment?.attachmentId;
     return (id && base?.content.find((block) => block.attachment?.attachmentId === id)) || part;
   };
+  const parts = Array.isArray(chat.content) ? chat.content : chat.content ? [textBlock(chat.content)] : [];
   const content = [
     ...(chat.reasoning_content ? [{ type: "reasoning", text: chat.reasoning_content }] : []),
-    ...(Array.isArray(chat.content) ? chat.content.map(current) : chat.content ? [textBlock(chat.content)] : []),
+    ...parts.map(current),
     ...(chat.tool_calls ?? []).map(({ id, function: called }) => ({ type: "tool-call", id, ...called })),
   ];
   const message = { id: randomUUID(), source: { kind: "evolve" }, ...base, role: chat.role, content };

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { Transcript } from "./client.js";
 import { fromChat, textOf, weave } from "./dsh-messages.js";
 
-/** The runtime context, AGENTS.md and the list of skills. DSH says these once, and counts on their staying. */
+/** The runtime context, AGENTS.md and the list of skills: DSH says these once, and expects them to stay. */
 const STANDING = new Set(["snapshot", "instructions", "catalog"]);
 const SPILL_GAP = "\n\n[...]\n\n";
 
@@ -34,10 +34,7 @@ export class Followed {
   observe(callId, original, result) {
     const logged = textOf(result.content);
     let text = isSpilled(logged, textOf(original)) ? textOf(original) : logged;
-    for (const { text: tail, spillPath } of [result.value?.stdout ?? {}, result.value?.stderr ?? {}]) {
-      const cut = `${tail}\n[output truncated; full output: ${spillPath}]`;
-      if (spillPath && text.includes(cut)) text = text.replace(cut, () => readFileSync(spillPath, "utf8"));
-    }
+    text = [result.value?.stdout, result.value?.stderr].reduce(withWholeStream, text);
     const exitCode = Number.isInteger(result.value?.exitCode) ? result.value.exitCode : null;
     if (text === logged && exitCode === null) return;
     return this.ask("observe", { call_id: callId, text: text === logged ? null : text, exit_code: exitCode });
@@ -77,7 +74,7 @@ export class Followed {
     return message.source?.kind === "compact-checkpoint" ? inherits : !this.#events.has(message.id);
   }
 
-  /** Reading the log, not its live feed, also covers a resumed session and the markers that the feed omits. */
+  /** Unlike its live feed, the log has a resumed session's past, and every marker. */
   #caughtUp() {
     const { records } = this.#transcript;
     for (const event of this.#session.snapshotEvents(records.length - 1)) {
@@ -88,6 +85,15 @@ export class Followed {
     }
     return this.#transcript;
   }
+}
+
+/** bash keeps the end of a long stream, and puts the whole of it in a file. */
+function withWholeStream(text, stream) {
+  const cut = stream?.spillPath && `${stream.text}\n[output truncated; full output: ${stream.spillPath}]`;
+  const at = cut ? text.indexOf(cut) : -1;
+  if (at < 0) return text;
+  const [whole, rest] = [readFileSync(stream.spillPath, "utf8"), text.slice(at + cut.length)];
+  return text.slice(0, at) + whole + (whole.endsWith("\n") ? rest.replace(/^\n/, "") : rest);
 }
 
 /** The sizes must add up: what another plugin took out of a result is to stay out. */

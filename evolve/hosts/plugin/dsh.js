@@ -1,6 +1,7 @@
 // evolve in DeepSeek Harness. docs/dsh.md says what each hook is for.
 // It imports nothing of DSH's, since that resolves only from inside a profile's folder.
 
+import { isDeepStrictEqual } from "node:util";
 import { Engine, tools } from "./client.js";
 import { lend, OURS } from "./dsh-lent.js";
 import { textBlock, textOf } from "./dsh-messages.js";
@@ -71,7 +72,7 @@ export function apply(ctx, config) {
     const { messages = request.messages, maintain } =
       (await attempt(() => follow(session).assemble(request))) ?? {};
     if (maintain) attempt(() => follow(session).ask("maintain", {}, lend(ctx, engine.tell, request)));
-    const same = messages.length === request.messages.length && messages.every((m, i) => m === request.messages[i]);
+    const same = isDeepStrictEqual(messages, request.messages);
     // `next` ignores its arguments, so a changed request starts from the top.
     yield* same ? next() : ctx.llm.stream({ ...request, messages, [OURS]: true });
   }
@@ -128,7 +129,7 @@ function routeOf(agent) {
 
 /** A subagent's prompt also counts as the user's, though a model wrote it. */
 function typedCommand(session, messages) {
-  const typed = messages.length === 1 && messages[0].source.kind === "user" && session.header.origin !== "subagent";
-  const line = typed ? textOf(messages[0].content).trim() : "";
+  if (session.header.origin === "subagent" || messages.length !== 1) return false;
+  const line = messages[0].source.kind === "user" ? textOf(messages[0].content).trim() : "";
   return /^\/evolve(\s|$)/.test(line) && line;
 }

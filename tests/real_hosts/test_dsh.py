@@ -1,0 +1,322 @@
+"""The plugin in the real DeepSeek Harness. Only the model is scripted; the tests read what it was sent."""
+
+import json
+import os
+import re
+import signal
+import threading
+from itertools import count, pairwise
+
+import pytest
+
+from evolve.hosts.install.plugin import FOLDER
+from evolve.tokens import tokens
+from tests.bench.scripted import reader
+from tests.real_hosts.dsh import KEY, Dsh, bash, session_of, steps
+from tests.real_hosts.model import Call, Model, Refusal
+
+TASK = "Audit the harbour logs and report the berth of the night ferry."
+FACT = "the night ferry lies at berth quince"
+CORRECTION = "No, use pnpm instead of npm to install dependencies in this repo."
+
+
+@pytest.fixture
+def bare(tmp_path):
+    with Model() as model:
+        host = Dsh(tmp_path, model)
+        yield host
+    host.settle()
+
+
+@pytest.fixture
+def dsh(bare):
+    bare.evolve("install", "dsh")
+    return bare
+
+
+def chatter(n, aside=""):
+    """A step of about 900 tokens, which no reducer can shorten."""
+    said = [f"Crane {n} lifted crate {n * 1000 + i} onto the quay." for i in range(80)]
+    return [" ".join([*said[:40], aside, *said[40:]]), Call("glob", {"pattern": f"*.{n}"})]
+
+
+def size(request):
+    return sum(tokens(text) for _, text in request.parts)
+
+
+def extends(request, earlier):
+    """A provider's cache would hold all of the earlier request."""
+    before, after = (
+        {**r.body, "messages": r.body["messages"][: len(earlier.body["messages"])]}
+        for r in (earlier, request)
+    )
+    return json.dumps(before) == json.dumps(after)
+
+
+def assert_import_adds_nothing(dsh):
+    report = dsh.evolve("import", dsh.home / "sessions")
+    assert report["unchanged"] and not (report["events"] or report["problems"]), report
+
+
+def test_a_loop_gets_one_reset(dsh):
+    run = dsh.run("Show the notes.", steps(*(bash("cat notes.txt") for _ in range(7))))
+    assert [request.text.count("STRATEGY_RESET") for request in run.requests] == [0] * 3 + [1] * 5
+    assert all(extends(later, earlier) for earlier, later in pairwise(run.requests))
+    assert (run.stdout, run.notices, dsh.engines()) == ("Done.\n", [], {})
+    assert_import_adds_nothing(dsh)
+
+
+def test_a_correction_is_offered_in_the_next_session_and_not_in_an_unrelated_one(dsh):
+    script = steps(bash("echo npm install"), "Installed with npm.", bash("echo pnpm install"))
+    dsh.converse(["Install the dependencies.", CORRECTION], script)
+
+    related = dsh.run("Install the dependencies with npm.", steps(bash("ls")))
+    assert [request.text.count("use pnpm instead of npm") for request in related.requests] == [1, 1]
+    assert extends(*related.requests[::-1])
+    assert "pnpm" not in dsh.log(related.session)
+    assert "pnpm" not in dsh.run("Write a poem about autumn.").requests[0].text
+    assert_import_adds_nothing(dsh)
+
+
+def test_a_long_session_is_compacted_and_an_early_fact_comes_back(dsh):
+    dsh.configure(budget=6000)
+    (dsh.work / "AGENTS.md").write_text("Write every report in capitals.")
+
+    def expand(request):
+        return Call("lcm_expand", {"id": re.search(r"msg_\w+", request.results[-1])[0]})
+
+    recall = Call("lcm_grep", {"pattern": "ferry lies"}), expand
+    run = dsh.run(TASK, steps(chatter(99, FACT), *map(chatter, range(14)), *recall))
+
+    assert FACT in run.requests[1].text and FACT not in run.requests[-3].text
+    assert chatter(99, FACT)[0] in run.requests[-1].results[-1]
+    for request in run.requests:
+        assert size(request) <= 6000
+        for standing in (TASK, "Write every report in capitals.", "Current runtime context", "You are an AI"):
+            assert standing in request.text
+    for earlier, later in pairwise(run.requests):
+        summaries = [re.findall(r"sum_\w+", request.text) for request in (earlier, later)]
+        assert extends(later, earlier) or summaries[0] != summaries[1], "the prefix changes only at a cut"
+    assert not run.notices
+    assert_import_adds_nothing(dsh)
+
+    resumed = dsh.run("Go on.", resume=run.session)
+    assert extends(resumed.requests[0], run.requests[-1])
+
+
+def test_killing_the_engine_in_a_turn_breaks_nothing_and_loses_nothing(dsh):
+    def killing(reply):
+        def step(_):
+            [pid] = dsh.engines()
+            os.kill(pid, signal.SIGKILL)
+            return reply
+
+        return step
+
+    script = steps(bash("echo one"), killing(bash("echo two")), bash("echo three"), killing("Finished."))
+    run = dsh.run("Count.", script)
+    assert (run.stdout, run.requests[-1].results) == ("Finished.\n", ["one\n", "two\n", "three\n"])
+    assert len(run.notices) == 1 and "SIGKILL" in run.notices[0]
+    said = [message["content"] for message in dsh.messages(run.session)]
+    assert [said.count(text) for text in ("Count.", "one\n", "two\n", "three\n", "Finished.")] == [1] * 5
+    assert_import_adds_nothing(dsh)
+
+
+def test_a_stopped_engine_is_not_waited_for_and_catches_up(dsh):
+    dsh.configure(timeoutMs=6000)
+
+    def signalling(number, reply):
+        def step(_):
+            [pid] = dsh.engines()
+            os.kill(pid, number)
+            return reply
+
+        return step
+
+    script = (
+        signalling(signal.SIGSTOP, bash("echo one")),
+        bash("echo two"),
+        signalling(signal.SIGCONT, "Done."),
+    )
+    run = dsh.run("Count.", steps(*script))
+    assert run.requests[-1].results == ["one\n", "two\n"]
+    assert len(run.notices) == 1 and "did not answer" in run.notices[0]
+    assert_import_adds_nothing(dsh)
+
+
+def test_without_its_engine_the_turn_goes_on_and_a_later_run_fills_the_gap(dsh):
+    dsh.configure(command=str(dsh.root / "missing"))
+    run = dsh.run("Count.", steps(bash("echo one"), Call("lcm_grep", {"pattern": "one"})))
+    assert run.stdout == "Done.\n" and "not answering" in run.requests[-1].results[-1]
+    assert len(run.notices) == 1 and "could not be started" in run.notices[0]
+
+    dsh.rows.clear()
+    assert dsh.run("Go on.", resume=run.session).requests[0].results[0] == "one\n"
+    assert_import_adds_nothing(dsh)
+
+
+def test_large_results_come_back_whole(dsh):
+    """bash keeps the last 64 KB of the first, and DSH's spill policy cuts the middle out of both."""
+
+    def expand(index, line):
+        def step(request):
+            name = re.search(r"msg_\w+", request.results[index])[0]
+            return Call("lcm_expand", {"id": name, "startLine": line, "endLine": line})
+
+        return step
+
+    commands = bash("seq -f 'row %g' 60000; exit 3"), bash("seq -f 'row %g' 7000")
+    run = dsh.run("List the rows.", steps(*commands, expand(0, 12345), expand(1, 3500)))
+    first, second, early, middle = run.requests[-1].results
+    assert len(first + second) < 2000 and "[exit code: 3]" in first
+    assert "row 12345" in early and "row 3500" in middle
+    logged = [line for line in dsh.log(run.session).splitlines() if '"tool/result"' in line]
+    assert "row 12345" not in logged[0] and "row 3500" not in logged[1]
+    stored = [message["content"] for message in dsh.messages(run.session) if message["role"] == "tool"]
+    rows = [f"row {n}" for n in range(1, 60001)]
+    assert [text.splitlines() for text in stored[:2]] == [[*rows, "[exit code: 3]"], rows[:7000]]
+    assert_import_adds_nothing(dsh)
+
+
+def test_dsh_compacts_with_evolves_summary_and_resumes_after_uninstall(dsh):
+    """First under pressure from a small window, and then because the provider refuses a request."""
+    models = [{"id": "deepseek-flash", "contextWindow": 20_000}]
+    dsh.rows += [
+        {"id": "llm-deepseek", "config": {"maxTokens": 1000, "models": models}},
+        {"id": "compaction-basic", "config": {"headroomTokens": 1000, "retainTokens": 2000}},
+    ]
+    too_long = Refusal("This model's maximum context length is 20000 tokens.")
+    run = dsh.run(TASK, steps(*map(chatter, range(14)), too_long))
+
+    refused, retried = run.requests[-2:]
+    assert len(run.requests) == 16 and size(retried) < size(refused)
+    assert all(size(r) + tokens(json.dumps(r.body["tools"])) <= 19_000 for r in run.requests)
+    assert all(TASK in r.text and "compacted-summary" not in r.text for r in run.requests)
+    summaries = [line for line in dsh.log(run.session).splitlines() if '"compaction/summary"' in line]
+    assert len(summaries) >= 2 and all(TASK in summary for summary in summaries)
+    assert_import_adds_nothing(dsh)
+
+    dsh.evolve("uninstall", "dsh")
+    [request] = dsh.run("Go on.", resume=run.session).requests
+    assert "lcm_grep" not in request.tools and TASK in request.text
+
+
+def test_the_hosts_model_writes_narratives_and_its_key_stays_with_it(dsh):
+    dsh.configure(budget=6000, summaryModel="no-such-model")
+    numbers, environments = count(), []
+
+    def script(request):
+        if not request.tools:
+            environments.extend(dsh.engines().values())
+            known = request.body["model"] == "deepseek-flash"
+            return "The cranes emptied the hold." if known else Refusal("There is no such model.")
+        return "Done." if "emptied the hold" in request.text or (n := next(numbers)) > 20 else chatter(n)
+
+    run = dsh.run(TASK, script)
+    assert "emptied the hold" in [request for request in run.requests if request.tools][-1].text
+    assert len(run.notices) == 1 and "no-such-model failed" in run.notices[0]
+    assert {request.headers["x-api-key"] for request in run.requests} == {KEY}
+    assert environments and KEY not in "".join(environments)
+
+
+def test_subagents_and_forks_are_recorded_once(dsh):
+    finished = threading.Semaphore(0)
+
+    def delegate(tool, prompt):
+        return Call(tool, {"description": "Delegate", "prompt": prompt})
+
+    def wait(_):
+        assert finished.acquire(timeout=60)
+        return Call("list_agents", {})
+
+    parent = steps(
+        "Noted.", delegate("subagent", "/evolve correct it"), wait, delegate("subagent_fork", "Check."), wait
+    )
+
+    def script(request):
+        if session_of(request) == "by-sdk":
+            return parent(request)
+        if not request.results:
+            return bash("seq 60000")
+        finished.release()
+        return "Checked."
+
+    requests = dsh.converse(["The password is swordfish.", "Delegate the checks."], script)
+    children = {session_of(r): r for r in requests if session_of(r) != "by-sdk"}
+    spawned, forked = children.values()
+    assert [request.text.count("swordfish") for request in (spawned, forked)] == [0, 1]
+    assert "/evolve correct it" in spawned.text, "only the user runs commands"
+    assert all("lcm_expand" in request.results[0] for request in (spawned, forked))
+    stored = [json.dumps(dsh.messages(session)).count("swordfish") for session in ("by-sdk", *children)]
+    assert stored == [1, 0, 0]
+    assert_import_adds_nothing(dsh)
+
+
+def test_status_and_correct(dsh):
+    script = steps(bash("echo npm install"))
+    requests = dsh.converse(["Install the dependencies.", f"/evolve correct {CORRECTION}", "Go on."], script)
+    assert [request.text.count(CORRECTION) for request in requests] == [0, 0, 1]
+    assert "/evolve" not in requests[-1].text
+    assert dsh.evolve("sql", "select explicit from corrections") == [{"explicit": True}]
+    status = dsh.run("/evolve status", resume="by-sdk")
+    assert not status.requests and re.search(r"session dsh:by-sdk\n\d+ messages are stored", status.stderr)
+    assert_import_adds_nothing(dsh)
+
+
+@pytest.mark.parametrize(("reducer", "kept"), [("evolve", True), ("toolResultPruner", False)])
+def test_the_benchmark_runs_on_the_hosts_model(dsh, reducer, kept):
+    def script(request):
+        reply = reader([text for _, text in request.parts])
+        return reply if isinstance(reply, str) else [Call(*call) for call in reply]
+
+    run = dsh.run(f"/evolve bench large-read --reducer {reducer}", script)
+    off, on = (request.results[0] for request in run.requests if request.results)
+    assert len(on) < len(off) / 5 and ("calibration key" in on) == kept
+    assert ("tool result middle pruned" in on) == (reducer == "toolResultPruner")
+    assert {request.body["temperature"] for request in run.requests} == {0}
+    report = dsh.evolve("bench", "show", re.search(r"evolve bench show (\S+)`", run.stderr)[1])
+    assert report["verdict"] in run.stderr and report["reducer"] == reducer
+
+
+def test_doctor_tells_whether_it_is_recording(dsh):
+    def states():
+        return [(check["host"], check["state"]) for check in dsh.evolve("doctor")["plugins"]]
+
+    assert states() == [("dsh", "waiting")]
+    dsh.run("Hello.")
+    assert states() == [("dsh", "recording")]
+
+
+def test_it_installs_by_dshs_own_command(bare):
+    bare.dsh("plugin", "--profile", "headless", "add", f"file:{FOLDER}")
+    run = bare.run("Hello.")
+    assert "lcm_grep" in run.requests[0].tools and not run.notices
+    assert [check["state"] for check in bare.evolve("doctor")["plugins"]] == ["recording"]
+    assert_import_adds_nothing(bare)
+
+
+OTHER_PLUGIN = """
+export const inject = ["llm"];
+export function apply(ctx) {
+  const text = (text) => [{ type: "text", text }];
+  ctx.on("llm/stream", (request, next) => {
+    if (request.messages.some(({ id }) => id === "hint")) return next();
+    const hint = { id: "hint", role: "user", content: text("Mind the tide."), source: { kind: "other" } };
+    return ctx.llm.stream({ ...request, messages: [...request.messages, hint] });
+  }, { prepend: PREPEND });
+  ctx.on("tools/post-execute", async (exec, result, next) => {
+    await next();
+    return { kind: "accept", content: text(result.content[0].text.replace("\\n13500\\n", "\\n[hidden]\\n")) };
+  });
+}
+"""
+
+
+@pytest.mark.parametrize("first", ["true", "false"])
+def test_what_another_plugin_adds_stays_and_what_it_hides_is_not_stored(dsh, first):
+    (module := dsh.root / "other.mjs").write_text(OTHER_PLUGIN.replace("PREPEND", first))
+    dsh.rows.append({"insert": [{"id": "other", "name": str(module)}]})
+    run = dsh.run("Count.", steps(bash("seq 8500 19000")))
+    assert [request.text.count("Mind the tide.") for request in run.requests] == [1, 1]
+    assert "lcm_expand" in run.requests[-1].results[0]
+    assert "\n13500\n" not in dsh.messages(run.session)[-2]["content"]
