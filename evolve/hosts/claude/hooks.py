@@ -4,6 +4,7 @@ from pathlib import Path
 
 from evolve import config
 from evolve.events import Injection
+from evolve.folds.timeline import Timeline
 from evolve.hosts import pulse
 from evolve.hosts.claude import summaries
 from evolve.hosts.claude.chores import Chores
@@ -52,21 +53,24 @@ def _answer(followed: Followed, payload: Payload) -> str:
             recorded = live.coach.request and live.coach.request == payload.prompt and not session.ahead.steps
             return _joined(session.advise() if recorded else session.offer(payload.prompt))
         case "PostToolUse" | "PostToolUseFailure" if not payload.is_interrupt:
-            call = payload.call
-            text = followed.mark.wordings.of(call, payload.result)
-            answered = call.call_id in live.timeline.results
-            if answered or any(open.call_id == call.call_id for open in live.timeline.open_calls):
-                session.pass_prompt()
-            if answered or session.ahead.results(call.call_id):
-                return _joined(session.advise())
-            result = content.result(call.call_id, text, payload.failed)
-            return _joined(session.screen(call, result, rewrites=False)[1])
+            return _joined(_after_call(followed, live.timeline, payload))
         case "Stop" | "SubagentStop" | "PreCompact":
             summaries.build(driver)
             driver.journal.sync()
         case "SessionEnd" if not live.timeline.task_ended:
             driver.end_task("close")
     return ""
+
+
+def _after_call(followed: Followed, timeline: Timeline, payload: Payload) -> list[Injection]:
+    session, call = followed.session, payload.call
+    text = followed.mark.wordings.of(call, payload.result)
+    answered = call.call_id in timeline.results
+    if answered or session.ahead.names or any(open.call_id == call.call_id for open in timeline.open_calls):
+        session.pass_prompt()
+    if answered or session.ahead.results(call.call_id):
+        return session.advise()
+    return session.screen(call, content.result(call.call_id, text, payload.failed), rewrites=False)[1]
 
 
 def _overgrown(followed: Followed) -> bool:
