@@ -13,6 +13,7 @@ from evolve.hosts.claude import bookmark, summaries
 from evolve.hosts.claude.following import HookStore, following
 from evolve.hosts.claude.payload import Source
 from evolve.log.log import Log
+from evolve.memory import OpenStore
 
 _BOOKMARK_SECONDS = 30 * 24 * 3600
 
@@ -48,8 +49,6 @@ class Chores(msgspec.Struct):
 
 
 def _mine(store: HookStore) -> None:
-    from evolve.memory import OpenStore
-
     whole = OpenStore(store.log, store.settings, None)
     whole.task_ended()
     whole.wait()

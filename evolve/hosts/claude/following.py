@@ -2,13 +2,13 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct, structs
 
-from evolve import lessons, patterns
+from evolve import patterns
 from evolve.driver import Driver, keep_whole
 from evolve.events import START, Event, Message, Observation, SessionStarted
 from evolve.files import locked
@@ -20,35 +20,23 @@ from evolve.hosts.session import HostSession
 from evolve.ids import digest
 from evolve.importers.claude_code import HOST
 from evolve.log.log import Log
-from evolve.models import Guarded
+from evolve.memory import OpenStore
 from evolve.project import project_of
-from evolve.recall.history import History
 from evolve.settings import Settings
 
 _SAVED_TO = re.compile(r"<persisted-output>\n[^\n]*tool-results[/\\]([\w-][\w.-]*)\n")
 _LARGEST_SAVED = 4 * 2**20
 
 
-class HookStore:
-    """A store that starts nothing slow: no tables, no model and no thread."""
-
-    model: Guarded | None = None
+class HookStore(OpenStore):
+    """A store that has no model, and only notes that mining is due."""
 
     def __init__(self, log: Log, settings: Settings) -> None:
-        self.log, self.settings = log, settings
+        super().__init__(log, settings, None)
         self.unmined = False
-
-    def lessons(self, project: str | None) -> lessons.Lessons:
-        return lessons.published(self.log.home, project)
 
     def task_ended(self) -> None:
         self.unmined = True
-
-    def history(self) -> History:
-        raise TypeError("a hook does not recall")
-
-    def in_background(self, work: Callable[[], object]) -> None:
-        raise TypeError("a hook does not outlive its answer")
 
     def keeps(self, source: Source) -> bool:
         unstored = self.settings.ignore_session_patterns + self.settings.stateless_session_patterns
