@@ -15,6 +15,8 @@ const SLOW_MS = { call: 150_000, compact: 150_000, maintain: 900_000, command: 3
 /** A child that is this far behind with an answer is taken to hang. */
 const HUNG_MS = 120_000;
 const EXIT_MS = 20_000;
+/** When the host exits, a child that is this far behind cannot be trusted to follow it. */
+const ABANDONED_MS = 3000;
 
 /** The host's keys are none of the child's business. */
 function environment() {
@@ -45,14 +47,20 @@ class Child {
     createInterface({ input: child.stdout }).on("line", (line) => this.#receive(line));
     // The child never keeps the host running. It leaves when its input ends.
     for (const handle of [child, child.stdin, child.stdout, child.stderr]) handle.unref?.();
+    process.on("exit", this.#killIfHung);
   }
+
+  #killIfHung = () => {
+    const hung = ({ method, since }) => !SLOW_MS[method] && Date.now() - since > ABANDONED_MS;
+    if ([...this.#waiting.values()].some(hung)) this.kill();
+  };
 
   /** Resolves to the reply, which has `result` or `error`, or to undefined if the child ends first. */
   send(method, params, serve) {
     if (!this.alive) return Promise.resolve();
     const id = ++this.#count;
     const { promise, resolve } = Promise.withResolvers();
-    this.#waiting.set(id, { resolve, serve });
+    this.#waiting.set(id, { resolve, serve, method, since: Date.now() });
     this.#write({ id, method, params });
     return promise;
   }
@@ -91,6 +99,7 @@ class Child {
   #ended(how) {
     if (!this.alive) return;
     this.alive = false;
+    process.off("exit", this.#killIfHung);
     const reason = this.#errors.trim().split("\n").at(-1);
     if (!this.#leaving) this.#tell(`its engine ${how}${reason && `: ${reason}`}`, { outage: true });
     for (const { resolve } of this.#waiting.values()) resolve();
