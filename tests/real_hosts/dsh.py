@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -19,6 +20,8 @@ ONLINE = (
     *("llm-deepseek-account", "session-title-llm"),
 )
 KEY = "key-of-the-host"
+PATIENCE = 60_000
+"""Milliseconds. On a busy machine, the engine may take longer than the default to start."""
 
 _SDK = """
 import sys
@@ -67,9 +70,24 @@ class Dsh:
             "npm_config_update_notifier": "false",
         }
 
+    def install(self):
+        self.evolve("install", "dsh")
+        path = self.home / "cordis.patch.yml"
+        path.write_text(re.sub(r"( +)command:", rf"\1timeoutMs: {PATIENCE}\n\g<0>", path.read_text()))
+
+    def signalling(self, number, reply):
+        """A step of a script that first sends this signal to the engine."""
+
+        def step(_):
+            [pid] = self.engines()
+            os.kill(pid, number)
+            return reply
+
+        return step
+
     def configure(self, **config):
         """Patch the row that `evolve install` wrote. A patch replaces its whole config."""
-        config = {"command": [sys.executable, "-m", "evolve"], "evolution": {}} | config
+        config = {"command": [sys.executable, "-m", "evolve"], "timeoutMs": PATIENCE} | config
         self.rows.append({"id": "evolve", "config": config})
 
     def execute(self, *command, check=True):

@@ -1,10 +1,10 @@
 """The plugin in the real DeepSeek Harness. Only the model is scripted; the tests read what it was sent."""
 
 import json
-import os
 import re
 import signal
 import threading
+from functools import partial
 from itertools import count, pairwise
 
 import pytest
@@ -30,7 +30,7 @@ def bare(tmp_path):
 
 @pytest.fixture
 def dsh(bare):
-    bare.evolve("install", "dsh")
+    bare.install()
     return bare
 
 
@@ -105,14 +105,7 @@ def test_a_long_session_is_compacted_and_an_early_fact_comes_back(dsh):
 
 
 def test_killing_the_engine_in_a_turn_breaks_nothing_and_loses_nothing(dsh):
-    def killing(reply):
-        def step(_):
-            [pid] = dsh.engines()
-            os.kill(pid, signal.SIGKILL)
-            return reply
-
-        return step
-
+    killing = partial(dsh.signalling, signal.SIGKILL)
     script = steps(bash("echo one"), killing(bash("echo two")), bash("echo three"), killing("Finished."))
     run = dsh.run("Count.", script)
     assert (run.stdout, run.requests[-1].results) == ("Finished.\n", ["one\n", "two\n", "three\n"])
@@ -124,24 +117,16 @@ def test_killing_the_engine_in_a_turn_breaks_nothing_and_loses_nothing(dsh):
 
 def test_a_stopped_engine_is_not_waited_for_and_catches_up(dsh):
     dsh.configure(timeoutMs=6000)
-
-    def signalling(number, reply):
-        def step(_):
-            [pid] = dsh.engines()
-            os.kill(pid, number)
-            return reply
-
-        return step
-
-    script = (
-        signalling(signal.SIGSTOP, bash("echo one")),
-        bash("echo two"),
-        signalling(signal.SIGCONT, "Done."),
-    )
-    run = dsh.run("Count.", steps(*script))
+    stop, go_on = dsh.signalling(signal.SIGSTOP, bash("echo one")), dsh.signalling(signal.SIGCONT, "Done.")
+    run = dsh.run("Count.", steps(stop, bash("echo two"), go_on))
     assert run.requests[-1].results == ["one\n", "two\n"]
     assert len(run.notices) == 1 and "did not answer" in run.notices[0]
     assert_import_adds_nothing(dsh)
+
+
+def test_an_engine_that_stays_stopped_does_not_outlive_dsh(dsh):
+    assert dsh.run("Hello.", steps(dsh.signalling(signal.SIGSTOP, "Done."))).stdout == "Done.\n"
+    dsh.settle()
 
 
 def test_without_its_engine_the_turn_goes_on_and_a_later_run_fills_the_gap(dsh):
