@@ -158,6 +158,14 @@ def test_dsh_keeps_the_users_edits_while_the_paths_are_renewed(cli):
     assert path.read_text() == "- insert:\n    - {id: other, name: other}\n"
 
 
+def test_dsh_rows_may_use_aliases(cli):
+    mine = "- id: a\n  config: &shared {budget: 9000}\n"
+    path = put("dsh", mine + "- insert:\n  - id: evolve\n    config: *shared\n")
+    assert "alias" in cli("install", "dsh", code=1).stderr
+    cli("uninstall", "dsh")
+    assert path.read_text() == mine
+
+
 def test_dsh_is_not_given_the_plugin_twice(cli):
     profile = put("dsh", "[]").parent / "profiles/web"
     profile.mkdir(parents=True)

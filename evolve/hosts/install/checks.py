@@ -18,7 +18,7 @@ from evolve.hosts import pulse
 from evolve.hosts.configuration import configured
 from evolve.hosts.install.hosts import HOSTS
 from evolve.hosts.install.json_file import dig
-from evolve.hosts.install.plugin import ID, Entry, transcript_places
+from evolve.hosts.install.plugin import ID, Entry, is_ours, transcript_places
 from evolve.importers import openclaw_store, sqlite
 
 _START_SECONDS = 60
@@ -127,9 +127,9 @@ def _probe(check: Check, config: dict[str, Any]) -> None:
                 return None
         said = "".join(f": {line:.300}" for line in ran.stderr.strip().splitlines()[-1:])
         failure = f"ended with exit code {ran.returncode} and no answer{said}"
-    return check.problems.append(
-        f"Its command `{' '.join(command)}` {failure}. Correct it, or run `evolve install {check.host}`."
-    )
+    way = "Run" if is_ours(given) or "command" not in config else "Correct it, or remove it and run"
+    problem = f"Its command `{' '.join(command)}` {failure}. {way} `evolve install {check.host}`."
+    return check.problems.append(problem)
 
 
 def _replies(output: str) -> Iterator[Any]:

@@ -1,5 +1,7 @@
 """OpenClaw's configuration: JSON5 files joined by `$include`. A change goes to the file that owns the key."""
 
+import os
+import re
 from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
@@ -96,3 +98,18 @@ def _merged(earlier: Any, later: Any) -> Any:
     if isinstance(earlier, list) and isinstance(later, list):
         return earlier + later
     return earlier | later if isinstance(earlier, dict) and isinstance(later, dict) else later
+
+
+def substituted(value: Any) -> Any:
+    """OpenClaw fills in `${VARIABLE}`."""
+    if isinstance(value, dict):
+        return {key: substituted(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [substituted(inner) for inner in value]
+    if isinstance(value, str):
+        return re.sub(r"\$\{([A-Z_][A-Z0-9_]*)\}", lambda found: os.environ.get(found[1], found[0]), value)
+    return value
+
+
+def expanded(path: object) -> Path:
+    return Path(os.path.expanduser(substituted(str(path))))  # noqa: PTH111 (never raises)

@@ -2,20 +2,16 @@
 
 import json
 import os
-import re
 from pathlib import Path
-from typing import Any
 
 from evolve.errors import InvalidInput
-from evolve.hosts.configuration import configured
-from evolve.hosts.install import plugin
-from evolve.hosts.install.includes import Config
+from evolve.hosts.install import lossless, plugin
+from evolve.hosts.install.includes import Config, expanded, substituted
 from evolve.hosts.install.json_file import JsonFile, Keys
 from evolve.hosts.install.plan import Plan
 from evolve.hosts.install.plugin import ID, Entry
 
 VARIABLE = "OPENCLAW_STATE_DIR"
-_LOSSLESS = "lossless-claw"
 _PATHS = ("plugins", "load", "paths")
 _ALLOW = ("plugins", "allow")
 _DENY = ("plugins", "deny")
@@ -23,8 +19,6 @@ _SLOT = ("plugins", "slots", "contextEngine")
 _ENTRY = ("plugins", "entries", ID)
 _CONFIG = (*_ENTRY, "config")
 _ACCESS = (*_ENTRY, "hooks", "allowConversationAccess")
-_LOSSLESS_ENTRY = ("plugins", "entries", _LOSSLESS)
-_LOSSLESS_ENABLED = (*_LOSSLESS_ENTRY, "enabled")
 _CONTAINERS = (_PATHS, _PATHS[:2], _SLOT[:2], _ENTRY[:2], ("plugins",))
 
 
@@ -41,12 +35,12 @@ def install(home: Path) -> Plan:
     for keys in _CONTAINERS:
         if config.get(keys) is None:
             before[".".join(keys)] = None
-    lossless = _lossless_is_on(config)
-    notes = _carry_over(config, home) if lossless else []
+    switching = lossless.is_on(config, plugin.host_folder(VARIABLE))
+    notes = lossless.carry_over(config, _ENTRY, home, plugin.host_folder(VARIABLE)) if switching else []
 
     if not _copy().is_dir():
         for path in _load_paths(config):
-            if _expanded(path) != plugin.FOLDER:
+            if expanded(path) != plugin.FOLDER:
                 config.discard(_PATHS, path)
         if not _load_paths(config):
             config.append(_PATHS, str(plugin.FOLDER))
@@ -61,11 +55,11 @@ def install(home: Path) -> Plan:
         config.set(_SLOT, ID)
         if engine:
             notes.append(f"evolve takes the context engine's slot from {engine}. Uninstalling gives it back.")
-    if lossless:
-        before[".".join(_LOSSLESS_ENABLED)] = config.get(_LOSSLESS_ENABLED)
-        if config.get(_LOSSLESS_ENTRY) is None:
-            before[".".join(_LOSSLESS_ENTRY)] = None
-        config.set(_LOSSLESS_ENABLED, False)
+    if switching:
+        before[".".join(lossless.ENABLED)] = config.get(lossless.ENABLED)
+        if config.get(lossless.ENTRY) is None:
+            before[".".join(lossless.ENTRY)] = None
+        config.set(lossless.ENABLED, False)
 
     receipt.draft.text = f"{json.dumps(before, indent=2)}\n" if before else ""
     notes = [*plugin.notes_on(config.get(_CONFIG), home), *notes, *_vetoes(config), *_tool_policy(config)]
@@ -86,21 +80,19 @@ def uninstall() -> Plan:
     if config.get(_SLOT) == ID:
         restore(_SLOT)
         notes.append(f"The context engine's slot goes back to {config.get(_SLOT) or 'OpenClaw itself'}.")
-    if ".".join(_LOSSLESS_ENABLED) in receipt.value and config.get(_LOSSLESS_ENABLED) is False:
-        restore(_LOSSLESS_ENABLED)
-        notes.append(f"{_LOSSLESS} is enabled again.")
+    if ".".join(lossless.ENABLED) in receipt.value and config.get(lossless.ENABLED) is False:
+        restore(lossless.ENABLED)
+        notes.append(f"{lossless.ID} is enabled again.")
     if _copy().is_dir():  # it would be loaded without an entry too
         config.set((*_ENTRY, "enabled"), False)
-        notes.append(
-            f"OpenClaw's own copy of the plugin is off. `openclaw plugins uninstall {ID}` removes it."
-        )
+        notes.append(f"OpenClaw's own copy is off. `openclaw plugins uninstall {ID}` removes it.")
     else:
         config.remove(_ENTRY)
     if config.get(_ALLOW, list) != [ID]:  # an empty list would allow every plugin
         config.discard(_ALLOW, ID)
     for path in _load_paths(config):
         config.discard(_PATHS, path)
-    for keys in (_LOSSLESS_ENTRY, *_CONTAINERS):
+    for keys in (lossless.ENTRY, *_CONTAINERS):
         if ".".join(keys) in receipt.value and config.get(keys) in ([], {}):
             config.remove(keys)
     receipt.draft.text = ""
@@ -109,45 +101,30 @@ def uninstall() -> Plan:
 
 def entries() -> list[Entry]:
     config = Config(config_path())
-    folders = [*map(_expanded, _load_paths(config)), *filter(Path.is_dir, [_copy()])]
+    folders = [*map(expanded, _load_paths(config)), *filter(Path.is_dir, [_copy()])]
     # `openclaw plugins uninstall` leaves an entry that is only disabled.
     off = config.get(_ENTRY, dict) in (None, {"enabled": False})
     if off and config.get(_SLOT) != ID and not _load_paths(config):
         return []
-    allowed = config.get(_ALLOW, list)
+    allowed, clash = config.get(_ALLOW, list), lossless.is_on(config, plugin.host_folder(VARIABLE))
     missing = {
         f"`plugins.entries.{ID}.enabled` is false": config.get((*_ENTRY, "enabled")) is False,
         f"`plugins.allow` does not name {ID}": allowed and ID not in allowed,
         f"`plugins.slots.contextEngine` is not {ID}": config.get(_SLOT) != ID,
         f"`{'.'.join(_ACCESS)}` is not true": config.get(_ACCESS) is not True,
-        f"{_LOSSLESS} is enabled too, and its tools have the same names": _lossless_is_on(config),
+        f"{lossless.ID} is enabled too, and its tools have the same names": clash,
         "`plugins.load.paths` does not name the plugin's folder": not folders,
     }
     for folder in folders:
         missing[f"The plugin's files are not in {folder}"] = not (folder / "openclaw.js").is_file()
         missing[f"OpenClaw refuses the files in {folder}, as they are hard links"] = _shared(folder)
     problems = [f"{what}. Run `evolve install openclaw`." for what, holds in missing.items() if holds]
-    settings = _substituted(config.get(_CONFIG, dict) or {})
+    settings = substituted(config.get(_CONFIG, dict) or {})
     return [Entry(config_path(), settings, [*problems, *_vetoes(config)], _tool_policy(config))]
 
 
-def _substituted(value: Any) -> Any:
-    """OpenClaw fills in `${VARIABLE}`."""
-    if isinstance(value, dict):
-        return {key: _substituted(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_substituted(inner) for inner in value]
-    if isinstance(value, str):
-        return re.sub(r"\$\{([A-Z_][A-Z0-9_]*)\}", lambda found: os.environ.get(found[1], found[0]), value)
-    return value
-
-
-def _expanded(path: object) -> Path:
-    return Path(os.path.expanduser(_substituted(str(path))))  # noqa: PTH111 (never raises)
-
-
 def _shared(folder: Path) -> list[Path]:
-    """uv installs a package's files as hard links to its cache. OpenClaw loads no such file, but in Nix."""
+    """uv installs files as hard links to its cache. OpenClaw loads no such file outside Nix."""
     files = [] if folder.is_relative_to("/nix/store") else folder.glob("*")
     return [path for path in files if path.is_file() and path.stat().st_nlink > 1]
 
@@ -168,9 +145,9 @@ def _open() -> tuple[Config, JsonFile]:
     return config, receipt
 
 
-def _copy(name: str = ID) -> Path:
-    """Where `openclaw plugins install` puts a plugin."""
-    return plugin.host_folder(VARIABLE) / "extensions" / name
+def _copy() -> Path:
+    """Where `openclaw plugins install` puts the plugin."""
+    return plugin.host_folder(VARIABLE) / "extensions" / ID
 
 
 def _load_paths(config: Config) -> list[str]:
@@ -185,39 +162,7 @@ def _load_paths(config: Config) -> list[str]:
             return False
 
     paths = config.get(_PATHS, list) or []
-    return [path for path in paths if isinstance(path, str) and ours(_expanded(path))]
-
-
-def _lossless_is_on(config: Config) -> bool:
-    known = config.get(_LOSSLESS_ENTRY, dict) is not None or config.get(_SLOT) == _LOSSLESS
-    return (known or _copy(_LOSSLESS).is_dir()) and config.get(_LOSSLESS_ENABLED) is not False
-
-
-def _carry_over(config: Config, home: Path) -> list[str]:
-    configured({}, home)  # a fault in the store's settings must not pass for a fault in each key
-    theirs: dict[str, Any] = config.get((*_LOSSLESS_ENTRY, "config"), dict) or {}
-    carried = {key: value for key, value in theirs.items() if _has_effect(key, value, home)}
-    for key, value in carried.items():
-        if config.get((*_CONFIG, key)) is None:
-            config.set((*_CONFIG, key), value)
-    # Its leave to choose a summary model, without which `summaryModel` is refused.
-    if (leave := config.get((*_LOSSLESS_ENTRY, "llm"))) and config.get((*_ENTRY, "llm")) is None:
-        config.set((*_ENTRY, "llm"), leave)
-    named = os.environ.get("LCM_DATABASE_PATH") or theirs.get("dbPath") or theirs.get("databasePath")
-    database = _expanded(named or plugin.host_folder(VARIABLE) / "lcm.db")
-    notes = [f"{_LOSSLESS} is disabled, because its tools have the same names. Its data stays as it is."]
-    if carried:
-        notes.append(f"These of its settings are carried over: {', '.join(carried)}.")
-    if left := [key for key in theirs if key not in carried]:
-        notes.append(f"These are not, because evolve has no use for them: {', '.join(left)}.")
-    return [*notes, f'To bring its history across, run `evolve import "{database}"`.']
-
-
-def _has_effect(key: str, value: Any, home: Path) -> bool:
-    try:
-        return key != "enabled" and not configured({key: value}, home).unused
-    except InvalidInput:
-        return False
+    return [path for path in paths if isinstance(path, str) and ours(expanded(path))]
 
 
 def _vetoes(config: Config) -> list[str]:

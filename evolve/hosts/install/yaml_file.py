@@ -23,6 +23,16 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_multi_constructor("", lambda _, tag, node: Computed(tag))
 
 
+class _Places(yaml.SafeLoader):
+    """An alias stands where it is written, and not where its anchor is."""
+
+    def compose_node(self, parent: Node | None, index: Node | int | None) -> Node:
+        if self.check_event(yaml.AliasEvent):
+            alias = self.get_event()  # type: ignore[no-untyped-call]
+            return yaml.ScalarNode("", "", alias.start_mark, alias.end_mark)
+        return super().compose_node(parent, index)
+
+
 class YamlList:
     """A file that holds one list. `value` is always what the draft's text says."""
 
@@ -84,8 +94,10 @@ class YamlList:
         for key in keys:
             if isinstance(node, SequenceNode):
                 node = node.value[key]
-            elif not (node := {name.value: value for name, value in node.value}.get(key)):
-                raise self.draft.refusal(f"`{key}` comes from a merge key")
+            else:
+                node = {name.value: value for name, value in node.value}.get(key)
+            if not isinstance(node, MappingNode | SequenceNode):
+                raise self.draft.refusal(f"`{key}` comes from an alias. Write it out.")
         found: Node = node
         return found
 
@@ -95,7 +107,7 @@ class YamlList:
 
     def _parse(self) -> None:
         try:
-            self._root: Node | None = yaml.compose(self.draft.text, _Loader)
+            self._root: Node | None = yaml.compose(self.draft.text, _Places)
             value = yaml.load(self.draft.text, _Loader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
