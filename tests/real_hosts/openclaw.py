@@ -61,6 +61,8 @@ class OpenClaw:
         model = {"id": "main", "name": "main", "contextWindow": 128_000, "maxTokens": 4096}
         provider = {"baseUrl": f"{self.model.url}/v1", "apiKey": "none", "api": "openai-completions"}
         provider["models"] = [model, model | {"id": "small", "name": "small"}]
+        anthropic = {"baseUrl": self.model.url, "api": "anthropic-messages"}
+        providers = {"mock": provider, "claude": provider | anthropic}
         agent = {"workspace": str(self.workspace), "skipBootstrap": True, "heartbeat": {"every": "0m"}}
         auth = {"mode": "token", "token": "for-the-tests"}
         return {
@@ -71,7 +73,7 @@ class OpenClaw:
             "browser": {"enabled": False},
             "logging": {"file": str(self.root / "openclaw.log")},
             "gateway": {"mode": "local", "bind": "loopback", "port": self.port, "auth": auth},
-            "models": {"mode": "replace", "catalogRefresh": {"enabled": False}, "providers": {"mock": provider}},
+            "models": {"mode": "replace", "catalogRefresh": {"enabled": False}, "providers": providers},
             "agents": {"defaults": agent | {"model": {"primary": "mock/main"}}},
             "tools": {"deny": ["group:web", "browser"]},
             "plugins": {
@@ -81,20 +83,20 @@ class OpenClaw:
             },
         }
 
-    def _run(self, *command):
+    def run(self, *command):
         done = subprocess.run(
             command, env=self.environment, cwd=self.root, capture_output=True, text=True, timeout=PATIENCE
         )
         assert done.returncode == 0, done.stdout + done.stderr
-        return json.loads(done.stdout)
+        return done.stdout
 
     def evolve(self, *arguments):
-        return self._run(sys.executable, "-m", "evolve", *arguments, "--json")
+        return json.loads(self.run(sys.executable, "-m", "evolve", *arguments, "--json"))
 
     def stored(self, key):
         """`(role, text)` of each message that evolve has of a session."""
-        query = f"select role, text from messages join sessions using (session_id) where key = '{key}' order by seq"
-        return [(row["role"], row["text"]) for row in self.evolve("sql", query)]
+        query = f"from messages join sessions using (session_id) where key = '{key}' order by seq"
+        return [(row["role"], row["text"]) for row in self.evolve("sql", f"select role, text {query}")]
 
     def engines(self):
         """The ids of the `evolve serve` processes that this OpenClaw started."""
@@ -124,7 +126,7 @@ class OpenClaw:
     def local(self, key, text, *replies):
         """One turn without a gateway."""
         with self.replying(*replies) as requests:
-            self._run(PROGRAM, "agent", "--local", "--session-key", key, "--json", "-m", text)
+            self.run(PROGRAM, "agent", "--local", "--session-key", key, "--json", "-m", text)
         return requests
 
     @contextmanager
@@ -136,7 +138,9 @@ class OpenClaw:
             until(lambda: "[gateway] ready" in self.log.read_text() or process.poll() is not None)
             assert process.poll() is None, self.log.read_text()
             address = f"ws://127.0.0.1:{self.port}"
-            with connect(address, proxy=None, max_size=None, max_queue=None, ping_interval=None) as self._socket:
+            with connect(
+                address, proxy=None, max_size=None, max_queue=None, ping_interval=None
+            ) as self._socket:
                 self._frames = []
                 self._frame(lambda frame: frame.get("event") == "connect.challenge")
                 client = {"id": "gateway-client", "mode": "backend", "version": "1", "platform": "linux"}
@@ -183,6 +187,13 @@ class OpenClaw:
         with self.replying(*replies) as requests:
             self.send(key, text)
         return requests
+
+    def configure(self, **entry):
+        """Change the plugin's entry while the gateway runs, which loads the plugin again."""
+        patch = json.dumps({"plugins": {"entries": {"evolve": entry}}})
+        replaced = ["plugins.entries.evolve.config.command", "plugins.entries.evolve.llm.allowedModels"]
+        self.call("config.patch", raw=patch, baseHash=self.call("config.get")["hash"], replacePaths=replaced)
+        until(lambda: not self.engines())
 
     def control(self, key, operation):
         action = {"pluginId": "evolve", "actionId": "lcm-control", "payload": {"operation": operation}}

@@ -76,9 +76,8 @@ async function assemble(turn, prompt) {
   try {
     const transcript = await sessions().follow(turn);
     const answer = await transcript?.ask("assemble", { budget: Math.floor(tokenBudget), prompt });
-    if (answer?.items) {
-      return { messages: messagesOf(answer.items, transcript.records, messages), estimatedTokens: answer.tokens };
-    }
+    const { items, tokens: estimatedTokens } = answer ?? {};
+    if (items) return { messages: messagesOf(items, transcript.records, messages), estimatedTokens };
   } catch (error) {
     sessions().tell(`a context could not be built, so OpenClaw's own is used (${error.message})`);
   }

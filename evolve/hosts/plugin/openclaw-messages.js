@@ -18,7 +18,7 @@ export function messagesOf(items, records, offered) {
     // The host renames calls in its history, and each result must name its call as that is shown.
     callsIn(stored).forEach((call, index) => calls.set(call.id, callsIn(shown)[index] ?? call));
     if (!chat) return shown ? [shown] : [];
-    const made = fromChat(chat, at ?? 0, calls);
+    const made = fromChat(chat, at ?? undefined, calls);
     return [shown ? { ...shown, content: made.content } : made];
   });
   return [...messages, ...unrecorded];
@@ -52,21 +52,21 @@ function messageIn({ type, message, timestamp, customType, content, display, sum
 }
 
 function fromChat({ role, content, tool_calls = [], tool_call_id }, timestamp, calls) {
-  const blocks = typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []).map(blockOf);
+  const blocks = [content ?? []].flat().map(blockOf);
   if (role === "tool") {
     const { id = tool_call_id, name = "tool" } = calls.get(tool_call_id) ?? {};
     return { role: "toolResult", toolCallId: id, toolName: name, content: blocks, isError: false, timestamp };
   }
   if (role !== "assistant") return { role: "user", content: blocks, timestamp };
   for (const { id, function: made } of tool_calls) {
-    const call = { type: "toolCall", id, name: made.name, ...calls.get(id), arguments: parsed(made.arguments) };
-    calls.set(id, call);
-    blocks.push(call);
+    if (!calls.has(id)) calls.set(id, { type: "toolCall", id, name: made.name });
+    blocks.push({ ...calls.get(id), arguments: parsed(made.arguments) });
   }
   return { role, content: blocks, stopReason: tool_calls.length ? "toolUse" : "stop", timestamp };
 }
 
 function blockOf(part) {
+  if (typeof part === "string") return { type: "text", text: part };
   if (part.type !== "image_url") return part;
   const [, mimeType, data] = /^data:([^;]+);base64,(.*)/s.exec(part.image_url.url) ?? [];
   return data ? { type: "image", mimeType, data } : { type: "text", text: part.image_url.url };

@@ -39,14 +39,15 @@ class Sessions {
     this.tell = this.#engine.tell;
   }
 
-  /** The session's transcript, caught up. Undefined if the host keeps none. */
-  async follow(where) {
+  /** The session's transcript, caught up. Undefined if the host has none, unless one is `expected`. */
+  async follow(where, { expected = false } = {}) {
     try {
       const target = targetOf(where);
       if (!target) return undefined;
       const followed = this.#followed.get(target.sessionId) ?? this.#open(target);
       followed.idle.refresh();
       await followed.catchUp();
+      if (expected) followed.ensureHeader();
       return followed.transcript.records.length ? followed.transcript : undefined;
     } catch (error) {
       this.tell(`OpenClaw's transcript could not be read (${error.message})`, { outage: true });
@@ -105,13 +106,30 @@ class Followed {
     return (this.#reading = this.#reading.then(read, read));
   }
 
+  /** Stands in for a header that the host has not written. */
+  ensureHeader() {
+    const { records } = this.transcript;
+    if (records.length) return;
+    const timestamp = new Date().toISOString();
+    records.push({ type: "session", id: this.#target.sessionId, timestamp, cwd: this.#workspace });
+  }
+
+  get #workspace() {
+    return shared.api.runtime.agent.resolveAgentWorkspaceDir(shared.api.config, this.#target.agentId);
+  }
+
   async #read() {
     for (let more = true; more; ) {
       const page = await this.#page();
-      if (page?.kind === "reset") this.transcript.restart([]);
-      else if (page?.kind !== "page") return;
-      else if (page.requiredBytes) throw new Error("one of its records is over 64 MiB");
-      for (const { event } of page.events ?? []) this.#add(event);
+      if (!page?.cursor) return;
+      if (page.requiredBytes) throw new Error("one of its records is over 64 MiB");
+      if (page.kind === "reset" || !this.#cursor) this.transcript.restart([]);
+      for (const { event } of page.events ?? []) {
+        if (event.type !== "session") this.ensureHeader();
+        // A session that opens with a command is given the gateway's own folder, which is no project.
+        const misplaced = event.type === "session" && event.cwd === process.cwd();
+        this.transcript.records.push(misplaced ? { ...event, cwd: this.#workspace } : event);
+      }
       this.#cursor = page.cursor;
       more = page.kind === "reset" || page.hasMore;
     }
@@ -124,12 +142,6 @@ class Followed {
       // A retry may read only up to the turn's prompt, and the first attempt has read past it.
       if (error.name !== "SessionTranscriptReadFenceError") throw error;
     }
-  }
-
-  #add(record) {
-    const { records } = this.transcript;
-    if (!records.length && record.type !== "session") records.push({ type: "session", id: this.#target.sessionId });
-    records.push(record);
   }
 }
 

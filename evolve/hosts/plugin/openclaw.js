@@ -41,13 +41,16 @@ function recallTool(api, tool, where) {
 async function command(api, context) {
   if (!context.isAuthorizedSender) return { text: "This command is for authorised senders." };
   const model = lend(context.runtimeContext?.llm ?? api.runtime.llm);
-  const said = await sessions().ask(context, "command", { line: context.args ?? "" }, model);
+  // A command can be a session's first message, and is written down only after its answer.
+  const transcript = await sessions().follow(context, { expected: true });
+  const said = await transcript?.ask("command", { line: context.args ?? "" }, model);
   return { text: [said?.text ?? UNAVAILABLE, ...sessions().notices.splice(0)].join("\n\n") };
 }
 
 async function controlAction({ sessionKey, agentId, payload }) {
   const result = await control({ sessionKey, agentId, operation: payload?.operation });
-  return result.reasonCode ? { ok: false, code: result.reasonCode, error: result.reasonCode } : { ok: true, result };
+  const code = result.reasonCode;
+  return code ? { ok: false, code, error: code.replace("_", " ") } : { ok: true, result };
 }
 
 export default {
@@ -59,9 +62,9 @@ export default {
     api.registerAgentToolResultMiddleware(screen, { runtimes: ["openclaw"] });
     api.on("session_end", (event, where) => sessions().ended({ ...where, ...event }));
     for (const tool of tools) api.registerTool((where) => recallTool(api, tool, where), { name: tool.name });
+    const description = "evolve's memory: status, correct, compact, doctor, backup";
     for (const name of ["evolve", "lossless", "lcm"]) {
-      const description = "evolve's memory: status, correct, compact, doctor, backup";
-      api.registerCommand({ name, description, acceptsArgs: true, handler: (context) => command(api, context) });
+      api.registerCommand({ name, description, acceptsArgs: true, handler: (said) => command(api, said) });
     }
     api.session?.controls?.registerSessionAction?.({
       id: "lcm-control",
