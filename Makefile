@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 TYPED := build/typed/evolve
 HOSTS := build/hosts
 
-.PHONY: test test-hosts lint types demo schemas golden clean
+.PHONY: test test-hosts test-ui lint types demo schemas golden clean
 
 test: lint types
 	$(BIN)/pytest -q -n auto
@@ -12,6 +12,10 @@ test: lint types
 # The real DSH and OpenClaw, against a scripted model. Needs micromamba, for Node 24 and bubblewrap.
 test-hosts: $(VENV)/.dev $(HOSTS)/.dsh $(HOSTS)/.openclaw
 	$(BIN)/pytest -q -n 2 --dist loadfile tests/real_hosts
+
+# The page in a real browser. Needs `chromium` on PATH, and a font with Chinese in it.
+test-ui: $(VENV)/.playwright
+	$(BIN)/pytest -q tests/ui
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -40,6 +44,10 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(VENV)/.playwright: $(VENV)/.dev
+	$(BIN)/pip install --quiet playwright
 	touch $@
 
 $(HOSTS)/.tools:

@@ -15,6 +15,7 @@ _COMMANDS = {
     "install": ("installing:install", "Connect evolve to dsh, openclaw or claude-code."),
     "uninstall": ("installing:uninstall", "Take it out again. The store stays."),
     "status": ("upkeep:status", "Show where the store is and what it holds."),
+    "ui": ("ui:ui", "Serve a local page to browse, review and benchmark."),
     "sessions": ("browsing:sessions", "List and inspect sessions."),
     "messages": ("browsing:messages", "Read messages."),
     "summaries": ("browsing:summaries", "List and read summaries."),

@@ -1,4 +1,4 @@
-"""The questions that the command line asks of the tables."""
+"""The questions that the command line and the page ask of the tables."""
 
 from datetime import datetime
 from typing import Any
@@ -50,14 +50,34 @@ def sessions(
     before: datetime | None,
     limit: int,
     offset: int,
+    containing: str | None = None,
+    parent: str | None = None,
 ) -> list[Row]:
     filters = {
+        "contains(lower(concat_ws(' ', title, session_id, project)), lower(?))": containing,
+        "parent_id = ?": parent,
         "host = ?": host,
         "contains(project, ?)": project,
         "coalesce(ended_at, started_at) >= ?": since,
         "started_at < ?": before,
     }
     return page(connection, "from sessions", filters, "ended_at desc nulls last, session_id", limit, offset)
+
+
+def hosts(connection: Connection) -> dict[str, int]:
+    """With how many sessions each has."""
+    return dict(connection.execute("select host, count(*) from sessions group by 1 order by 1").fetchall())
+
+
+def troubles(connection: Connection, session_ids: list[str]) -> dict[tuple[str, str], int]:
+    """How many of `error`, `correction` and `loop` each of these sessions has, where it has any."""
+    query = """
+        select session_id, kind, count(*) from (
+            select session_id, 'error' as kind from tool_calls where is_error
+            union all select session_id, 'correction' from corrections
+            union all select session_id, 'loop' from stuck_signals
+        ) where session_id in (select unnest(?::varchar[])) group by all"""
+    return {(name, kind): n for name, kind, n in connection.execute(query, [session_ids]).fetchall()}
 
 
 def session(connection: Connection, session_id: str) -> Row:

@@ -1,0 +1,1 @@
+"""The page that `evolve ui` serves. Its routes are internal."""

@@ -1,0 +1,66 @@
+"""What the model sees now, and the way down from there to the original messages."""
+
+import os
+import shlex
+import subprocess
+
+from starlette.responses import Response
+
+from evolve.cli.web import charts
+from evolve.cli.web.rendering import arguments
+from evolve.cli.web.sessions import named
+from evolve.cli.web.visit import PAGE, Visit
+from evolve.projections import browse, dag, timeline
+from evolve.projections.explorer import context_in
+
+SHEET = 30_000
+"""Characters of a text on one page."""
+
+_quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
+
+
+def explorer(visit: Visit) -> Response:
+    with visit.projector.reading() as connection:
+        session = named(visit, connection)
+        name = session["session_id"]
+        context = context_in(connection, visit.log, name, visit.settings)
+        spans = list(dag.spans(connection, name).values())
+        reductions = timeline.reductions(connection, name, **visit.paging("reductions"))
+    return visit.show(
+        "context",
+        session=session,
+        context=context,
+        page=visit.page(context.parts[visit.number("offset") :]),
+        tiers=charts.tiers(spans, 0, max(session["message_count"] - 1, 0)),
+        reductions=visit.page(reductions, "reductions"),
+        command=_quoted(["evolve", "compact", "--budget", str(context.budget), "--", name]),
+    )
+
+
+def summary(visit: Visit) -> Response:
+    with visit.projector.reading() as connection:
+        row = browse.summary(connection, visit.text("id"))
+        session, spans = (
+            browse.session(connection, row["session_id"]),
+            dag.spans(connection, row["session_id"]),
+        )
+        sources = timeline.previews(connection, row["sources"][visit.number("offset") :][: PAGE + 1])
+    span = spans.get(row["summary_id"])
+    return visit.show(
+        "summary",
+        session=session,
+        summary=row,
+        span=span,
+        spans=spans,
+        tiers=charts.tiers(dag.below(spans, span.summary_id), span.first, span.last) if span else [],
+        page=visit.page(sources),
+        sheet=SHEET,
+    )
+
+
+def message(visit: Visit) -> Response:
+    with visit.projector.reading() as connection:
+        row = timeline.message(connection, visit.text("id"))
+        session = browse.session(connection, row["session_id"])
+    calls = "\n\n".join(f"[{call['tool']}]\n{arguments(call['arguments'])}" for call in row["calls"])
+    return visit.show("message", session=session, message=row, calls=calls, sheet=SHEET)

@@ -1,0 +1,70 @@
+"""The benchmark that the page has running. There is one at a time, and it outlives the request."""
+
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from threading import Lock, Thread
+
+from evolve.bench import runs
+from evolve.bench.report import Report
+from evolve.bench.watch import Cancelled, Watch
+from evolve.errors import Busy, EvolveError
+
+
+class Job:
+    def __init__(self, home: Path, title: str, work: Callable[["Job"], Report]) -> None:
+        self.title, self.step = title, "Reading"
+        self.share: float | None = None
+        """How much is done, if that can be told."""
+        self.cancelling = False
+        self.warnings: list[str] = []
+        self.report: str | None = None
+        self.failure: str | None = None
+        self.watch = Watch(lambda step: setattr(self, "step", step))
+        self._started = time.monotonic()
+        self.thread = Thread(target=self._run, args=(home, work), daemon=True)
+
+    @property
+    def running(self) -> bool:
+        return not (self.report or self.failure)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def cancel(self) -> None:
+        self.cancelling = True
+        self.watch.cancel()
+
+    def _run(self, home: Path, work: Callable[["Job"], Report]) -> None:
+        try:
+            report = work(self)
+            runs.save(home, report)
+            self.report = report.id
+        except Cancelled:
+            self.failure = "The run was cancelled, and no report was kept."
+        except (EvolveError, OSError) as error:
+            self.failure = f"The run failed: {error}"
+        except Exception:
+            logging.getLogger("evolve").exception("the benchmark crashed")
+            self.failure = "The run crashed. The terminal that runs `evolve ui` has the details."
+
+
+class Jobs:
+    def __init__(self, home: Path) -> None:
+        self._home, self._lock = home, Lock()
+        self.latest: Job | None = None
+
+    def start(self, title: str, work: Callable[[Job], Report]) -> None:
+        with self._lock:
+            if self.latest and self.latest.running:
+                raise Busy("a benchmark is running already; wait for it, or cancel it")
+            self.latest = Job(self._home, title, work)
+            self.latest.thread.start()
+
+    def close(self) -> None:
+        """Gives a run a moment to remove its scratch store."""
+        if self.latest:
+            self.latest.cancel()
+            self.latest.thread.join(3)

@@ -1,0 +1,46 @@
+"""A run request by request, which reports leave out. The benchmark's own meter measures it again."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from evolve.bench.measures import Meter
+from evolve.bench.policies import Compressed, Policy, Uncompressed
+from evolve.bench.recording import Finder, Recording
+from evolve.chat import size
+from evolve.context.window import Window
+from evolve.events import Event, Message
+from evolve.live import Live
+from evolve.settings import Settings
+
+
+class Request(Struct, frozen=True):
+    tokens: int
+    cost: float
+    output: int
+    tools: list[str]
+    """Those that the response called."""
+
+
+def _request(meter: Meter, context: Sequence[Message], response: Message) -> Request:
+    return Request(*meter.send(context), size(response), [call.tool for call in response.calls])
+
+
+def of_live(session: str, events: Sequence[Event], turns: int, settings: Settings) -> Iterator[Request]:
+    """The model's responses are the last `turns` of the log. Any before them came with the scenario."""
+    responses = [event for event in events if isinstance(event, Message) and event.role == "assistant"]
+    own = {response.id for response in responses[len(responses) - turns :]}
+    live, meter = Live(Window(session)), Meter(settings.prices, Finder(()))
+    for event in events:
+        if isinstance(event, Message) and event.id in own:
+            yield _request(meter, [message for message, _ in live.context()], event)
+        live.add(event, settings)
+
+
+def of_replay(recorded: Recording, arm: str, settings: Settings) -> Iterator[Request]:
+    policy: Policy = (Compressed if arm == "on" else Uncompressed)(recorded.session_id, settings)
+    meter = Meter(settings.prices, Finder(()))
+    for place, event in enumerate(recorded.events):
+        if isinstance(event, Message) and place in recorded.needs:
+            yield _request(meter, policy.context(), event)
+        policy.add(event)

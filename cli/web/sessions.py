@@ -1,0 +1,97 @@
+"""The list of sessions, search, and one session's timeline."""
+
+from bisect import bisect_left, bisect_right
+
+from msgspec import structs
+from starlette.responses import Response
+
+from evolve.cli.web import charts
+from evolve.cli.web.visit import PAGE, Visit
+from evolve.errors import InvalidInput, NotFound
+from evolve.projections import browse, timeline
+from evolve.projections.dag import spans
+from evolve.projections.database import Connection
+from evolve.projections.history import StoredHistory
+from evolve.projections.milestones import milestones
+from evolve.projections.sizes import sizes
+from evolve.projections.sql import Row
+from evolve.recall.history import Hits, Query
+
+STRETCH = 100
+"""Messages on one page of a timeline."""
+_MOST_HITS = 1000
+
+
+def named(visit: Visit, connection: Connection) -> Row:
+    if not visit.text("id"):
+        raise NotFound("the address names no session")
+    try:
+        return browse.session(connection, browse.session_named(connection, visit.text("id")))
+    except NotFound as error:  # one that is damaged from the start has no row
+        raise NotFound(". ".join([str(error), *visit.problems])) from None
+
+
+def listing(visit: Visit) -> Response:
+    with visit.projector.reading() as connection:
+        rows = browse.sessions(
+            connection,
+            containing=visit.text("q").strip() or None,
+            host=visit.text("host") or None,
+            parent=visit.text("parent") or None,
+            project=None,
+            since=None,
+            before=None,
+            **visit.paging(),
+        )
+        troubles = browse.troubles(connection, [row["session_id"] for row in rows])
+        hosts = browse.hosts(connection)
+    return visit.show("sessions", page=visit.page(rows), troubles=troubles, hosts=hosts)
+
+
+def search(visit: Visit) -> Response:
+    offset, hits, refusal = visit.number("offset", most=_MOST_HITS), Hits([], 0), None
+    if pattern := visit.text("q"):
+        mode = "regex" if visit.text("regex") else "full_text"
+        query = Query(pattern, mode, limit=offset + PAGE + 1, session=visit.text("session") or None)
+        try:
+            hits = StoredHistory(visit.projector).search(query, None)
+        except InvalidInput as error:
+            refusal = str(error)
+    page = visit.page(hits.best[offset:_MOST_HITS])
+    return visit.show("search", 400 if refusal else 200, page=page, total=hits.total, refusal=refusal)
+
+
+def session(visit: Visit) -> Response:
+    with visit.projector.reading() as connection:
+        row = named(visit, connection)
+        name, count = row["session_id"], row["message_count"]
+        at = min(visit.number("at"), max(count - 1, 0))
+        start = at - at % STRETCH
+        passed = milestones(connection, name)
+        marks = timeline.marks(connection, name, passed)
+        messages = timeline.stretch(connection, name, passed, start, start + STRETCH)
+        sized = sizes(connection, name, passed, spans(connection, name), visit.settings)
+    # Without a chosen message, the next mark may be the very first message.
+    chosen = at if visit.text("at") else -1
+    return visit.show(
+        "session",
+        session=row,
+        messages=messages,
+        start=start,
+        stretch=STRETCH,
+        chosen=chosen,
+        plot=charts.plot(structs.asdict(sized), count),
+        shown=[charts.across(place, count) for place in (start, min(start + STRETCH, count) - 1)],
+        marks={kind: _mark(places, chosen, max(count, 1)) for kind, places in marks.items()},
+    )
+
+
+def _mark(places: list[int], chosen: int, count: int) -> Row:
+    before, after = bisect_left(places, chosen), bisect_right(places, chosen)
+    return {
+        "count": len(places),
+        "here": after if after > before else None,
+        "previous": places[before - 1] if before else None,
+        "next": places[after] if after < len(places) else None,
+        "lane": charts.lane(places, count),
+    }

@@ -1,0 +1,30 @@
+// The server writes every page. This adds keys, and follows a running benchmark.
+
+addEventListener("keydown", (event) => {
+  const typing = event.target.matches("input, select, textarea");
+  if (typing || event.metaKey || event.ctrlKey || event.altKey) return;
+  const target = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
+  if (!target) return;
+  event.preventDefault();
+  if (target.matches("input")) target.focus();
+  else target.click();
+});
+
+document.querySelector("[data-back]")?.addEventListener("click", () => history.back());
+
+async function follow(step, bar) {
+  for (;;) {
+    const job = await (await fetch("/bench/progress")).json();
+    if (!job.running) return location.replace("/bench?follow=1");
+    step.textContent = job.step;
+    if (job.share) bar.value = job.share;
+    await new Promise((resolve) => setTimeout(resolve, 400));
+  }
+}
+
+const step = document.querySelector("#step");
+if (step) {
+  follow(step, document.querySelector("progress")).catch(() => {
+    step.textContent = "evolve ui no longer answers. If it was stopped, so was the run.";
+  });
+}

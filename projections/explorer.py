@@ -1,0 +1,192 @@
+"""What the model sees now in a stored session, and what each part costs. It appends nothing.
+
+Folding a long session takes seconds. So the tables say where the latest cut left off, and the live
+session's own window is given only the events that can still matter.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal, get_args
+
+from msgspec import Struct, structs
+
+from evolve import ids
+from evolve.context.assembly import shown_entries, shown_summaries
+from evolve.context.facts import Facts
+from evolve.context.window import Node, Window
+from evolve.errors import NotFound
+from evolve.events import Cut, Event, Injection, Message, Summary
+from evolve.folds.actions import readable
+from evolve.folds.timeline import Timeline
+from evolve.log import records
+from evolve.log.blobs import Blobs
+from evolve.log.log import Log
+from evolve.projections.dag import spans
+from evolve.projections.database import Connection
+from evolve.projections.milestones import PLACED, Milestone, milestones
+from evolve.projections.projector import Projector
+from evolve.projections.sizes import SHOWN, forgets
+from evolve.settings import Settings
+from evolve.tokens import PER_MESSAGE, shorten, tokens
+
+Kind = Literal["system", "summary", "notes", "injection", "user", "assistant", "tool"]
+
+MOST_LISTED = 1000
+"""Messages. Earlier ones that are still in the context are only counted."""
+
+_WANTED = f"""
+select log_offset, seq, coalesce(task, 0) from ({PLACED})
+where not abandoned and (
+    kind = 'boundary' or kind = 'withdrawal' or log_offset = $cut
+    or (kind in ('message', 'observation', 'reduction') and seq >= $start)
+    or (kind = 'injection' and task >= $task)
+    or (kind = 'message' and role = 'system')
+    or (kind = 'reduction' and seq in (
+        select r.seq from reductions r join messages m using (message_id)
+        where m.session_id = $id and role = 'system')))
+order by seq, kind <> 'observation', log_offset
+"""
+_SUMMARIES = """
+select data, blob from events
+where session_id = $id and kind = 'summary' and log_offset < $cut and (data ->> 'summary_id') in $names
+order by log_offset
+"""
+_UNLISTED = f"""
+select role, count(*), sum(tokens) from ({SHOWN})
+where role <> 'system' and seq > $gone and seq < $start group by role
+"""
+
+
+class Part(Struct, frozen=True):
+    """One message of the context."""
+
+    kind: Kind
+    id: str | None
+    """The stored message or summary, if it is one."""
+    tokens: int
+    text: str
+    """Its start, if it has an `id` that opens the rest."""
+    reduced: bool = False
+
+
+class Context(Struct, frozen=True):
+    session_id: str
+    budget: int
+    """The setting. The log does not say which budget a session ran with."""
+    tokens: int
+    by_kind: dict[Kind, int]
+    cuts: int
+    parts: list[Part]
+    """In the order sent."""
+    unlisted: int
+    """How many more messages precede the latest `MOST_LISTED`. The totals include them."""
+
+
+def context_of(log: Log, session_id: str, settings: Settings) -> Context:
+    with Projector(log, settings).reading() as connection:
+        return context_in(connection, log, session_id, settings)
+
+
+def context_in(connection: Connection, log: Log, session_id: str, settings: Settings) -> Context:
+    """For a caller that has the tables open."""
+    query = "select message_count from sessions where session_id = ?"
+    if not (row := connection.execute(query, [session_id]).fetchone()):
+        raise NotFound(f"there is no session {session_id!r:.80}")
+    passed = milestones(connection, session_id)
+    cuts = [milestone for milestone in passed if milestone.kind == "cut"]
+    dag = spans(connection, session_id)
+    gone = max(
+        [
+            -1,
+            *(dag[name].last for cut in cuts[-1:] for name in cut.summaries if name in dag),
+            *(m.seq for m in passed if forgets(m, settings.new_session_retain_depth)),
+        ]
+    )
+    start = _step_at(connection, session_id, gone + 1, row[0] - MOST_LISTED)
+    window = _window(connection, log, session_id, settings, cuts[-1] if cuts else None, gone, start)
+    parts = list(_parts(window))
+    unlisted = connection.execute(_UNLISTED, {"id": session_id, "gone": gone, "start": start}).fetchall()
+    totals = Counter({role: size for role, _, size in unlisted})
+    for part in parts:
+        totals[part.kind] += part.tokens
+    by_kind = {kind: totals[kind] for kind in get_args(Kind) if totals[kind]}
+    hidden = sum(count for _, count, _ in unlisted)
+    return Context(session_id, settings.budget, totals.total(), by_kind, len(cuts), parts, hidden)
+
+
+def _step_at(connection: Connection, session_id: str, first: int, wanted: int) -> int:
+    """Where the listed messages begin: not between a call and its result."""
+    query = "select min(seq) from messages where session_id = ? and seq >= ? and role <> 'tool'"
+    found = connection.execute(query, [session_id, wanted]).fetchall()[0][0]
+    return first if wanted <= first else int(found or wanted)
+
+
+def _window(
+    connection: Connection,
+    log: Log,
+    session_id: str,
+    settings: Settings,
+    cut: Milestone | None,
+    gone: int,
+    start: int,
+) -> Window:
+    query = "select coalesce(max(task), 0) from messages where session_id = ? and seq <= ?"
+    first_task = connection.execute(query, [session_id, start]).fetchall()[0][0]
+    values = {"id": session_id, "cut": cut.log_offset if cut else -1}
+    wanted = connection.execute(_WANTED, values | {"start": start, "task": first_task}).fetchall()
+    events = _events(connection, log, session_id, [offset for offset, _, _ in wanted])
+    window, timeline = Window(session_id, task=first_task), Timeline()
+    for offset, seq, task in wanted:
+        event = events[offset]
+        if isinstance(event, Injection) and event.type == "reset" and seq < start - 1:
+            continue
+        if isinstance(event, Cut):
+            rows = connection.execute(_SUMMARIES, values | {"names": list(event.summaries)}).fetchall()
+            worded = {s.summary_id: s for row in rows if isinstance(s := _event(log, *row), Summary)}
+            window.draft = [Node(worded[name], Facts()) for name in event.summaries if name in worded]
+        window.add(structs.replace(timeline.add(event), task=max(task, first_task)), settings)
+        if cut and offset < cut.log_offset and seq <= gone and window.tail and _stays(event):
+            window.drafted = len(window.tail)
+    return window
+
+
+def _stays(event: Event) -> bool:
+    """A cut moves it in front of the fresh tail."""
+    return isinstance(event, Message) or (isinstance(event, Injection) and event.type != "reset")
+
+
+def _events(connection: Connection, log: Log, session_id: str, offsets: Sequence[int]) -> dict[int, Event]:
+    query = """
+        select log_offset, data, blob from events
+        where session_id = ? and log_offset in (select unnest(?::int[]))"""
+    rows = connection.execute(query, [session_id, offsets]).fetchall()
+    return {offset: _event(log, data, blob) for offset, data, blob in rows}
+
+
+def _event(log: Log, data: str, blob: str | None) -> Event:
+    return records.decode(Blobs(log.root / "blobs").get(blob) if blob else data.encode())
+
+
+def _parts(window: Window) -> Iterator[Part]:
+    """In the order of `assemble`, which keeps no track of where each message came from."""
+    entries = window.system + window.offers + window.tail
+    reduced = {entry.id for entry in entries if entry.original}
+
+    def part(message: Message, size: int) -> Part:
+        if message.origin == "evolve" and (message.role == "user" or not message.id):
+            return Part("injection" if message.id else "tool", None, size, _own_text(message))
+        name = ids.message_id(window.session, message.id)
+        calls = "".join(f"[{call.tool}] " for call in message.calls[:3] if not message.text)
+        return Part(message.role, name, size, shorten(calls + readable(message), 60), name in reduced)
+
+    yield from (part(*shown) for shown in shown_entries(window.system))
+    for node, (_, size) in zip(window.front, shown_summaries(window.front), strict=True):
+        yield Part("summary", node.summary.summary_id, size, shorten(node.summary.text, 60))
+    if window.notes:
+        yield Part("notes", None, PER_MESSAGE + tokens(window.notes), window.notes)
+    yield from (part(*shown) for shown in shown_entries(window.offers + window.tail))
+
+
+def _own_text(message: Message) -> str:
+    """An injection is short. A result that lost its call is not, and it names its own id first."""
+    return message.text if message.id else shorten(message.text, 250)
