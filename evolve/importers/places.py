@@ -9,13 +9,12 @@ from pathlib import Path
 from evolve.errors import NotFound
 from evolve.importers.transcript import Problem, Report
 
-_HOSTS = (
-    ("CLAUDE_CONFIG_DIR", ".claude", ("projects",)),
-    ("CODEX_HOME", ".codex", ("sessions", "archived_sessions")),
-    ("DSH_HOME", ".dsh", ("sessions",)),
-    ("PI_CODING_AGENT_DIR", ".pi/agent", ("sessions",)),
-    (
-        "OPENCLAW_STATE_DIR",
+_HOSTS = {
+    "CLAUDE_CONFIG_DIR": (".claude", ("projects",)),
+    "CODEX_HOME": (".codex", ("sessions", "archived_sessions")),
+    "DSH_HOME": (".dsh", ("sessions",)),
+    "PI_CODING_AGENT_DIR": (".pi/agent", ("sessions",)),
+    "OPENCLAW_STATE_DIR": (
         ".openclaw",
         (
             "agents/*/agent/openclaw-agent.sqlite",
@@ -24,19 +23,24 @@ _HOSTS = (
             "lcm.db",
         ),
     ),
-)
+}
+"""For the variable that moves a host's folder: where that is by default, and its transcripts within it."""
 _OTHER_FOLDERS = {".git", "node_modules", "lcm-files", "tool-results"}
 _OTHER_FILES = re.compile(r"\.trajectory\.jsonl|\.checkpoint\..*\.jsonl|-(?:wal|shm)$|^sessions\.json$")
 _RANDOM_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4")
 _DSH_LOG = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 
 
+def host_folder(variable: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / _HOSTS[variable][0]).expanduser().absolute()
+
+
+def transcript_places(variable: str) -> list[Path]:
+    return [path for pattern in _HOSTS[variable][1] for path in sorted(host_folder(variable).glob(pattern))]
+
+
 def host_paths() -> list[Path]:
-    found = []
-    for variable, default, patterns in _HOSTS:
-        root = Path(os.environ.get(variable) or Path.home() / default).expanduser()
-        found += [path for pattern in patterns for path in sorted(root.glob(pattern))]
-    return found
+    return [path for variable in _HOSTS for path in transcript_places(variable)]
 
 
 def files_under(paths: Iterable[Path], report: Report) -> dict[Path, bool]:

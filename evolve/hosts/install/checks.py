@@ -18,8 +18,9 @@ from evolve.hosts import pulse
 from evolve.hosts.configuration import configured
 from evolve.hosts.install.hosts import HOSTS
 from evolve.hosts.install.json_file import dig
-from evolve.hosts.install.plugin import ID, Entry, is_ours, transcript_places
+from evolve.hosts.install.plugin import ID, Entry, is_ours
 from evolve.importers import openclaw_store, sqlite
+from evolve.importers.places import transcript_places
 
 _START_SECONDS = 60
 _LAG_SECONDS = 300

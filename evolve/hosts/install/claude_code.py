@@ -13,6 +13,7 @@ from evolve.hosts.install import plugin
 from evolve.hosts.install.json_file import JsonFile, Keys, dig
 from evolve.hosts.install.plan import Plan
 from evolve.hosts.install.plugin import COMMAND, Entry
+from evolve.importers.places import host_folder
 
 VARIABLE = "CLAUDE_CONFIG_DIR"
 _TIMEOUTS = {
@@ -41,7 +42,7 @@ class _Hook(Struct):
 
 
 def config_path() -> Path:
-    return plugin.host_folder(VARIABLE) / "settings.json"
+    return host_folder(VARIABLE) / "settings.json"
 
 
 def install(home: Path) -> Plan:

@@ -10,6 +10,7 @@ from evolve.hosts.install.json_file import JsonFile, Keys, dig
 from evolve.hosts.install.plan import Plan
 from evolve.hosts.install.plugin import ID, PACKAGE, Entry
 from evolve.hosts.install.yaml_file import Computed, YamlList
+from evolve.importers.places import host_folder
 
 VARIABLE = "DSH_HOME"
 _PATCH = "cordis.patch.yml"
@@ -17,7 +18,7 @@ _MODULE = plugin.FOLDER / "dsh.js"
 
 
 def config_path() -> Path:
-    return plugin.host_folder(VARIABLE) / _PATCH
+    return host_folder(VARIABLE) / _PATCH
 
 
 def install(home: Path) -> Plan:
@@ -113,7 +114,7 @@ def _rows(patches: YamlList) -> Iterator[Keys]:
 
 
 def _profiles() -> list[Path]:
-    return sorted(path.parent for path in plugin.host_folder(VARIABLE).glob("profiles/*/package.json"))
+    return sorted(path.parent for path in host_folder(VARIABLE).glob("profiles/*/package.json"))
 
 
 def _bundles(profile: Path) -> bool:

@@ -10,6 +10,7 @@ from evolve.hosts.install.includes import Config, expanded, substituted
 from evolve.hosts.install.json_file import JsonFile, Keys
 from evolve.hosts.install.plan import Plan
 from evolve.hosts.install.plugin import ID, Entry
+from evolve.importers.places import host_folder
 
 VARIABLE = "OPENCLAW_STATE_DIR"
 _PATHS = ("plugins", "load", "paths")
@@ -24,7 +25,7 @@ _CONTAINERS = (_PATHS, _PATHS[:2], _SLOT[:2], _ENTRY[:2], ("plugins",))
 
 def config_path() -> Path:
     named = os.environ.get("OPENCLAW_CONFIG_PATH")
-    return Path(named or plugin.host_folder(VARIABLE) / "openclaw.json").expanduser().absolute()
+    return Path(named or host_folder(VARIABLE) / "openclaw.json").expanduser().absolute()
 
 
 def install(home: Path) -> Plan:
@@ -35,8 +36,8 @@ def install(home: Path) -> Plan:
     for keys in _CONTAINERS:
         if config.get(keys) is None:
             before[".".join(keys)] = None
-    switching = lossless.is_on(config, plugin.host_folder(VARIABLE))
-    notes = lossless.carry_over(config, _ENTRY, home, plugin.host_folder(VARIABLE)) if switching else []
+    switching = lossless.is_on(config, host_folder(VARIABLE))
+    notes = lossless.carry_over(config, _ENTRY, home, host_folder(VARIABLE)) if switching else []
 
     if not _copy().is_dir():
         for path in _load_paths(config):
@@ -106,7 +107,7 @@ def entries() -> list[Entry]:
     off = config.get(_ENTRY, dict) in (None, {"enabled": False})
     if off and config.get(_SLOT) != ID and not _load_paths(config):
         return []
-    allowed, clash = config.get(_ALLOW, list), lossless.is_on(config, plugin.host_folder(VARIABLE))
+    allowed, clash = config.get(_ALLOW, list), lossless.is_on(config, host_folder(VARIABLE))
     missing = {
         f"`plugins.entries.{ID}.enabled` is false": config.get((*_ENTRY, "enabled")) is False,
         f"`plugins.allow` does not name {ID}": allowed and ID not in allowed,
@@ -147,7 +148,7 @@ def _open() -> tuple[Config, JsonFile]:
 
 def _copy() -> Path:
     """Where `openclaw plugins install` puts the plugin."""
-    return plugin.host_folder(VARIABLE) / "extensions" / ID
+    return host_folder(VARIABLE) / "extensions" / ID
 
 
 def _load_paths(config: Config) -> list[str]:

@@ -1,14 +1,11 @@
 """What the hosts' entries for evolve have in common."""
 
-import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
-
-from evolve.importers.places import _HOSTS
 
 ID = "evolve"
 PACKAGE = "evolve-memory"
@@ -26,16 +23,6 @@ class Entry(Struct):
     problems: list[str] = []
     """What is missing, each with its way out."""
     notes: list[str] = []
-
-
-def host_folder(variable: str) -> Path:
-    default = next(default for name, default, _ in _HOSTS if name == variable)
-    return Path(os.environ.get(variable) or Path.home() / default).expanduser().absolute()
-
-
-def transcript_places(variable: str) -> list[Path]:
-    patterns = next(patterns for name, _, patterns in _HOSTS if name == variable)
-    return [path for pattern in patterns for path in host_folder(variable).glob(pattern)]
 
 
 def is_default(home: Path) -> bool:
