@@ -1,4 +1,4 @@
-"""The real OpenClaw in a scratch folder, with evolve installed, a scripted model, and nothing online."""
+"""The real OpenClaw in a scratch folder, with a scripted model and nothing online."""
 
 import json
 import os
@@ -55,7 +55,6 @@ class OpenClaw:
             "OPENCLAW_EXEC_SHELL_SNAPSHOT": "0",
         }
         (self.state / "openclaw.json").write_text(json.dumps(self._config(settings)))
-        self.evolve("install", "openclaw")
 
     def _config(self, settings):
         model = {"id": "main", "name": "main", "contextWindow": 128_000, "maxTokens": 4096}

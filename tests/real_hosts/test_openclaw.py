@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import time
 from itertools import pairwise
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from evolve.hosts.install.plugin import COMMAND
+from evolve.hosts.install.plugin import COMMAND, FOLDER
 from tests.importers import test_lcm
 from tests.importers.hosts import write
 from tests.real_hosts.model import Call, Model, Refusal
@@ -28,8 +29,14 @@ LESSON = "always install dependencies with pnpm here, never npm"
 
 @pytest.fixture(scope="module")
 def claw(tmp_path_factory):
-    with Model() as model, OpenClaw(tmp_path_factory.mktemp("claw"), model, SETTINGS).gateway() as claw:
-        yield claw
+    """Installed by OpenClaw's own command, which `evolve install` then completes."""
+    with Model() as model:
+        claw = OpenClaw(tmp_path_factory.mktemp("claw"), model, SETTINGS)
+        folder = shutil.copytree(FOLDER, claw.root / "plugin")
+        claw.run(PROGRAM, "plugins", "install", folder, "--force", "--accept-capabilities")
+        claw.evolve("install", "openclaw")
+        with claw.gateway():
+            yield claw
     assert claw.engines() == [], "the gateway has left its child behind"
 
 
@@ -291,11 +298,11 @@ def test_a_lossless_claw_history_goes_on_without_a_gateway(tmp_path):
         claw = OpenClaw(tmp_path, model, {})
         test_lcm.database(claw.state / "lcm.db", test_lcm.ROWS, test_lcm.SUMMARIES)
         folder = claw.state / "agents" / "main" / "sessions"
-        folder.mkdir(parents=True)
         write(folder / "s.jsonl", test_lcm.TRANSCRIPT)
         listed = {"sessionId": "s", "updatedAt": int(time.time() * 1000)}
         (folder / "sessions.json").write_text(json.dumps({key: listed}))
         claw.run(PROGRAM, "doctor", "--session-sqlite", "import", "--session-sqlite-all-agents")
+        claw.evolve("install", "openclaw")
         claw.evolve("import")
         before = claw.stored(key)
 
