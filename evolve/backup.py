@@ -77,7 +77,7 @@ def backup(home: Path, target: Path | None = None) -> Path:
 def _still_files(log: Log) -> Iterator[Path]:
     """Those that no writer changes. A blob is there before the line that names it, so blobs come last."""
     yield from log.home.glob(config.FILE)
-    yield from log.unreadable
+    yield from (path for path in log.unreadable if path.parent.name == "hot")
     yield from log.root.glob("sealed/*")
     yield from log.root.glob("blobs/*/*")
 

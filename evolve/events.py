@@ -247,6 +247,13 @@ class Verdict(_Event, frozen=True, kw_only=True, tag="verdict"):
     """What an approval replaced, so that it can be rolled back."""
 
 
+class Loss(_Event, frozen=True, kw_only=True, tag="loss"):
+    """A repair found that something is gone: the event that stood here, or else these `sources`."""
+
+    sources: tuple[str, ...] = ()
+    """The ids of messages or summaries that a summary was made from."""
+
+
 class Unknown(_Event, frozen=True, kw_only=True, tag="unknown"):
     """Stands in memory for an event of a kind from a later release. Its bytes stay in the log."""
 
@@ -267,5 +274,6 @@ Event = (
     | Retraction
     | Proposal
     | Verdict
+    | Loss
     | Unknown
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evolve.errors import DamagedLog
 from evolve.files import write_atomically
+from evolve.log.records import MAX_EVENT_BYTES
 
 THRESHOLD = 256 * 1024
 
@@ -27,9 +28,12 @@ class Blobs:
     def get(self, name: str) -> bytes:
         path = self.path(name)
         try:
-            data = gzip.decompress(path.read_bytes())
+            with gzip.open(path) as file:
+                data = file.read(MAX_EVENT_BYTES + 1)
         except (OSError, EOFError, zlib.error) as error:
             raise DamagedLog(f"{path} cannot be read: {error}") from None
+        if len(data) > MAX_EVENT_BYTES:
+            raise DamagedLog(f"{path} unpacks to more than {MAX_EVENT_BYTES // 2**20} MiB")
         if sha256(data).hexdigest() != name:
             raise DamagedLog(f"{path} does not match its checksum")
         return data

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from evolve.events import Event, SessionStarted
 from evolve.log import records
 from evolve.log.segments import Segments
-from evolve.log.stream import Cursor, Stream, hot_name
+from evolve.log.stream import Cursor, Stream, hot_name, is_torn, lines_of
 
 
 class Log:
@@ -19,11 +20,17 @@ class Log:
         self.root = home / "log"
         self.segments = Segments(self.root / "sealed")
         self.unreadable: list[Path] = []
-        """The hot files without one intact line, as of the latest listing."""
+        """The hot files and indexes of which no session can be told, as of the latest listing."""
+        self._format_known = False
         self._owners: dict[str, str] = {}
 
     def stream(self, session: str, cursor: Cursor | None = None) -> Stream:
-        return Stream(self.root, self.segments, session, cursor or Cursor(), self.patience)
+        return Stream(self.root, self.segments, session, cursor or Cursor(), self.patience, self.check_format)
+
+    def check_format(self) -> None:
+        """Refuse a store to which a later release has written, in whichever session."""
+        if not self._format_known:
+            self.sessions()
 
     def read(self, session: str) -> list[Event]:
         """The session's events in order of arrival; none if there is no such session."""
@@ -37,6 +44,7 @@ class Log:
 
     def append(self, session: str, events: Iterable[Event]) -> int:
         """Store, durably, the events whose ids the session does not have yet. Returns how many."""
+        self.check_format()
         stream = self.stream(session)
         with stream.locked():
             known = {records.head_of(record.data).id for record, _ in stream.scan()}
@@ -56,6 +64,9 @@ class Log:
             session: f"{spans[-1][1].offset + spans[-1][1].count}:{spans[-1][1].last_crc}"
             for session, spans in self.segments.spans().items()
         }
+        lost = [name for name in self.segments.damaged if not self.segments.indexes[name].sessions]
+        self.unreadable += map(self.segments.index_path, lost)
+        self._format_known = True
         for session, stat in hot.items():
             stamps[session] = f"{stamps.get(session, '')}+{stat.st_size}:{stat.st_mtime_ns}"
         return dict(sorted(stamps.items()))
@@ -78,11 +89,23 @@ class Log:
 def _owner(path: Path, unreadable: list[Path]) -> str | None:
     """The session that a hot file belongs to. A stray copy of one belongs to none."""
     with path.open("rb") as file:
+        records.from_line(_last_line(file), path)  # where a later release would have written
+        file.seek(0)
         damaged = False
-        for line in file:
-            if found := records.from_line(line):
+        for line in lines_of(file):
+            if found := records.from_line(line, path):
                 return found[0] if hot_name(found[0]) == path.name else None
-            damaged |= line.endswith(b"\n")
+            damaged |= not is_torn(line)
     if damaged:
         unreadable.append(path)
     return None
+
+
+def _last_line(file: IO[bytes]) -> bytes:
+    size = file.seek(0, os.SEEK_END)
+    for length in (2**13, 2**19):
+        file.seek(max(size - length, 0))
+        _, whole, line = file.read(length)[:-1].rpartition(b"\n")
+        if whole or length >= size:
+            break
+    return line

@@ -1,15 +1,21 @@
 """An event as it is stored, and the checksummed line that holds it in a hot file."""
 
-from typing import get_args
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, get_args
 from zlib import crc32
 
 import msgspec
 
 from evolve.errors import InvalidInput, NewerFormat
-from evolve.events import Event, Unknown
+from evolve.events import Event, Message, Opaque, Unknown
 
 VERSION = 1
 MAX_EVENT_BYTES = 256 * 2**20
+MAX_DEPTH = 256
+"""Far enough below Python's own limit that an event can be read from any depth of calls."""
+MAX_LINE_BYTES = 16 * 2**20
+"""Large events are in blobs, so a longer line is damage."""
 
 
 class Record(msgspec.Struct, gc=False):
@@ -52,6 +58,10 @@ head_of = msgspec.json.Decoder(Head).decode
 def encode(event: Event) -> bytes:
     """msgspec checks types only when it decodes, and an unreadable event must never reach the log."""
     try:
+        if isinstance(event, Message):
+            free = [block.data for block in event.blocks if isinstance(block, Opaque)]
+            if (free or event.extra) and _too_deep([event.extra, *free]):
+                raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
         data = _encode(event)
         if len(data) > MAX_EVENT_BYTES:
             raise ValueError(f"it is larger than {MAX_EVENT_BYTES // 2**20} MiB")
@@ -59,6 +69,15 @@ def encode(event: Event) -> bytes:
     except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InvalidInput(f"cannot store the {type(event).__name__.lower()}: {error}") from None
     return data
+
+
+def _too_deep(level: Iterable[Any]) -> bool:
+    for _ in range(MAX_DEPTH + 1):
+        # By identity, or a value that holds itself twice would double at each level.
+        if not (outer := {id(item): item for item in level if isinstance(item, dict | list | tuple)}):
+            return False
+        level = [item for it in outer.values() for item in (it.values() if isinstance(it, dict) else it)]
+    return True
 
 
 def decode(data: bytes) -> Event:
@@ -83,20 +102,23 @@ def has_checksum(line: bytes, crc: int) -> bool:
     return line.startswith(_OPENING % (VERSION, crc))
 
 
-def from_line(line: bytes) -> tuple[str, Record] | None:
+def from_line(line: bytes, path: Path | None = None) -> tuple[str, Record] | None:
     """The session and record of a whole line, or None if it is damaged."""
     crc = crc32(line[_OPENING_SIZE:].rstrip(b"\r\n"))
     if has_checksum(line, crc):
         stored = _decode_line(line)
         return stored.session, Record(stored.offset, crc, bytes(stored.event), stored.blob)
-    try:
-        version = msgspec.json.decode(line, type=_Versioned).v
-    except (msgspec.DecodeError, ValueError):
-        return None
-    check_version(version)
+    check_format(line, path)
     return None
 
 
-def check_version(version: int) -> None:
+def check_format(data: bytes, path: Path | None) -> None:
+    """Refuse a line or an index from a later release, whatever else has changed in it."""
+    try:
+        version = msgspec.json.decode(data, type=_Versioned).v
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return
     if version > VERSION:
-        raise NewerFormat(f"the log is in format {version} and this release reads {VERSION}: upgrade evolve")
+        raise NewerFormat(
+            f"{path or 'the log'} is in format {version} and this release reads {VERSION}: upgrade evolve"
+        )

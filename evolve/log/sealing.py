@@ -10,7 +10,8 @@ from evolve.errors import DamagedLog
 from evolve.files import locked
 from evolve.log.log import Log
 from evolve.log.records import Record
-from evolve.log.stream import Cursor, Stream
+from evolve.log.salvage import strays
+from evolve.log.stream import Cursor, Diverged, Stream
 
 _SEGMENT_BYTES = 256 * 2**20
 
@@ -29,6 +30,7 @@ def seal(log: Log, idle_minutes: float = 0) -> Sealed:
     if not any(stat.st_mtime <= cutoff for stat in log.hot().values()):
         return report
     with locked(log.home / "locks" / "seal", timeout=600):
+        log.check_format()
         _remove_unfinished(log)
         idle = iter(sorted(session for session, stat in log.hot().items() if stat.st_mtime <= cutoff))
         while True:
@@ -51,7 +53,7 @@ def _unsealed(
         try:
             with stream.locked():  # so that a write which then fails and is undone is not sealed
                 records = [record for record, _ in stream.scan()]
-        except DamagedLog as error:
+        except (DamagedLog, Diverged) as error:
             report.damaged.append(str(error))
             continue
         streams.append(stream)
@@ -74,3 +76,7 @@ def _retire(stream: Stream) -> None:
 def _remove_unfinished(log: Log) -> None:
     for scratch in log.segments.folder.glob(".*.tmp"):
         scratch.unlink()
+    for name in log.segments.unindexed():
+        with suppress(DamagedLog):
+            if not any(strays(log, name)):
+                log.segments.remove(name)

@@ -5,9 +5,11 @@ A segment counts from the moment its index exists. The index is JSON so that app
 
 import os
 import time
+import zlib
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from hashlib import file_digest
 from itertools import accumulate
@@ -18,8 +20,11 @@ import msgspec
 
 from evolve.errors import DamagedLog
 from evolve.files import replacing, write_atomically
-from evolve.log.records import VERSION, Record, check_version, head_of
+from evolve.log.records import VERSION, Record, check_format, head_of
 
+COLUMNS = ["offset", "crc", "event", "blob"]
+"""Those that make a `Record`."""
+_ENDING = b',"crc":"%08x"}'
 _ROW_GROUP_BYTES = 2 * 2**20
 """Reading one session decodes whole row groups, so they are small."""
 
@@ -40,10 +45,17 @@ class Index(msgspec.Struct):
     sessions: dict[str, Span] = {}
 
 
+class _StoredIndex(Index):
+    footer: bytes = b""
+    """The end of the Parquet file, deflated. Without it, one bad byte there would cost the whole segment."""
+
+
 class Segments:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.indexes: dict[str, Index] = {}
+        self.damaged: dict[str, str] = {}
+        """Why some of these indexes were not read, but made again from their Parquet files."""
         self._spans: dict[str, list[tuple[str, Span]]] = {}
         # Sessions are read in the order in which they are stored, so neighbours share a row group.
         self._row_group = lru_cache(maxsize=4)(self._read_row_group)
@@ -53,7 +65,11 @@ class Segments:
         listed = os.listdir(self.folder) if self.folder.is_dir() else []  # noqa: PTH208
         names = {name.removesuffix(".json") for name in listed if name.endswith(".json")}
         if names != self.indexes.keys():
-            indexes = {name: self.indexes.get(name) or self._read_index(name) for name in names}
+            try:
+                indexes = {name: self.indexes.get(name) or self._read_index(name) for name in names}
+            except FileNotFoundError:  # replaced meanwhile
+                return self.spans()
+            self.damaged = {name: why for name, why in self.damaged.items() if name in names}
             spans = defaultdict(list)
             for name, index in indexes.items():
                 for session, span in index.sessions.items():
@@ -65,14 +81,31 @@ class Segments:
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.parquet"
 
+    def index_path(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
+
+    def unindexed(self) -> list[str]:
+        """The Parquet files that are no part of the log. Ask while holding the sealer's lock."""
+        names = (path.stem for path in self.folder.glob("*.parquet"))
+        return sorted(name for name in names if not self.index_path(name).exists())
+
+    def remove(self, name: str) -> None:
+        self.index_path(name).unlink(missing_ok=True)
+        self.path(name).unlink(missing_ok=True)
+
     def read(self, name: str, span: Span, start: int) -> Iterator[Record]:
         """The span's records from offset `start` on."""
-        edges = [0, *accumulate(self.indexes[name].row_groups)]
+        edges = [0, *accumulate(self.indexes.get(name, Index(VERSION)).row_groups)]
         row, end = span.row + max(start - span.offset, 0), span.row + span.count
         while row < end:
             group = bisect_right(edges, row) - 1
-            rows = self._row_group(name, group).slice(row - edges[group], end - row)
-            offsets, crcs, events, blobs = (column.to_pylist() for column in rows.columns)
+            with self.reading(name):
+                rows = self._row_group(name, group).slice(row - edges[group], end - row)
+                offsets, crcs, events, blobs = (column.to_pylist() for column in rows.columns)
+                first = span.offset + row - span.row
+                expected = list(range(first, first + min(edges[group + 1], end) - row))
+                if offsets != expected or None in events or None in crcs:
+                    raise ValueError("its rows are not those that its index lists")
             yield from map(Record, offsets, crcs, events, blobs)
             row = edges[group + 1]
 
@@ -86,7 +119,7 @@ class Segments:
         schema = pa.schema(
             columns | {"event": text, "blob": text, "crc": pa.uint32()}, {"evolve.format": str(VERSION)}
         )
-        index = Index(VERSION)
+        index = _StoredIndex(VERSION)
         path = self.path(f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}")
         with replacing(path) as scratch:
             with pq.ParquetWriter(
@@ -103,29 +136,75 @@ class Segments:
                     index.row_groups.append(len(rows))
             with scratch.open("rb") as file:
                 index.sha256 = file_digest(file, "sha256").hexdigest()
-        if index.sessions:
-            write_atomically(path.with_suffix(".json"), msgspec.json.encode(index))
-        else:
-            path.unlink()
+                file.seek(-8 - pq.read_metadata(scratch).serialized_size, os.SEEK_END)
+                index.footer = zlib.compress(file.read())
+        try:
+            if index.sessions:
+                body = msgspec.json.encode(index)[:-1]
+                write_atomically(self.index_path(path.stem), body + _ENDING % zlib.crc32(body))
+        finally:
+            if not self.index_path(path.stem).exists():
+                path.unlink()
+
+    def open(self, name: str, *, verified: bool = True) -> Any:
+        """The Parquet file, by the index's copy of its footer if there is a sound one."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        footer = None
+        with suppress(OSError, ValueError, msgspec.DecodeError, zlib.error):
+            packed = msgspec.json.decode(self.index_path(name).read_bytes(), type=_StoredIndex).footer
+            footer = pq.read_metadata(pa.BufferReader(zlib.decompressobj().decompress(packed, 2**26)))
+        return pq.ParquetFile(self.path(name), metadata=footer, page_checksum_verification=verified)
+
+    def derived_index(self, name: str) -> Index:
+        """What the Parquet file itself says of its rows, as far as it can be read."""
+        index, row = Index(VERSION), 0
+        with suppress(DamagedLog), self.reading(name), self.open(name) as file:
+            check_format(b'{"v":%b}' % file.schema_arrow.metadata[b"evolve.format"], self.path(name))
+            for group in range(file.num_row_groups):
+                index.row_groups.append(file.metadata.row_group(group).num_rows)
+                with suppress(DamagedLog), self.reading(name):
+                    rows = file.read_row_group(group, ["session_id", "offset", "crc"], use_threads=False)
+                    for at, (session, offset, crc) in enumerate(zip(*rows.to_pydict().values(), strict=True)):
+                        first = index.sessions.get(session) or Span(row + at, offset, 0, 0)
+                        index.sessions[session] = Span(
+                            first.row, first.offset, offset + 1 - first.offset, crc
+                        )
+                row += index.row_groups[-1]
+        return index
 
     def _read_index(self, name: str) -> Index:
-        path = self.folder / f"{name}.json"
+        path = self.index_path(name)
         try:
-            index = msgspec.json.decode(path.read_bytes(), type=Index)
-        except (msgspec.DecodeError, ValueError) as error:
-            raise DamagedLog(f"{path} cannot be read: {error}") from None
-        check_version(index.v)
+            data = path.read_bytes().rstrip()
+            check_format(data, path)
+            index = msgspec.json.decode(data, type=Index)
+            body, checked, _ = data.rpartition(b',"crc":"')
+            if (checked or b'"footer":"' in data) and data != body + _ENDING % zlib.crc32(body):
+                raise ValueError("it does not match its checksum")
+        except (OSError, msgspec.DecodeError, ValueError, RecursionError) as error:
+            if not os.path.lexists(path):
+                raise
+            self.damaged[name] = f"{path} cannot be read: {error}"
+            return self.derived_index(name)
         return index
 
     def _read_row_group(self, name: str, group: int) -> Any:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
+        with pq.ParquetFile(self.path(name), page_checksum_verification=True) as file:
+            rows = file.read_row_group(group, COLUMNS, use_threads=False).select(COLUMNS)
+        return rows.set_column(2, "event", rows["event"].cast(pa.binary()))
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[None]:
+        import pyarrow as pa
+
         try:
-            with pq.ParquetFile(self.path(name), page_checksum_verification=True) as file:
-                rows = file.read_row_group(group, ["offset", "crc", "event", "blob"], use_threads=False)
-            return rows.set_column(2, "event", rows["event"].cast(pa.binary()))
-        except (OSError, KeyError, ValueError, pa.ArrowException) as error:
+            yield
+        except (OSError, LookupError, ValueError, TypeError, pa.ArrowException) as error:
             raise DamagedLog(f"{self.path(name)} cannot be read: {error}") from None
 
 

@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
@@ -37,8 +39,20 @@ def hot_name(session: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', session)[:60]}-{digest(session, size=8)}.jsonl"
 
 
+def lines_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.readline, records.MAX_LINE_BYTES), b"")
+
+
 class Stream:
-    def __init__(self, root: Path, segments: Segments, session: str, cursor: Cursor, patience: float) -> None:
+    def __init__(
+        self,
+        root: Path,
+        segments: Segments,
+        session: str,
+        cursor: Cursor,
+        patience: float,
+        check_format: Callable[[], None],
+    ) -> None:
         if (
             not isinstance(session, str)
             or not session.isprintable()
@@ -53,6 +67,7 @@ class Stream:
         # Sessions share 256 locks, which spares a file for each.
         self._lock = root.parent / "locks" / f"log-{digest(session, size=1)}"
         self._patience = patience
+        self._check_format = check_format
         self._segments = segments
         self._blobs = blobs.Blobs(root / "blobs")
         self._end = 0
@@ -81,12 +96,16 @@ class Stream:
 
     def write(self, events: Sequence[Event]) -> None:
         """Append all or none. The caller holds the lock, and has read to the end while holding it."""
+        if events and not self._end:
+            self._check_format()
         lines, cursor, end = [], self.cursor, self._end
         for event in events:
             data, blob = records.encode(event), None
             if len(data) > blobs.THRESHOLD:
                 data, blob = msgspec.json.encode(records.head_of(data)), self._blobs.put(data)
             line, crc = records.to_line(self.session, cursor.offset, data, blob)
+            if len(line) >= records.MAX_LINE_BYTES:
+                raise InvalidInput(f"cannot store an event whose id has {len(event.id):,} characters")
             lines.append(line)
             cursor, end = Cursor(cursor.offset + 1, crc, end), end + len(line)
         if not lines:
@@ -98,9 +117,10 @@ class Stream:
                 if self._torn:
                     file.truncate(self._end)
                 file.writelines(lines)
-        except OSError:
+        except OSError as error:
             with suppress(OSError):
                 os.truncate(self.path, self._end)
+            error.filename = error.filename or str(self.path)
             raise
         self.cursor, self._end, self._torn, self._unsynced = cursor, end, False, True
 
@@ -122,7 +142,7 @@ class Stream:
         with file:
             if self.cursor.line >= 0:
                 file.seek(self.cursor.line)
-                line = file.readline()
+                line = file.readline(records.MAX_LINE_BYTES)
                 if records.has_checksum(line, self.cursor.crc) and line.endswith(b"\n"):
                     yield from self._hot(file, self.cursor.line + len(line))
                     return
@@ -133,16 +153,25 @@ class Stream:
         """Sealed records and then hot ones, from the cursor on, once the cursor is seen to fit."""
         offset, crc = self.cursor.offset, self.cursor.crc
         fits, sealed = offset == 0, 0
-        for name, span in self._segments.spans().get(self.session, ()):
-            sealed = span.offset + span.count
-            if sealed == offset:
-                fits = span.last_crc == crc
-            elif sealed > offset:
-                for record in self._segments.read(name, span, offset - 1):
-                    if record.offset < offset:
-                        fits = record.crc == crc
-                    elif fits:
-                        yield record, -1
+        spans = list(self._segments.spans().get(self.session, ()))
+        while spans:
+            name, span = spans.pop(0)
+            end = span.offset + span.count
+            try:
+                if end == offset:
+                    fits = span.last_crc == crc
+                elif end > max(offset, sealed):  # while a segment is replaced, two have the same rows
+                    for record in self._segments.read(name, span, max(offset - 1, sealed)):
+                        sealed = record.offset + 1
+                        if record.offset < offset:
+                            fits = record.crc == crc
+                        elif fits:
+                            yield record, -1
+                sealed = max(sealed, end)
+            except DamagedLog:
+                spans = list(self._segments.spans().get(self.session, ()))
+                if (name, span) in spans:  # else it has just been replaced
+                    raise
         for record, line in hot:
             if record.offset == offset - 1:
                 fits = record.crc == crc
@@ -152,16 +181,28 @@ class Stream:
         if not fits:
             raise Diverged(f"{self.session}: the log no longer holds what was read from it")
 
-    def _hot(self, lines: Iterator[bytes], position: int) -> Iterator[tuple[Record, int]]:
+    def _hot(self, file: IO[bytes], position: int) -> Iterator[tuple[Record, int]]:
         self._end, self._torn = position, False
-        for line in lines:
-            # A write that was cut short was never acknowledged, unless all that is wrong is the newline.
-            if not line.endswith(b"\n") and not records.from_line(line[:-1]):
-                self._torn = True
-                return
-            found = records.from_line(line)
-            if not found or found[0] != self.session:
+        for line in lines_of(file):
+            found = records.from_line(line, self.path)
+            if not found or found[0] != self.session or not line.endswith(b"\n"):
+                if is_torn(line) or _has_changed(file, position, line):
+                    self._torn = True
+                    return
                 raise DamagedLog(f"{self.path} is damaged in the line at byte {position}")
-            self._end = position + len(line)
+            # Its writer may have died before syncing it, and a flush here vouches for it too.
+            self._end, self._unsynced = position + len(line), True
             yield found[1], position
             position = self._end
+
+
+def is_torn(line: bytes) -> bool:
+    """A write that was cut short was never acknowledged, unless all that is wrong is the newline."""
+    return not (line.endswith(b"\n") or len(line) >= records.MAX_LINE_BYTES or records.from_line(line[:-1]))
+
+
+def _has_changed(file: IO[bytes], position: int, line: bytes) -> bool:
+    """A reader holds no lock, so it can see the start of a torn line joined to what was written over it."""
+    with open(file.fileno(), "rb", buffering=0, closefd=False) as unbuffered:
+        unbuffered.seek(position)
+        return unbuffered.read(len(line)) != line
