@@ -5,17 +5,20 @@ from msgspec import structs
 
 from evolve import compact
 from evolve.cli import store
-from evolve.cli.options import common, home
+from evolve.cli.options import common
 from evolve.cli.output import print_json, say, warn
-from evolve.doctor import examine
+from evolve.doctor import Diagnosis, examine
 from evolve.hosts.install.checks import Check, check_plugins
-from evolve.log.log import Log
 from evolve.memory import guarded
+from evolve.projections import checking
+from evolve.projections.projector import Projector
+from evolve.repair import Repaired
 
 _WAY_OUT = (
-    "The other sessions are not affected. Put back a damaged file from a backup, or move it out of the "
-    "store and import its transcripts again."
+    "Other sessions are not affected. `evolve doctor --repair` keeps every intact event, sets the damaged "
+    "files aside and rebuilds the tables. If a backup has a damaged file, put that back first."
 )
+_NO_MODEL = "new summaries need the settings summary_model and endpoint.url"
 _STATES = {
     "recording": "The plugin is loaded and recording.",
     "waiting": "The plugin is installed and its engine starts. The host has not run a turn since.",
@@ -24,41 +27,70 @@ _STATES = {
 
 
 @click.command()
-@click.option("--repair", is_flag=True, help="Ask the model again for the summaries that fell back.")
+@click.option("--repair", is_flag=True, help="Set damage aside, and redo the summaries that fell back.")
 @common
 def doctor(repair: bool, as_json: bool) -> None:
-    """Check the log's checksums, each summary's sources, and that the plugins record. Exits 1 on a fault."""
-    log, settings = Log(home()), store.settings()
-    found, repaired = examine(log), compact.Compacted()
+    """Check the log, each summary's sources, the tables, and that the plugins record. Exits 1 on a fault."""
+    projector = store.projector()
+    found, mended, redone = _examined(projector), None, compact.Compacted()
+    if repair and found.damage:
+        mended = checking.repair_store(projector)
+        found = _examined(projector)
     if repair and found.fell_back:
-        if not (model := guarded(settings)) or not settings.summary_model:
-            raise click.ClickException("--repair needs the settings summary_model and endpoint.url")
-        for session in found.fell_back:
-            compact.repair(log, session, settings, model, repaired)
-        found = examine(log)
+        log, settings = projector.log, projector.settings
+        if (model := guarded(settings)) and settings.summary_model:
+            for session in found.fell_back:
+                compact.repair(log, session, settings, model, redone)
+            found.fell_back = examine(log).fell_back
+        elif mended:
+            warn(f"Some summaries were left as they are: {_NO_MODEL}.")
+        else:
+            redone.model_problem = _NO_MODEL
     fell_back = sum(found.fell_back.values())
-    plugins = check_plugins(log.home)
+    plugins = check_plugins(projector.log.home)
     ok = not found.damage and not any(check.problems for check in plugins)
     if as_json:
+        done = mended or Repaired()
         print_json(
             structs.asdict(found)
-            | {"ok": ok, "fell_back": fell_back, "repaired": repaired.narrated, "plugins": plugins}
+            | {"ok": ok, "fell_back": fell_back, "repaired": redone.narrated, "plugins": plugins}
+            | {"mended": done.sessions, "lost": done.lost, "set_aside": done.set_aside}
         )
     else:
+        if mended:
+            _show_repair(mended)
         for problem in found.damage:
             say(f"Damaged: {problem}")
         intact = f"All {found.events:,} events and {found.summaries:,} summaries are intact."
         say(_WAY_OUT if found.damage else intact)
-        if repair:
-            say(f"{repaired.narrated:,} summaries got their narrative.")
+        if redone.narrated:
+            say(f"{redone.narrated:,} summaries got their narrative.")
         if fell_back:
             say(f"{fell_back:,} summaries were made without the model. `--repair` asks it again.")
         for check in plugins:
             _show(check)
-    if repaired.model_problem:
-        warn(f"The repair stopped: {repaired.model_problem}.")
-    if not ok or repaired.model_problem:
+    if redone.model_problem:
+        warn(f"The repair stopped: {redone.model_problem}.")
+    if not ok or redone.model_problem:
         raise SystemExit(1)
+
+
+def _examined(projector: Projector) -> Diagnosis:
+    """Only a sound log can say what the tables should hold."""
+    found = examine(projector.log)
+    if not found.damage and (difference := checking.difference(projector)):
+        found.damage.append(difference)
+    return found
+
+
+def _show_repair(mended: Repaired) -> None:
+    say(f"Mended {len(mended.sessions):,} sessions, and rebuilt the tables.")
+    for session, count in mended.lost.items():
+        say(f"  {session} has lost {count:,} events.")
+    if mended.lost:
+        say("`evolve import` brings back those that the hosts' transcripts still have.")
+    if mended.set_aside:
+        say(f"The files as they were are in {mended.set_aside}.")
 
 
 def _show(check: Check) -> None:

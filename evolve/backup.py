@@ -5,26 +5,27 @@ import os
 import re
 import shutil
 import tempfile
-import time
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import msgspec
 
 from evolve import config
 from evolve.doctor import Diagnosis, examine
 from evolve.errors import DamagedLog, InvalidInput, NewerFormat, NotFound
-from evolve.files import locked, open_private, private_dir, replacing, sync
+from evolve.files import locked, open_private, private_dir, replacing, sync, unused
 from evolve.log.log import Log
 
 _MANIFEST = "evolve-backup.json"
 _VERSION = 1
 _MEMBER = re.compile(r"config\.toml|log/(hot|sealed|blobs/[0-9a-f]{2})/[\w-]+\.(jsonl|json|parquet|json\.gz)")
 _PATIENCE = 600
+MAX_FILE_BYTES = 8 * 2**30
+MAX_LIST_BYTES = 256 * 2**20
+"""For the files that are read whole: the manifest, the settings and a segment's index."""
 _FAULTS = (
     BadZipFile,
     zlib.error,
@@ -59,7 +60,7 @@ def backup(home: Path, target: Path | None = None) -> Path:
     # While nothing is sealed, no event moves from one file to another.
     with locked(home / "locks" / "seal", _PATIENCE):
         if target is None or target.is_dir():
-            target = _unused(target or home / "backups", "evolve", ".zip")
+            target = unused(target or home / "backups", "evolve", ".zip")
         with replacing(target) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED, compresslevel=1) as archive:
             for session in log.hot():
                 stream = log.stream(session)
@@ -98,7 +99,7 @@ def restore(home: Path, source: Path, *, force: bool = False) -> Restored:
             check_room()
             with suppress(FileNotFoundError):
                 shutil.rmtree(home / "projections")
-            aside = _unused(home / "backups", "replaced")
+            aside = unused(home / "backups", "replaced")
             for name in ("log", config.FILE):
                 if (unpacked / name).exists():
                     if os.path.lexists(home / name):
@@ -112,6 +113,7 @@ def _unpack(source: Path, folder: Path) -> None:
     with source.open("rb") as file:
         try:
             with ZipFile(file) as archive:
+                _check_sizes(archive, source, shutil.disk_usage(folder).free)
                 for name in _listed(archive, source):
                     private_dir((path := folder / name).parent)
                     with archive.open(name) as member, open(path, "wb", opener=open_private) as copy:
@@ -123,10 +125,23 @@ def _unpack(source: Path, folder: Path) -> None:
             raise DamagedLog(f"{source} is damaged, or is not a backup of evolve's: {error}") from None
 
 
+def _check_sizes(archive: ZipFile, source: Path, free: int) -> None:
+    """zipfile reads no more of a member than the size that it declares."""
+    for member in archive.infolist():
+        limit = MAX_LIST_BYTES if member.filename.endswith((".json", ".toml")) else MAX_FILE_BYTES
+        if member.file_size > limit:
+            raise InvalidInput(f"{source}: {member.filename!r:.80} unpacks to more than {limit >> 20:,} MiB")
+        if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):  # others are unpacked without a bound
+            raise BadZipFile(f"{member.filename!r:.80} is not deflated")
+    if (total := sum(member.file_size for member in archive.infolist())) > free:
+        raise InvalidInput(f"{source} unpacks to {total >> 20:,} MiB, and the disk has {free >> 20:,} free")
+
+
 def _listed(archive: ZipFile, source: Path) -> list[str]:
     if _MANIFEST not in archive.namelist():
         raise InvalidInput(f"{source} is not a backup of evolve's: it has no {_MANIFEST}")
-    manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
+    with archive.open(_MANIFEST) as member:
+        manifest = msgspec.json.decode(member.read(archive.getinfo(_MANIFEST).file_size + 1), type=_Manifest)
     if manifest.v > _VERSION:
         raise NewerFormat(f"{source} was made by a later release of evolve")
     if strange := [name for name in manifest.files if not _MEMBER.fullmatch(name)]:
@@ -136,9 +151,3 @@ def _listed(archive: ZipFile, source: Path) -> list[str]:
 
 def _holds_files(folder: Path) -> bool:
     return any(path.is_file() for path in folder.rglob("*"))
-
-
-def _unused(folder: Path, stem: str, suffix: str = "") -> Path:
-    stem = f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}"
-    paths = (folder / f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
-    return next(path for path in paths if not path.exists())

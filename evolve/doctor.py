@@ -1,13 +1,18 @@
 """Checking that the log is intact, and that every summary opens into its originals."""
 
+from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
 from hashlib import file_digest
 
 from msgspec import Struct
 
 from evolve.errors import DamagedLog
-from evolve.events import Event, Message, Summary
+from evolve.events import Event, Loss, Message, Summary
+from evolve.files import locked
 from evolve.ids import message_id
 from evolve.log.log import Log
+from evolve.log.salvage import strays
+from evolve.log.segments import Segments
 
 
 class Diagnosis(Struct):
@@ -21,45 +26,71 @@ class Diagnosis(Struct):
 
 def examine(log: Log) -> Diagnosis:
     """Reads every byte of the log, and changes nothing."""
-    found = Diagnosis()
-    try:
-        sessions = log.sessions()
-    except DamagedLog as error:
-        return Diagnosis(damage=[str(error)])
-    found.damage += [f"{path} is damaged in every line" for path in log.unreadable]
-    for name, index in log.segments.indexes.items():
-        path = log.segments.path(name)
-        if path.exists():  # if not, reading its sessions says so
-            with path.open("rb") as file:
-                if file_digest(file, "sha256").hexdigest() != index.sha256:
-                    found.damage.append(f"{path} does not match its checksum")
+    found, sessions = Diagnosis(), log.sessions()
+    found.damage += [f"{path} is damaged in every line" for path in log.unreadable if path.suffix != ".json"]
+    found.damage += damaged_segments(log.segments).values()
+    if log.segments.unindexed():
+        with locked(log.home / "locks" / "seal", timeout=600):
+            found.damage += _lost_indexes(log)
     for session in sessions:
         examine_session(log, session, found)
     found.damage = list(dict.fromkeys(found.damage))
     return found
 
 
-def examine_session(log: Log, session: str, found: Diagnosis | None = None) -> Diagnosis:
-    found = found or Diagnosis()
-    try:
-        _examine_events(session, log.read(session), found)
-    except DamagedLog as error:
-        found.damage.append(str(error))
+def damaged_segments(segments: Segments) -> dict[str, str]:
+    """What is wrong with each, as of the latest listing."""
+    found = dict(segments.damaged)
+    for name, index in segments.indexes.items():
+        try:
+            with segments.path(name).open("rb") as file:
+                if file_digest(file, "sha256").hexdigest() != index.sha256:
+                    found.setdefault(name, f"{segments.path(name)} does not match its checksum")
+        except OSError as error:
+            if segments.index_path(name).exists():  # else it was replaced meanwhile
+                found.setdefault(name, f"{segments.path(name)} cannot be read: {error.strerror}")
     return found
 
 
-def _examine_events(session: str, events: list[Event], found: Diagnosis) -> None:
+def _lost_indexes(log: Log) -> Iterator[str]:
+    for name in log.segments.unindexed():
+        try:
+            if any(strays(log, name)):
+                yield f"{log.segments.index_path(name)} is missing, so its segment is left out of the log"
+        except DamagedLog as error:
+            yield str(error)
+
+
+def examine_session(log: Log, session: str, found: Diagnosis | None = None) -> Diagnosis:
+    found = found or Diagnosis()
+    try:
+        events = log.read(session)
+    except DamagedLog as error:
+        found.damage.append(str(error))
+        return found
+    summaries = {event.summary_id: event for event in events if isinstance(event, Summary)}
     found.sessions += 1
     found.events += len(events)
-    summaries = {event.summary_id: event for event in events if isinstance(event, Summary)}
-    if not summaries:
-        return
     found.summaries += len(summaries)
-    known = {
-        message_id(session, event.id) for event in events if isinstance(event, Message)
-    } | summaries.keys()
-    for name, summary in summaries.items():
-        if lost := [source for source in summary.sources if source not in known]:
-            found.damage.append(f"{session}: summary {name} has lost its source {lost[0]}")
+    for source, name in dead_ends(session, events).items():
+        found.damage.append(f"{session}: summary {name} has lost its source {source}")
     if count := sum(summary.fallback for summary in summaries.values()):
         found.fell_back[session] = count
+    return found
+
+
+def dead_ends(session: str, events: Sequence[Event]) -> dict[str, str]:
+    """The sources that lead to no original, each with its summary, less those that a repair has recorded."""
+    graph = {event.summary_id: event.sources for event in events if isinstance(event, Summary)}
+    if not graph:
+        return {}
+    recorded = {source for event in events if isinstance(event, Loss) for source in event.sources}
+    graph = {name: tuple(s for s in sources if s not in recorded) for name, sources in graph.items()}
+    known = {message_id(session, event.id) for event in events if isinstance(event, Message)} | graph.keys()
+    found = {source: name for name, sources in graph.items() for source in sources if source not in known}
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        source, name, *_ = error.args[1]
+        found[source] = name
+    return found

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import IO
 
@@ -59,6 +60,25 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
     with replacing(path, durable=durable) as scratch:
         scratch.write_bytes(data)
+
+
+def keep_copy(path: Path, copy: Path, *, durable: bool = True) -> None:
+    """Of a file that may be replaced or removed but is never changed, so a hard link will do."""
+    with replacing(copy, durable=durable) as scratch:
+        scratch.unlink()
+        try:
+            scratch.hardlink_to(path)
+        except OSError:
+            import shutil
+
+            shutil.copy(path, scratch)
+
+
+def unused(folder: Path, stem: str, suffix: str = "") -> Path:
+    """A name with the time in it that the folder does not have yet."""
+    stem = f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}"
+    paths = (folder / f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
+    return next(path for path in paths if not path.exists())
 
 
 @contextmanager
