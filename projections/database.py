@@ -5,11 +5,13 @@ leaves it to them and carries on in a copy with the next number. The caller hold
 """
 
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
+from evolve.errors import EvolveError
 from evolve.files import private_dir, replacing
 from evolve.projections.tables import create_statements
 
@@ -24,10 +26,35 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     # The oldest file format with zstd columns, so that older clients open it too.
     "storage_compatibility_version": "v1.2.0",
 }
+_ROW_GROUP = 16_384
+"""DuckDB holds, compresses and rewrites rows by the group. Its default is over 100 MB of transcripts."""
 
 
 def connect(path: Path, *, read_only: bool) -> Connection:
-    return duckdb.connect(path, read_only=read_only, config=_CONFIG)
+    if read_only:
+        return duckdb.connect(path, read_only=True, config=_CONFIG)
+    # Only a file that is attached can be given a size of row group.
+    writing = {"temp_directory": f"{path}.tmp", "write_buffer_row_group_count": 1}
+    connection, name = duckdb.connect(config=_CONFIG | writing), str(path).replace("'", "''")
+    try:
+        return connection.execute(f"attach '{name}' as evolve (row_group_size {_ROW_GROUP}); use evolve")
+    except duckdb.Error:
+        connection.close()
+        raise
+
+
+class TablesFailed(EvolveError):
+    """The disk is full, or the file is damaged."""
+
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalException) as error:
+        raise TablesFailed(
+            f"the tables cannot be used: {error}. The log is not affected, and `evolve doctor` checks both"
+        ) from None
 
 
 def _is_held(error: duckdb.Error) -> bool:

@@ -2,8 +2,9 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -17,7 +18,9 @@ from evolve.log.log import Log
 from evolve.projections.database import Connection, Database, connect
 from evolve.settings import Settings
 
-_BATCH_BYTES = 32 * 2**20
+if TYPE_CHECKING:
+    from evolve.projections.batches import Batch
+    from evolve.workers import Workers
 
 
 class Progress(msgspec.Struct):
@@ -25,6 +28,12 @@ class Progress(msgspec.Struct):
     events: int = 0
     damaged: list[str] = []
     """Why some sessions could not be read. Their rows are as they were."""
+
+    def counted(self, batch: "Batch") -> "Batch":
+        self.sessions += len(batch.replaced)
+        self.events += batch.events
+        self.damaged += batch.damaged
+        return batch
 
 
 class Projector:
@@ -35,9 +44,10 @@ class Projector:
         self.database = Database(log.home, digest(code_version(Path(__file__).parent), chosen.decode()))
         self._lock = log.home / "locks" / "projections"
 
-    def catch_up(self, *, rebuild: bool = False) -> Progress:
+    def catch_up(self, *, rebuild: bool = False, workers: "Workers | None" = None) -> Progress:
+        """Without `workers`, local processes help if there is much to do."""
         with locked(self._lock, timeout=600):
-            progress, connection = self._caught_up(rebuild)
+            progress, connection = self._caught_up(rebuild, workers)
             connection.close()
         return progress
 
@@ -51,7 +61,7 @@ class Projector:
                     self._warn(problem)
                 yield connection
 
-    def _caught_up(self, rebuild: bool) -> tuple[Progress, Connection]:
+    def _caught_up(self, rebuild: bool, workers: "Workers | None" = None) -> tuple[Progress, Connection]:
         stamps = self.log.sessions()
         progress = Progress(damaged=[f"{path} is damaged in every line" for path in self.log.unreadable])
         connection = None if rebuild else self.database.reader()
@@ -60,7 +70,7 @@ class Projector:
             connection = None
         if not connection:
             with self.database.writer(fresh=rebuild) as writer:
-                self._write(writer, stamps, progress)
+                self._write(writer, stamps, progress, workers)
             connection = connect(self.database.files()[-1], read_only=True)
         self.database.tidy()
         return progress, connection
@@ -70,8 +80,11 @@ class Projector:
         tables = ["internal.stale_projects"] if published else ["internal.lessons", "mutations"]
         return any(connection.execute(f"select 1 from {table} limit 1").fetchall() for table in tables)
 
-    def _write(self, connection: Connection, stamps: dict[str, str], progress: Progress) -> None:
-        from evolve.projections import checkpoints, experiences, writing
+    def _write(
+        self, connection: Connection, stamps: dict[str, str], progress: Progress, workers: "Workers | None"
+    ) -> None:
+        from evolve.projections import batches, experiences, writing
+        from evolve.workers import Local
 
         changed = _changed(connection, stamps)
         query = "select session_id, state from internal.checkpoints where session_id in (select unnest(?))"
@@ -81,27 +94,9 @@ class Projector:
         if DECISIONS in changed or not lessons.folder(self.log.home).is_dir():
             experiences.mark_all_stale(connection, self.log)
 
-        batch: list[checkpoints.Update] = []
-        size = 0
-        for session in changed:
-            try:
-                if session in stamps:
-                    update = checkpoints.update(
-                        self.log, session, stamps[session], saved.get(session), self.settings
-                    )
-                else:
-                    update = checkpoints.Update(session, None, {}, 0)
-            except DamagedLog as error:
-                progress.damaged.append(str(error))
-                continue
-            progress.sessions += 1
-            progress.events += len(update.rows.get("events", ()))
-            batch.append(update)
-            size += update.size
-            if size >= _BATCH_BYTES:
-                writing.apply(connection, batch, set(saved))
-                batch, size = [], 0
-        writing.apply(connection, batch, set(saved))
+        jobs = batches.jobs(self.log, self.settings, changed, stamps, saved)
+        with closing((workers or Local()).map(batches.fold, jobs)) as folded:
+            writing.store(connection, map(progress.counted, folded), saved)
         experiences.refresh(connection, self.log)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from hashlib import file_digest
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,7 @@ class Segments:
         self._spans: dict[str, list[tuple[str, Span]]] = {}
         # Sessions are read in the order in which they are stored, so neighbours share a row group.
         self._row_group = lru_cache(maxsize=4)(self._read_row_group)
+        self._footer = lru_cache(maxsize=16)(self._read_footer)
 
     def spans(self) -> dict[str, list[tuple[str, Span]]]:
         """Each sealed session's segments and spans, oldest events first."""
@@ -104,13 +105,16 @@ class Segments:
                 offsets, crcs, events, blobs = (column.to_pylist() for column in rows.columns)
                 first = span.offset + row - span.row
                 expected = list(range(first, first + min(edges[group + 1], end) - row))
-                if offsets != expected or None in events or None in crcs:
+                if offsets != expected or None in events or None in crcs or min(crcs) < 0:
                     raise ValueError("its rows are not those that its index lists")
             yield from map(Record, offsets, crcs, events, blobs)
             row = edges[group + 1]
 
     def write(self, sessions: Iterable[tuple[str, list[Record]]]) -> None:
         """Seal the records of some sessions, given in order of session id, as one segment."""
+        sessions = iter(sessions)
+        if (first := next(sessions, None)) is None:
+            return
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -131,7 +135,7 @@ class Segments:
                 write_statistics=["session_id", "offset", "at"],
                 write_page_checksum=True,
             ) as writer:
-                for rows in _row_groups(sessions, index):
+                for rows in _row_groups(chain([first], sessions), index):
                     writer.write_table(pa.table(list(zip(*rows, strict=True)), schema=schema))
                     index.row_groups.append(len(rows))
             with scratch.open("rb") as file:
@@ -139,23 +143,19 @@ class Segments:
                 file.seek(-8 - pq.read_metadata(scratch).serialized_size, os.SEEK_END)
                 index.footer = zlib.compress(file.read())
         try:
-            if index.sessions:
-                body = msgspec.json.encode(index)[:-1]
-                write_atomically(self.index_path(path.stem), body + _ENDING % zlib.crc32(body))
+            body = msgspec.json.encode(index)[:-1]
+            write_atomically(self.index_path(path.stem), body + _ENDING % zlib.crc32(body))
         finally:
             if not self.index_path(path.stem).exists():
                 path.unlink()
 
     def open(self, name: str, *, verified: bool = True) -> Any:
         """The Parquet file, by the index's copy of its footer if there is a sound one."""
-        import pyarrow as pa
         import pyarrow.parquet as pq
 
-        footer = None
-        with suppress(OSError, ValueError, msgspec.DecodeError, zlib.error):
-            packed = msgspec.json.decode(self.index_path(name).read_bytes(), type=_StoredIndex).footer
-            footer = pq.read_metadata(pa.BufferReader(zlib.decompressobj().decompress(packed, 2**26)))
-        return pq.ParquetFile(self.path(name), metadata=footer, page_checksum_verification=verified)
+        return pq.ParquetFile(
+            self.path(name), metadata=self._footer(name), page_checksum_verification=verified
+        )
 
     def derived_index(self, name: str) -> Index:
         """What the Parquet file itself says of its rows, as far as it can be read."""
@@ -190,11 +190,19 @@ class Segments:
             return self.derived_index(name)
         return index
 
-    def _read_row_group(self, name: str, group: int) -> Any:
+    def _read_footer(self, name: str) -> Any:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        with pq.ParquetFile(self.path(name), page_checksum_verification=True) as file:
+        with suppress(OSError, ValueError, msgspec.DecodeError, zlib.error):
+            packed = msgspec.json.decode(self.index_path(name).read_bytes(), type=_StoredIndex).footer
+            return pq.read_metadata(pa.BufferReader(zlib.decompressobj().decompress(packed, 2**26)))
+        return None
+
+    def _read_row_group(self, name: str, group: int) -> Any:
+        import pyarrow as pa
+
+        with self.open(name) as file:
             rows = file.read_row_group(group, COLUMNS, use_threads=False).select(COLUMNS)
         return rows.set_column(2, "event", rows["event"].cast(pa.binary()))
 
