@@ -32,6 +32,9 @@ class Finder:
         self._texts = list(set(texts))
         self._automaton = AhoCorasick(self._texts)
 
+    def __reduce__(self) -> tuple[type["Finder"], tuple[list[str]]]:
+        return Finder, (self._texts,)
+
     def within(self, text: str) -> set[str]:
         matches = self._automaton.find_matches_as_indexes(text, overlapping=True)
         return {self._texts[index] for index, _, _ in matches}

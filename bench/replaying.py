@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import PureWindowsPath
@@ -24,12 +24,17 @@ from evolve.bench.watch import Watch
 from evolve.errors import InvalidInput, NotFound
 from evolve.ids import digest
 from evolve.settings import Settings
+from evolve.workers import Local, Workers
 
 _MOST_SEARCHES = 100
 """For one session and budget. Past it, the hidden items are sampled evenly."""
 
 _Rows = dict[tuple[int, str], Row]
 """By budget and arm."""
+_Result = tuple[Recorded, str, _Rows]
+"""With the recording's fingerprint."""
+_Job = tuple[Recording, Sequence[Settings], Sequence[str], Watch]
+"""With the settings for each budget, and the baselines."""
 
 
 def run_replay(
@@ -41,8 +46,9 @@ def run_replay(
     min_requests: int = 1,
     with_text: bool = False,
     watch: Watch | None = None,
+    workers: Workers | None = None,
 ) -> ReplayReport:
-    """Replays one recording at a time, and stores nothing. `runs.save` keeps the report."""
+    """Holds a few recordings at a time, and stores nothing. `runs.save` keeps the report."""
     started, watch = time.monotonic(), watch or Watch()
     if unknown := set(policies) - set(BASELINES):
         raise InvalidInput(f"there is no policy {min(unknown)!r}; the baselines are {', '.join(BASELINES)}")
@@ -50,13 +56,19 @@ def run_replay(
     each = [config.override(settings, {"budget": budget}) for budget in budgets]
     policies = [name for name in BASELINES if name in policies]
 
-    results: dict[str, tuple[Recorded, str, _Rows]] = {}
+    results: dict[str, _Result] = {}
     misses: list[Miss] = []
-    for recorded in _distinct(r for r in recordings if r.recorded.requests >= max(min_requests, 1)):
-        watch.progress(f"Replaying session {len(results) + 1}: {recorded.recorded.requests:,} requests")
-        rows, missed = _replayed(recorded, each, policies, watch)
-        results[recorded.session_id] = recorded.recorded, recorded.fingerprint, rows
-        misses = worst([*misses, *missed])
+
+    def jobs() -> Iterator[_Job]:
+        wanted = _distinct(r for r in recordings if r.recorded.requests >= max(min_requests, 1))
+        for number, recorded in enumerate(wanted, 1):
+            watch.progress(f"Replaying session {number}: {recorded.recorded.requests:,} requests")
+            yield recorded, each, policies, watch
+
+    with closing((workers or Local()).map(_replayed, jobs(), watch.check)) as replayed:
+        for session, result, missed in replayed:
+            results[session] = result
+            misses = worst([*misses, *missed])
     if not results:
         enough = f"{min_requests} or more model requests" if min_requests > 1 else "a model request"
         raise NotFound(f"there is nothing to replay: no session has {enough}")
@@ -100,10 +112,9 @@ def _distinct(recordings: Iterable[Recording]) -> Iterator[Recording]:
             seen[name].add(fingerprint)
 
 
-def _replayed(
-    recorded: Recording, each: Sequence[Settings], policies: Sequence[str], watch: Watch
-) -> tuple[_Rows, list[Miss]]:
+def _replayed(job: _Job) -> Iterator[tuple[str, _Result, list[Miss]]]:
     """The misses are those at the first budget."""
+    recorded, each, policies, watch = job
     session, prices = recorded.session_id, each[0].prices
     off = replay(recorded, Uncompressed(session, each[0]), prices, watch.check)
     rows: _Rows = {}
@@ -124,7 +135,7 @@ def _replayed(
                 rows[budget, name] = row_of(tally, off, budget, ())
             if settings is each[0]:
                 misses = misses_in(recorded, on, policy.decisions, found)
-    return rows, misses
+    yield session, (recorded.recorded, recorded.fingerprint, rows), misses
 
 
 def _sampled(tally: Tally) -> list[Need]:

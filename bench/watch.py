@@ -17,6 +17,10 @@ class Watch:
         self.progress = progress
         self._cancelled = Event()
 
+    def __reduce__(self) -> tuple[type["Watch"], tuple[()]]:
+        """In another process nobody watches: cancelling ends the worker."""
+        return Watch, ()
+
     def cancel(self) -> None:
         self._cancelled.set()
 

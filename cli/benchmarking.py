@@ -11,7 +11,7 @@ from msgspec import structs
 from evolve.bench import comparing, runs
 from evolve.bench.report import Limits, ReplayReport, Report
 from evolve.bench.watch import Watch
-from evolve.cli.options import Command, common, home, home_option
+from evolve.cli.options import Command, cluster_option, common, home, home_option
 from evolve.cli.output import print_json, print_table, warn
 from evolve.cli.reports import print_comparison, print_report
 from evolve.cli.store import session_named, settings
@@ -63,6 +63,7 @@ def _reporting(command: Command) -> Command:
     metavar="BASELINE.json",
     help="Exit 1 if a figure is worse than in that report.",
 )
+@cluster_option
 @_reporting
 def replay(
     paths: tuple[Path, ...],
@@ -71,6 +72,7 @@ def replay(
     sessions: tuple[str, ...],
     min_requests: int,
     check: Path | None,
+    cluster: str | None,
     prices: str | None,
     with_text: bool,
     as_json: bool,
@@ -82,6 +84,7 @@ def replay(
     from evolve.bench.baselines import BASELINES
     from evolve.bench.replaying import run_replay
     from evolve.bench.sources import from_paths, from_store
+    from evolve.cluster import workers_at
 
     if paths and sessions:
         raise click.UsageError("--session picks from the store, so it does not go with PATHS")
@@ -92,7 +95,7 @@ def replay(
         budgets = budgets or tuple(result.budget for result in baseline.budgets)
     chosen = settings(prices=_prices(prices, baseline))
     stored = [session for name in sessions if (session := session_named(name))]
-    with _watching() as watch:
+    with workers_at(cluster) as workers, _watching() as watch:
         report = run_replay(
             from_paths(paths, warn) if paths else from_store(Log(home()), warn, stored),
             chosen,
@@ -101,6 +104,7 @@ def replay(
             min_requests=min_requests,
             with_text=with_text,
             watch=watch,
+            workers=workers,
         )
     _deliver(report, as_json)
     if isinstance(baseline, ReplayReport):

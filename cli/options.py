@@ -64,3 +64,8 @@ def time_option(name: str, help: str) -> Callable[[Command], Command]:
 
 budget_option = click.option("--budget", type=int, metavar="N", help="Tokens that a context may hold.")
 session_option = click.option("--session", metavar="ID", help="Only this session; any unique part of its id.")
+
+
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Spread the work over the workers of this Dask scheduler."
+)

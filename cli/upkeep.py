@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from evolve.cli import store
-from evolve.cli.options import budget_option, common, home
+from evolve.cli.options import budget_option, cluster_option, common, home
 from evolve.cli.output import print_fields, print_json, say, warn
 from evolve.errors import DamagedLog
 from evolve.events import DECISIONS
@@ -62,16 +62,19 @@ def status(as_json: bool) -> None:
 
 @click.command()
 @click.option("--rebuild", is_flag=True, help="Start from nothing, not from the checkpoints.")
+@cluster_option
 @common
-def project(rebuild: bool, as_json: bool) -> None:
+def project(rebuild: bool, cluster: str | None, as_json: bool) -> None:
     """Bring the tables up to date with the log.
 
     Every command that reads them does this too, so it is needed only before opening evolve.duckdb yourself.
     """
+    from evolve.cluster import workers_at
     from evolve.projections.sql import content_digest
 
     projector = store.projector()
-    progress = projector.catch_up(rebuild=rebuild)
+    with workers_at(cluster, home()) as workers:
+        progress = projector.catch_up(rebuild=rebuild, workers=workers)
     sealing.seal(projector.log, projector.settings.seal_after_minutes)
     if as_json:
         with projector.reading() as connection:

@@ -4,7 +4,7 @@ A checkpoint is the fold's state just before the latest human message. Rows from
 Those of the turn under way are derived again each time, because a result or a further part changes them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -15,7 +15,14 @@ from evolve.log.log import Log
 from evolve.log.records import Record, head_of
 from evolve.log.stream import Cursor, Diverged
 from evolve.projections.rows import Rows, SessionFold, State, Unsettled, time
+from evolve.projections.tables import TABLES, TEXT_MARK
 from evolve.settings import Settings
+
+PIECE_BYTES = 4 * 2**20
+"""Rows are handed on after about this much of the log."""
+
+_SEQ, _TEXT, _EVENT_IDS = map(list(TABLES["messages"].columns).index, ("seq", "text", "event_ids"))
+_encode = msgspec.json.Encoder().encode
 
 
 class _Checkpoint(msgspec.Struct):
@@ -27,20 +34,26 @@ class _Checkpoint(msgspec.Struct):
 
 class Update(msgspec.Struct):
     session: str
-    settled: int | None
-    """The `seq` from which `rows` replace the stored ones; None if they replace all."""
     rows: Rows
-    size: int
+    events: int = 0
+    """How many of them the tables did not have."""
+    replaces: tuple[int, int] | None = None
+    """The `seq` and the log offset from which the stored rows are out of date, if there are any."""
 
 
-def update(log: Log, session: str, stamp: str, saved: bytes | None, settings: Settings) -> Update:
+def updates(log: Log, session: str, stamp: str, saved: bytes | None, settings: Settings) -> Iterator[Update]:
+    """A long session comes in several, which belong together. Any damage is raised before the first."""
     if saved:
         with suppress(Unsettled, Diverged):
-            return _fold(log, session, stamp, msgspec.msgpack.decode(saved, type=_Checkpoint), settings)
-    return _fold(log, session, stamp, None, settings)
+            checkpoint = msgspec.msgpack.decode(saved, type=_Checkpoint)
+            yield from list(_fold(log, session, stamp, checkpoint, settings))
+            return
+    yield from _fold(log, session, stamp, None, settings)
 
 
-def _fold(log: Log, session: str, stamp: str, saved: _Checkpoint | None, settings: Settings) -> Update:
+def _fold(
+    log: Log, session: str, stamp: str, saved: _Checkpoint | None, settings: Settings
+) -> Iterator[Update]:
     stream = log.stream(session, saved.cursor if saved else None)
     scanned = list(stream.scan())
     arrived = [stream.event(record) for record, _ in scanned]
@@ -49,12 +62,17 @@ def _fold(log: Log, session: str, stamp: str, saved: _Checkpoint | None, setting
             raise Unsettled  # the file changed and did not grow, so all of it needs checking
         events = arrived
         fold = SessionFold(session, settings, msgspec.msgpack.decode(saved.state, type=State))
+        update = Update(session, {}, stream.cursor.offset - saved.end, (fold.settled, saved.cursor.offset))
     else:
         arranged = arrange(arrived)
         events = arranged.events
         fold = SessionFold(session, settings, State(arranged.thread()), arranged.abandoned)
+        update = Update(session, {}, len(events), (0, 0))
 
     checkpoint, turn = None, _latest_turn(arrived, events)
+    records = {id(event): record for event, (record, _) in zip(arrived, scanned, strict=True)}
+    taken: list[tuple[Event, Record]] = []
+    size = 0
     for index, event in enumerate(events):
         if saved and (not fold.state.thread.continued_by(event) or fold.state.timeline.has_passed(event)):
             raise Unsettled
@@ -62,15 +80,19 @@ def _fold(log: Log, session: str, stamp: str, saved: _Checkpoint | None, setting
             state = msgspec.Raw(msgspec.msgpack.encode(fold.state))
             checkpoint = msgspec.msgpack.encode(_Checkpoint(scanned[index][1], state, stream.cursor.offset))
         fold.add(event)
+        if size >= PIECE_BYTES and fold.state.timeline.response_seq == fold.state.timeline.count - 1:
+            update.rows = _with_events(session, {"messages": fold.final_messages()}, taken)
+            yield update
+            update, taken, size = Update(session, {}), [], 0
+        record = records[id(event)]
+        taken.append((event, record))
+        size += 2**20 if record.blob else len(record.data)
 
-    rows = fold.finish()
-    known = saved.end if saved else 0
-    rows["events"] = [_event_row(session, record) for record, _ in scanned if record.offset >= known]
-    rows["internal.checkpoints"] = [
+    update.rows = _with_events(session, fold.finish(), taken)
+    update.rows["internal.checkpoints"] = [
         (session, stamp, f"{stream.cursor.offset}:{stream.cursor.crc}", checkpoint)
     ]
-    size = sum(len(record.data) + (2**20 if record.blob else 0) for record, _ in scanned)
-    return Update(session, fold.settled if saved else None, rows, size)
+    yield update
 
 
 def _latest_turn(arrived: Sequence[Event], ordered: Sequence[Event]) -> int | None:
@@ -84,6 +106,19 @@ def _latest_turn(arrived: Sequence[Event], ordered: Sequence[Event]) -> int | No
     return 0 if arrived is ordered else None
 
 
-def _event_row(session: str, record: Record) -> tuple[object, ...]:
-    head = head_of(record.data)
-    return session, record.offset, head.kind, head.id, time(head.at), record.data, record.blob
+def _with_events(session: str, rows: Rows, taken: Sequence[tuple[Event, Record]]) -> Rows:
+    """Adds the events' own rows, each without the text that the `events` view can put back exactly."""
+    texts = {id: (row[_SEQ], row[_TEXT]) for row in rows["messages"] if row[_TEXT] for id in row[_EVENT_IDS]}
+    events = rows["internal.events"] = []
+    for event, record in taken:
+        data, seq, kind = record.data, None, "message"
+        if type(event) is not Message:
+            kind = head_of(data).kind
+        elif event.id in texts and not record.blob:
+            place, text = texts[event.id]
+            quoted = _encode(text)
+            # DuckDB would write such an escape with capitals.
+            if (start := data.find(quoted)) >= 0 and b"\\u00" not in quoted:
+                data, seq = data[:start] + TEXT_MARK + data[start + len(quoted) :], place
+        events.append((session, record.offset, kind, event.id, time(event.at), data, record.blob, seq))
+    return rows

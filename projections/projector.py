@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from evolve import lessons
-from evolve.errors import DamagedLog
 from evolve.events import DECISIONS
 from evolve.files import locked
 from evolve.folds.version import code_version

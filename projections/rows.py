@@ -59,7 +59,7 @@ class SessionFold:
         """Rows with a lower `seq` are in the tables already."""
         self._rows: Rows = defaultdict(list)
         # Rows that a later event may still replace, by their key.
-        self._messages: dict[int, tuple[Moment, Message, list[str]]] = {}
+        self._messages: dict[int, tuple[Moment, Message, list[str], int]] = {}
         self._calls: dict[tuple[int, int], tuple[Any, ...]] = {}
         self._usage: dict[int, Usage] = {}
         self._summaries: dict[str, tuple[int, Summary]] = {}
@@ -87,19 +87,40 @@ class SessionFold:
                 self._rows["routings"] += [(self.session, seq, moment.task, skill) for skill in skills]
         self._found(state.learner.add(moment, self.settings))
 
+    def final_messages(self) -> list[tuple[Any, ...]]:
+        """Hands over the rows that no later event can change, so that a long session need not hold them."""
+        return self._messages_before(self.state.timeline.response_seq)
+
+    def _messages_before(self, end: int) -> list[tuple[Any, ...]]:
+        session, rows = self.session, []
+        for seq in [seq for seq in self._messages if seq < end]:
+            moment, message, parts, count = self._messages.pop(seq)
+            rows.append(
+                (
+                    ids.message_id(session, message.id),
+                    session,
+                    seq,
+                    moment.turn,
+                    moment.task,
+                    moment.conversation,
+                    message.role,
+                    message.origin,
+                    message.text,
+                    _searchable_calls(message),
+                    message.thinking or None,
+                    count,
+                    time(message.at),
+                    message.id in self.abandoned,
+                    message.aside,
+                    parts,
+                )
+            )
+        return rows
+
     def finish(self) -> Rows:
         self._found(self.state.learner.finish(self.settings))
         rows, session, state = self._rows, self.session, self.state
-        for seq, (moment, message, parts) in self._messages.items():
-            rows["messages"].append(
-                (
-                    *(ids.message_id(session, message.id), session, seq),
-                    *(moment.turn, moment.task, moment.conversation, message.role, message.origin),
-                    *(message.text, _searchable_calls(message), message.thinking or None),
-                    *(size(message), time(message.at)),
-                    *(message.id in self.abandoned, message.aside, parts),
-                )
-            )
+        rows["messages"] = self._messages_before(state.timeline.count)
         rows["messages"] += self._awaited()
         rows["tool_calls"] = list(self._calls.values())
         rows["usage"] = [
@@ -148,14 +169,16 @@ class SessionFold:
         return seq
 
     def _message(self, moment: Moment, message: Message) -> None:
-        state, seen = self.state, [moment.observation.id] if moment.observation else []
+        state = self.state
         if moment.continues:
-            first, response, parts = self._messages[moment.seq]
-            state.tokens -= size(response)
-            self._messages[moment.seq] = first, joined(response, message), [*parts, message.id]
+            first, response, parts, before = self._messages[moment.seq]
+            whole, parts = joined(response, message), [*parts, message.id]
         else:
-            self._messages[moment.seq] = moment, message, [message.id, *seen]
-        state.tokens += size(self._messages[moment.seq][1])
+            first, whole, before = moment, message, 0
+            parts = [message.id, moment.observation.id] if moment.observation else [message.id]
+        count = size(whole)
+        self._messages[moment.seq] = first, whole, parts, count
+        state.tokens += count - before
         state.first_at = state.first_at or time(message.at)
         briefed = state.start is not None and state.start.relation == "subagent" and message.role == "user"
         if not state.title and (briefed or message.origin == "human"):

@@ -188,20 +188,42 @@ TABLES = {
         },
     ),
     "events": Table(
-        "The raw log, in order of arrival.",
+        "The raw log. `log_offset` gives the order of arrival.",
         {
             **_SESSION,
             "log_offset": ("INTEGER", "Its place in the session's log, from 0."),
             "kind": ("VARCHAR", "The kind of event."),
             "event_id": ("VARCHAR", "Unique in its session."),
             "created_at": (TIME, "When it happened, if known."),
-            "data": ("JSON USING COMPRESSION zstd", "The event; only its kind, id and time if in a blob."),
+            "data": ("JSON", "The event; only its kind, id and time if in a blob."),
             "blob": ("VARCHAR", "The SHA-256 of the blob that holds it."),
         },
     ),
 }
 
+TEXT_MARK = b"\x01"
+"""JSON cannot hold this byte, so it can stand for a message's text in that message's event."""
+
+# The same text would otherwise fill the disk twice. Two halves, so that a query on other kinds joins nothing.
+VIEWS = {
+    "events": """
+        select session_id, log_offset, kind, event_id, created_at, data::json as data, blob
+        from internal.events where text_seq is null
+        union all
+        select e.session_id, log_offset, 'message', event_id, e.created_at,
+            replace(data, chr(1), to_json(text))::json, null
+        from main.messages m join internal.events e on m.session_id = e.session_id and seq = text_seq"""
+}
+
 INTERNAL = {
+    "internal.events": Table(
+        "The raw log, without the text that `messages` has.",
+        TABLES["events"].columns
+        | {
+            "data": (TEXT, "The event, with U+0001 in place of that text."),
+            "text_seq": ("INTEGER", "The message that has it; null if the event is whole."),
+        },
+    ),
     "internal.checkpoints": Table(
         "How far each session's rows are derived.",
         {
@@ -227,12 +249,10 @@ def create_statements() -> list[str]:
         return "'" + text.replace("'", "''") + "'"
 
     statements = ["create schema internal"]
-    for name, table in (TABLES | INTERNAL).items():
+    for name, table in (INTERNAL | TABLES).items():
         columns = ", ".join(f'"{column}" {kind}' for column, (kind, _) in table.columns.items())
-        statements += [
-            f"create table {name} ({columns})",
-            f"comment on table {name} is {quoted(table.comment)}",
-        ]
+        what, body = ("view", f"as {VIEWS[name]}") if name in VIEWS else ("table", f"({columns})")
+        statements += [f"create {what} {name} {body}", f"comment on {what} {name} is {quoted(table.comment)}"]
         for column, (_, comment) in table.columns.items():
             statements.append(f'comment on column {name}."{column}" is {quoted(comment)}')
     return statements

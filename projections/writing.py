@@ -1,33 +1,24 @@
 """Putting rows into the tables, in bulk through Arrow."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 
-from evolve.projections.checkpoints import Update
+from evolve.projections.batches import Batch, arrow
 from evolve.projections.database import Connection
-from evolve.projections.rows import Rows
-from evolve.projections.tables import INTERNAL, TABLES
+from evolve.projections.tables import INTERNAL, TABLES, VIEWS
+from evolve.workers import in_thread
 
-_ARROW = {
-    "BIGINT": pa.int64(),
-    "BLOB": pa.large_binary(),
-    "BOOLEAN": pa.bool_(),
-    "DOUBLE": pa.float64(),
-    "INTEGER": pa.int32(),
-    "JSON": pa.large_string(),
-    "TIMESTAMPTZ": pa.timestamp("ms", "UTC"),
-    "VARCHAR": pa.large_string(),
-    "VARCHAR[]": pa.list_(pa.string()),
+_PER_SESSION = {
+    name: table.columns
+    for name, table in (TABLES | INTERNAL).items()
+    if "session_id" in table.columns and name not in (*VIEWS, "experience_evidence")
 }
-_ALL = TABLES | INTERNAL
-_PER_SESSION = [
-    name for name, table in _ALL.items() if "session_id" in table.columns and name != "experience_evidence"
-]
-_CHUNK = 20_000
+_COMMIT_BYTES = 128 * 2**20
+"""The most work that a crash undoes, unless it is all one session."""
 
 
 @contextmanager
@@ -42,38 +33,62 @@ def transaction(connection: Connection) -> Iterator[None]:
 
 
 def insert(connection: Connection, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
-    schema = pa.schema({name: _ARROW[kind.split()[0]] for name, (kind, _) in _ALL[table].columns.items()})
-    for start in range(0, len(rows), _CHUNK):
-        columns = list(zip(*rows[start : start + _CHUNK], strict=True))
-        connection.register("incoming", pa.table(columns, schema=schema))
-        connection.execute(f"insert into {table} from incoming")
-    connection.unregister("incoming")
+    if rows:
+        _insert(connection, table, arrow(table, rows))
 
 
-def apply(connection: Connection, updates: Sequence[Update], known: set[str]) -> None:
-    """Change some sessions' rows and checkpoints together. `known` are the sessions that have rows."""
-    rows: Rows = defaultdict(list)
-    for update in updates:
-        for table, new in update.rows.items():
-            rows[table] += new
+def _insert(connection: Connection, table: str, rows: pa.Table) -> None:
+    connection.from_arrow(rows).insert_into(table)
+
+
+def store(connection: Connection, batches: Iterable[Batch], known: Collection[str]) -> None:
+    """A session's rows and its checkpoint change together. `known` are the sessions that have rows.
+
+    DuckDB takes in one batch on another core while the next one is made.
+    """
+    size, pending = 0, list[Future[None]]()
     with transaction(connection):
-        if replaced := [update for update in updates if update.session in known]:
-            _delete(connection, replaced, [row[0] for row in rows["summaries"]])
-        projects = {row[2] for row in rows["internal.lessons"]}
-        rows["internal.stale_projects"] = [(project,) for project in projects]
-        for table, new in rows.items():
-            insert(connection, table, new)
+        try:
+            for batch in batches:
+                size += sum(rows.nbytes for rows in batch.tables.values())
+                commit = batch.whole and size >= _COMMIT_BYTES
+                size = 0 if commit else size
+                for before in pending:
+                    before.result()
+                pending = [in_thread(_apply, connection, batch, known, commit)]
+        finally:
+            wait(pending)
+        for last in pending:
+            last.result()
 
 
-def _delete(connection: Connection, updates: Sequence[Update], summaries: list[str]) -> None:
-    sessions = pa.array([update.session for update in updates], pa.string())
-    settled = pa.array([update.settled for update in updates], pa.int32())
-    connection.register("changed", pa.table({"id": sessions, "settled": settled}))
-    for table in _PER_SESSION:
-        if "seq" in _ALL[table].columns:
-            outdated = "session_id = id and (settled is null or seq >= settled)"
-        elif table in ("events", "summary_sources"):
-            outdated = "session_id = id and settled is null"
+def _apply(connection: Connection, batch: Batch, known: Collection[str], commit: bool) -> None:
+    if replaced := [(session, *since) for session, since in batch.replaced.items() if session in known]:
+        _delete(connection, replaced)
+    # A reworded summary replaces a row that may be settled.
+    if known and "summaries" in batch.tables:
+        connection.register("reworded", batch.tables["summaries"].select(["summary_id", "session_id"]))
+        for table in ("summaries", "summary_sources"):
+            connection.execute(f"delete from {table} where (summary_id, session_id) in (from reworded)")
+    if "internal.lessons" in batch.tables:
+        projects = set(batch.tables["internal.lessons"]["project"].to_pylist())
+        insert(connection, "internal.stale_projects", [(project,) for project in projects])
+    for table, rows in batch.tables.items():
+        _insert(connection, table, rows)
+    if commit:
+        connection.commit().begin()
+
+
+def _delete(connection: Connection, replaced: Sequence[tuple[str, int, int]]) -> None:
+    columns = list(zip(*replaced, strict=True))
+    connection.register("changed", pa.table(columns, names=["id", "settled", "settled_offset"]))
+    for table, names in _PER_SESSION.items():
+        if "seq" in names:
+            outdated = "session_id = id and (settled_offset = 0 or seq >= settled)"
+        elif "log_offset" in names:
+            outdated = "session_id = id and log_offset >= settled_offset"
+        elif table == "summary_sources":
+            outdated = "session_id = id and settled_offset = 0"
         else:
             outdated = "session_id = id"
         if table == "internal.lessons":
@@ -82,7 +97,3 @@ def _delete(connection: Connection, updates: Sequence[Update], summaries: list[s
                 f"select distinct project from {table} join changed on {outdated}"
             )
         connection.execute(f"delete from {table} using changed where {outdated}")
-    connection.unregister("changed")
-    if summaries:  # a reworded summary replaces a row that may be settled
-        for table in ("summaries", "summary_sources"):
-            connection.execute(f"delete from {table} where summary_id in (select unnest(?))", [summaries])

@@ -15,7 +15,7 @@ from evolve.log.sealing import seal
 from evolve.projections import checkpoints
 from evolve.projections.projector import Projector
 from evolve.projections.sql import content_digest
-from evolve.projections.tables import TABLES
+from evolve.projections.tables import TABLES, VIEWS
 from evolve.settings import Settings
 from tests.chats import assistant, call, events_of, result, shell, user
 from tests.histories import logs, pieces
@@ -28,6 +28,11 @@ def digest(log, rebuild=False):
     assert not projector.catch_up(rebuild=rebuild).damaged
     with projector.reading() as connection:
         return content_digest(connection)
+
+
+def update(log, saved):
+    (only,) = checkpoints.updates(log, "s", "", saved, Settings())
+    return only
 
 
 @settings(max_examples=12)
@@ -55,14 +60,40 @@ def test_catching_up_after_every_event_gives_the_rows_of_one_fold(events):
         stream = log.stream("s")
         for event in events:
             stream.write([event])
-            update = checkpoints.update(log, "s", "", saved, Settings())
-            saved = update.rows["internal.checkpoints"][0][-1]
+            new = update(log, saved)
+            saved = new.rows["internal.checkpoints"][0][-1]
             for table in ("messages", "tool_calls", "usage", "corrections", "stuck_signals"):
                 seq = list(TABLES[table].columns).index("seq")
-                kept = [row for row in rows.get(table, []) if row[seq] < (update.settled or -9)]
-                rows[table] = kept + update.rows[table]
-        whole = checkpoints.update(log, "s", "", None, Settings()).rows
+                kept = [row for row in rows.get(table, []) if row[seq] < (new.replaces[0] or -9)]
+                rows[table] = kept + new.rows[table]
+        whole = update(log, None).rows
         assert rows == {table: whole[table] for table in rows}
+
+
+@settings(max_examples=25)
+@given(logs("a"), st.integers(0, 1500))
+def test_a_session_that_is_folded_in_pieces_gives_the_same_tables(events, size):
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        log = Log(Path(folder))
+        log.append("a", events)
+        whole = digest(log)
+        patch.setattr(checkpoints, "PIECE_BYTES", size)
+        assert digest(log, rebuild=True) == whole
+
+
+def test_events_are_the_logs_own_bytes_in_a_client_that_has_only_the_file(home, cli, tmp_path):
+    odd = [*map(chr, range(0x100)), "\u2028", "\ufeff", "\uffff", "压缩 🙂", "\\u001b", '"', "</a>"]
+    log = Log(home)
+    log.append("s", events_of([*CHATS, user("message"), *(user(f"a {text} z") for text in odd)]))
+    stored = [(record.data.decode(),) for record, _ in log.stream("s").scan()]
+    cli("project")
+    copy = shutil.copy(home / "evolve.duckdb", tmp_path / "copy.duckdb")
+    shutil.rmtree(home)
+    with duckdb.connect() as client:
+        client.execute(f"attach '{copy}' as other (read_only)")
+        assert client.execute("select data from other.events order by log_offset").fetchall() == stored
+        twice = "select count(*) from other.internal.events where contains(data, 'Run the tests')"
+        assert client.execute(twice).fetchone() == (0,)
 
 
 def test_the_digest_sees_a_change_in_any_table(home, cli):
@@ -71,7 +102,7 @@ def test_the_digest_sees_a_change_in_any_table(home, cli):
     with duckdb.connect(home / "evolve.duckdb") as connection:
         digests = {content_digest(connection)}
         for table in TABLES:
-            connection.execute(f"insert into {table} default values")
+            connection.execute(f"insert into {'internal.' * (table in VIEWS)}{table} default values")
             digests.add(content_digest(connection))
     assert len(digests) == len(TABLES) + 1
 
@@ -79,9 +110,9 @@ def test_the_digest_sees_a_change_in_any_table(home, cli):
 def test_catching_up_reads_only_the_latest_turn(home):
     log, events = Log(home), events_of([*CHATS * 50, assistant("Done.")])
     log.append("s", events[:-1])
-    saved = checkpoints.update(log, "s", "", None, Settings()).rows["internal.checkpoints"][0][-1]
+    saved = update(log, None).rows["internal.checkpoints"][0][-1]
     log.append("s", events[-1:])
-    assert len(checkpoints.update(log, "s", "", saved, Settings()).rows["messages"]) == 2
+    assert len(update(log, saved).rows["messages"]) == 2
 
 
 def test_calls_are_one_row_each_with_their_outcome(home, cli):
@@ -173,6 +204,8 @@ def test_holding_the_database_open_blocks_nothing(home, cli, hold, read_only):
 def test_every_table_and_column_has_a_comment(home, cli):
     cli("project")
     with duckdb.connect(home / "evolve.duckdb", read_only=True) as connection:
-        query = "select comment from duckdb_tables union all select comment from duckdb_columns"
+        query = " union all ".join(
+            f"select comment from duckdb_{of}" for of in ("tables", "views", "columns")
+        )
         comments = [comment for (comment,) in connection.execute(query).fetchall()]
     assert len(comments) > len(TABLES) and all(comments)
