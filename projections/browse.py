@@ -11,6 +11,14 @@ from evolve.projections.tables import TABLES
 PREVIEW = 400
 """Characters of a text that a list shows, so that a page's size has a bound."""
 
+MARKS = ("errors", "corrections", "loops", "summaries")
+_MARKS = """(
+    select session_id, 'errors' as kind from tool_calls where is_error
+    union all select session_id, 'corrections' from corrections
+    union all select session_id, 'loops' from stuck_signals
+    union all select session_id, 'summaries' from summaries
+)"""
+
 
 def page(
     connection: Connection, select: str, filters: dict[str, Any], order: str, limit: int, offset: int = 0
@@ -52,10 +60,12 @@ def sessions(
     offset: int,
     containing: str | None = None,
     parent: str | None = None,
+    having: str | None = None,
 ) -> list[Row]:
     filters = {
         "contains(lower(concat_ws(' ', title, session_id, project)), lower(?))": containing,
         "parent_id = ?": parent,
+        f"session_id in (select session_id from {_MARKS} where kind = ?)": having,
         "host = ?": host,
         "contains(project, ?)": project,
         "coalesce(ended_at, started_at) >= ?": since,
@@ -69,14 +79,11 @@ def hosts(connection: Connection) -> dict[str, int]:
     return dict(connection.execute("select host, count(*) from sessions group by 1 order by 1").fetchall())
 
 
-def troubles(connection: Connection, session_ids: list[str]) -> dict[tuple[str, str], int]:
-    """How many of `error`, `correction` and `loop` each of these sessions has, where it has any."""
-    query = """
-        select session_id, kind, count(*) from (
-            select session_id, 'error' as kind from tool_calls where is_error
-            union all select session_id, 'correction' from corrections
-            union all select session_id, 'loop' from stuck_signals
-        ) where session_id in (select unnest(?::varchar[])) group by all"""
+def marked(connection: Connection, session_ids: list[str]) -> dict[tuple[str, str], int]:
+    """By session and kind, how many of the `MARKS` these sessions have, where they have any."""
+    query = f"""
+        select session_id, kind, count(*) from {_MARKS}
+        where session_id in (select unnest(?::varchar[])) group by all"""
     return {(name, kind): n for name, kind, n in connection.execute(query, [session_ids]).fetchall()}
 
 

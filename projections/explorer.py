@@ -1,29 +1,23 @@
-"""What the model sees now in a stored session, and what each part costs. It appends nothing.
-
-Folding a long session takes seconds. So the tables say where the latest cut left off, and the live
-session's own window is given only the events that can still matter.
-"""
+"""What the model sees now in a stored session, and what each part costs. It appends nothing."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal, get_args
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from evolve import ids
 from evolve.context.assembly import shown_entries, shown_summaries
-from evolve.context.facts import Facts
-from evolve.context.window import Node, Window
+from evolve.context.window import Window
 from evolve.errors import NotFound
-from evolve.events import Cut, Event, Injection, Message, Summary
+from evolve.events import Message
 from evolve.folds.actions import readable
-from evolve.folds.timeline import Timeline
-from evolve.log import records
-from evolve.log.blobs import Blobs
+from evolve.live import fold
 from evolve.log.log import Log
 from evolve.projections.dag import spans
 from evolve.projections.database import Connection
-from evolve.projections.milestones import PLACED, Milestone, milestones
+from evolve.projections.latest import latest_window
+from evolve.projections.milestones import milestones
 from evolve.projections.projector import Projector
 from evolve.projections.sizes import SHOWN, forgets
 from evolve.settings import Settings
@@ -33,24 +27,9 @@ Kind = Literal["system", "summary", "notes", "injection", "user", "assistant", "
 
 MOST_LISTED = 1000
 """Messages. Earlier ones that are still in the context are only counted."""
+MOST_FOLDED = 200_000
+"""Tokens. Of a session that has more, or more messages than are listed, only the end is folded."""
 
-_WANTED = f"""
-select log_offset, seq, coalesce(task, 0) from ({PLACED})
-where not abandoned and (
-    kind = 'boundary' or kind = 'withdrawal' or log_offset = $cut
-    or (kind in ('message', 'observation', 'reduction') and seq >= $start)
-    or (kind = 'injection' and task >= $task)
-    or (kind = 'message' and role = 'system')
-    or (kind = 'reduction' and seq in (
-        select r.seq from reductions r join messages m using (message_id)
-        where m.session_id = $id and role = 'system')))
-order by seq, kind <> 'observation', log_offset
-"""
-_SUMMARIES = """
-select data, blob from events
-where session_id = $id and kind = 'summary' and log_offset < $cut and (data ->> 'summary_id') in $names
-order by log_offset
-"""
 _UNLISTED = f"""
 select role, count(*), sum(tokens) from ({SHOWN})
 where role <> 'system' and seq > $gone and seq < $start group by role
@@ -89,23 +68,22 @@ def context_of(log: Log, session_id: str, settings: Settings) -> Context:
 
 def context_in(connection: Connection, log: Log, session_id: str, settings: Settings) -> Context:
     """For a caller that has the tables open."""
-    query = "select message_count from sessions where session_id = ?"
+    query = "select message_count, token_count from sessions where session_id = ?"
     if not (row := connection.execute(query, [session_id]).fetchone()):
         raise NotFound(f"there is no session {session_id!r:.80}")
+    count, stored = row
     passed = milestones(connection, session_id)
     cuts = [milestone for milestone in passed if milestone.kind == "cut"]
-    dag = spans(connection, session_id)
-    gone = max(
-        [
-            -1,
-            *(dag[name].last for cut in cuts[-1:] for name in cut.summaries if name in dag),
-            *(m.seq for m in passed if forgets(m, settings.new_session_retain_depth)),
-        ]
-    )
-    start = _step_at(connection, session_id, gone + 1, row[0] - MOST_LISTED)
-    window = _window(connection, log, session_id, settings, cuts[-1] if cuts else None, gone, start)
+    if count <= MOST_LISTED and stored <= MOST_FOLDED:
+        window, unlisted = fold(session_id, log.read(session_id), settings).window, []
+    else:
+        dag = spans(connection, session_id)
+        covered = [dag[name].last for cut in cuts[-1:] for name in cut.summaries if name in dag]
+        gone = max([-1, *covered, *(m.seq for m in passed if forgets(m, settings.new_session_retain_depth))])
+        start = _step_at(connection, session_id, gone + 1, count - MOST_LISTED)
+        window = latest_window(connection, log, session_id, settings, cuts[-1] if cuts else None, gone, start)
+        unlisted = connection.execute(_UNLISTED, {"id": session_id, "gone": gone, "start": start}).fetchall()
     parts = list(_parts(window))
-    unlisted = connection.execute(_UNLISTED, {"id": session_id, "gone": gone, "start": start}).fetchall()
     totals = Counter({role: size for role, _, size in unlisted})
     for part in parts:
         totals[part.kind] += part.tokens
@@ -119,52 +97,6 @@ def _step_at(connection: Connection, session_id: str, first: int, wanted: int) -
     query = "select min(seq) from messages where session_id = ? and seq >= ? and role <> 'tool'"
     found = connection.execute(query, [session_id, wanted]).fetchall()[0][0]
     return first if wanted <= first else int(found or wanted)
-
-
-def _window(
-    connection: Connection,
-    log: Log,
-    session_id: str,
-    settings: Settings,
-    cut: Milestone | None,
-    gone: int,
-    start: int,
-) -> Window:
-    query = "select coalesce(max(task), 0) from messages where session_id = ? and seq <= ?"
-    first_task = connection.execute(query, [session_id, start]).fetchall()[0][0]
-    values = {"id": session_id, "cut": cut.log_offset if cut else -1}
-    wanted = connection.execute(_WANTED, values | {"start": start, "task": first_task}).fetchall()
-    events = _events(connection, log, session_id, [offset for offset, _, _ in wanted])
-    window, timeline = Window(session_id, task=first_task), Timeline()
-    for offset, seq, task in wanted:
-        event = events[offset]
-        if isinstance(event, Injection) and event.type == "reset" and seq < start - 1:
-            continue
-        if isinstance(event, Cut):
-            rows = connection.execute(_SUMMARIES, values | {"names": list(event.summaries)}).fetchall()
-            worded = {s.summary_id: s for row in rows if isinstance(s := _event(log, *row), Summary)}
-            window.draft = [Node(worded[name], Facts()) for name in event.summaries if name in worded]
-        window.add(structs.replace(timeline.add(event), task=max(task, first_task)), settings)
-        if cut and offset < cut.log_offset and seq <= gone and window.tail and _stays(event):
-            window.drafted = len(window.tail)
-    return window
-
-
-def _stays(event: Event) -> bool:
-    """A cut moves it in front of the fresh tail."""
-    return isinstance(event, Message) or (isinstance(event, Injection) and event.type != "reset")
-
-
-def _events(connection: Connection, log: Log, session_id: str, offsets: Sequence[int]) -> dict[int, Event]:
-    query = """
-        select log_offset, data, blob from events
-        where session_id = ? and log_offset in (select unnest(?::int[]))"""
-    rows = connection.execute(query, [session_id, offsets]).fetchall()
-    return {offset: _event(log, data, blob) for offset, data, blob in rows}
-
-
-def _event(log: Log, data: str, blob: str | None) -> Event:
-    return records.decode(Blobs(log.root / "blobs").get(blob) if blob else data.encode())
 
 
 def _parts(window: Window) -> Iterator[Part]:

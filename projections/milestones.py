@@ -5,13 +5,13 @@ from msgspec import Struct
 from evolve.projections.database import Connection
 
 PLACED = """
-select log_offset, kind, seq, task, role, coalesce(abandoned, false) as abandoned
+select log_offset, kind, seq, task, coalesce(abandoned, false) as abandoned
 from (
     select log_offset, kind, coalesce(seq, max(seq) over (order by log_offset), -1) as seq
     from (select log_offset, kind, event_id from events where session_id = $id)
     left join (select unnest(event_ids) as event_id, seq from messages where session_id = $id)
         using (event_id)
-) left join (select seq, task, role, abandoned from messages where session_id = $id) using (seq)
+) left join (select seq, task, abandoned from messages where session_id = $id) using (seq)
 """
 """Each event with its own message, or else with the furthest one that had arrived before it."""
 

@@ -46,7 +46,7 @@ select message_id, min(tokens) from reductions where message_id in (select unnes
 
 def marks(connection: Connection, session_id: str, passed: Sequence[Milestone]) -> dict[str, list[int]]:
     """For each kind of mark, the messages that have one, in order."""
-    found = {
+    found: dict[str, set[int]] = {
         kind: {seq for (seq,) in connection.execute(f"select {rows} session_id = ?", [session_id]).fetchall()}
         for kind, rows in _MARKED.items()
     } | {"compaction": set()}
@@ -116,7 +116,8 @@ def reductions(connection: Connection, session_id: str, *, limit: int, offset: i
     """Those that saved most come first."""
     query = """
         select message_id, m.seq, arg_min(reducer, r.tokens) as reducer, m.tokens as original_tokens,
-            min(r.tokens) as tokens, any_value(tool) as tool, any_value(left(coalesce(command, path), 300)) subject
+            min(r.tokens) as tokens, any_value(tool) as tool,
+            any_value(left(coalesce(command, path), 300)) as subject
         from reductions r join messages m using (message_id)
         left join tool_calls c on c.session_id = m.session_id and c.result_seq = m.seq
         where r.session_id = ? group by message_id, m.seq, m.tokens

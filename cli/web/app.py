@@ -51,7 +51,7 @@ ACTIONS: dict[str, View] = {
     "/bench/cancel": benchmark.cancel,
 }
 
-_STATUS = {InvalidInput: 400, NotFound: 404, Busy: 503}
+_STATUS: dict[type[Exception], int] = {InvalidInput: 400, NotFound: 404, Busy: 503}
 _LARGEST_FORM = 2**16
 
 

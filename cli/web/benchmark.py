@@ -193,7 +193,7 @@ def replay_ledger(visit: Visit) -> Response:
         "ledger",
         report=report,
         session=session,
-        page=visit.page(list(zip(*arms.values(), strict=True))[visit.number("offset") :]),
+        rows=list(zip(*arms.values(), strict=True)),
         plot=charts.plot(series, len(arms["on"])),
         count=len(arms["on"]),
         same=all(sum(r.tokens for r in arms[arm]) == result.arms[arm].input_tokens for arm in _ARMS),

@@ -16,7 +16,6 @@ class Plot(Struct, frozen=True):
     """The points of each series that has any."""
     ticks: list[tuple[int, float]]
     """Each a value and its distance from the top."""
-    top: int
 
 
 def across(place: float, count: int) -> float:
@@ -27,14 +26,14 @@ def plot(series: Mapping[str, Sequence[tuple[int, int]]], count: int) -> Plot:
     """`count` is how many places the horizontal axis has."""
     most = max([10, *(value for points in series.values() for _, value in points)])
     unit = 10 ** floor(log10(most / 4))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if most <= 4 * unit * factor)
-    top = step * ceil(most / step)
+    step = next(unit * factor for factor in (1, 2, 5, 10) if most < 5 * unit * factor)
+    top = ceil(most * 1.04)
     lines = {
         name: " ".join(f"{across(place, count)},{100 - 100 * value / top:.2f}" for place, value in points)
         for name, points in series.items()
         if points
     }
-    return Plot(lines, [(value, 100 - 100 * value / top) for value in range(0, top + 1, step)], top)
+    return Plot(lines, [(value, 100 - 100 * value / top) for value in range(0, top + 1, step)])
 
 
 def lane(places: Sequence[int], count: int) -> list[tuple[int, float]]:

@@ -1,6 +1,6 @@
 """Experiences and proposals, and the user's decisions about them."""
 
-from typing import get_args
+from typing import Any, get_args
 
 from starlette.responses import Response
 
@@ -17,7 +17,7 @@ _DECISIONS = {"approve": mutations.approve, "reject": mutations.reject, "rollbac
 
 def experience_list(visit: Visit) -> Response:
     choices = {"kind": get_args(LessonKind), "status": get_args(learned.Status)}
-    filters = {name: visit.choice(name, allowed) for name, allowed in choices.items()}
+    filters: dict[str, Any] = {name: visit.choice(name, allowed) for name, allowed in choices.items()}
     filters |= visit.paging() | {"project": visit.text("project") or None}
     with visit.projector.reading() as connection:
         projects = experiences.projects(connection)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -54,6 +55,12 @@ def _around(text: str, words: str) -> list[str]:
     return re.split(f"({'|'.join(wanted)})", text, flags=re.I) if wanted else [text]
 
 
+def _beside(text: str, reduced: str) -> Iterator[tuple[bool, str]]:
+    """Runs of lines, each with whether the reduction lacks them."""
+    for lost, run in groupby(text.splitlines(keepends=True), lambda line: line.strip() not in reduced):
+        yield lost, "".join(run)
+
+
 def _changes(lines: list[str]) -> Iterator[tuple[str, str]]:
     """A unified diff's lines, each with its class, without the two that name the sides."""
     for line in lines[2:]:
@@ -83,6 +90,7 @@ _templates.filters |= {
     "arguments": arguments,
     "around": _around,
     "around_ids": _ID.split,
+    "beside": _beside,
     "changes": _changes,
 }
 

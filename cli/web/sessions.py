@@ -38,27 +38,37 @@ def listing(visit: Visit) -> Response:
             containing=visit.text("q").strip() or None,
             host=visit.text("host") or None,
             parent=visit.text("parent") or None,
+            having=visit.choice("having", browse.MARKS),
             project=None,
             since=None,
             before=None,
             **visit.paging(),
         )
-        troubles = browse.troubles(connection, [row["session_id"] for row in rows])
+        marked = browse.marked(connection, [row["session_id"] for row in rows])
         hosts = browse.hosts(connection)
-    return visit.show("sessions", page=visit.page(rows), troubles=troubles, hosts=hosts)
+    return visit.show("sessions", page=visit.page(rows), marked=marked, kinds=browse.MARKS, hosts=hosts)
 
 
 def search(visit: Visit) -> Response:
     offset, hits, refusal = visit.number("offset", most=_MOST_HITS), Hits([], 0), None
+    within = None
+    if visit.text("id"):
+        with visit.projector.reading() as connection:
+            within = named(visit, connection)
     if pattern := visit.text("q"):
-        mode = "regex" if visit.text("regex") else "full_text"
-        query = Query(pattern, mode, limit=offset + PAGE + 1, session=visit.text("session") or None)
+        query = Query(
+            pattern,
+            "regex" if visit.text("regex") else "full_text",
+            limit=offset + PAGE + 1,
+            session=within["session_id"] if within else None,
+        )
         try:
             hits = StoredHistory(visit.projector).search(query, None)
         except InvalidInput as error:
             refusal = str(error)
     page = visit.page(hits.best[offset:_MOST_HITS])
-    return visit.show("search", 400 if refusal else 200, page=page, total=hits.total, refusal=refusal)
+    status = 400 if refusal else 200
+    return visit.show("search", status, page=page, total=hits.total, refusal=refusal, within=within)
 
 
 def session(visit: Visit) -> Response:

@@ -1,0 +1,98 @@
+"""The window of a long session, without the seconds that folding all of it takes.
+
+The tables say where the latest cut left off, and the live session's own window is given only the events that
+can still matter. Cuts and boundaries are placed by arrival, so one that a gap filled late or a rewind has
+moved or voided may still count here.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from evolve.context.facts import Facts
+from evolve.context.window import Node, Window
+from evolve.events import Boundary, Cut, Event, Injection, Message, Summary
+from evolve.folds.timeline import Timeline
+from evolve.log import records
+from evolve.log.blobs import Blobs
+from evolve.log.log import Log
+from evolve.projections.database import Connection
+from evolve.projections.milestones import PLACED, Milestone
+from evolve.settings import Settings
+
+_WANTED = f"""
+with standing as (
+    select message_id, seq from messages where session_id = $id and role = 'system'
+        and (seq > $gone or message_id not in (select source_id from summary_sources where session_id = $id))
+)
+select log_offset, seq, coalesce(task, 0) from ({PLACED})
+where not abandoned and (
+    kind = 'boundary' or kind = 'withdrawal' or log_offset = $cut
+    or (kind in ('message', 'observation', 'reduction') and seq >= $start)
+    or (kind = 'injection' and task >= $task)
+    or (kind = 'message' and seq in (select seq from standing))
+    or (kind = 'reduction' and seq in (select r.seq from reductions r join standing using (message_id))))
+order by seq, kind <> 'observation', log_offset
+"""
+_UNPROMPTED = """
+select reset from (select unnest($resets::int[]) as reset)
+asof join (select seq, role from messages where session_id = $id and not abandoned and not aside) on reset < seq
+where role <> 'system'
+"""
+"""The resets that no new system message follows at once. The window cannot tell from a few events."""
+_SUMMARIES = """
+select data, blob from events
+where session_id = $id and kind = 'summary' and log_offset < $cut and (data ->> 'summary_id') in $names
+order by log_offset
+"""
+
+
+def latest_window(
+    connection: Connection,
+    log: Log,
+    session_id: str,
+    settings: Settings,
+    cut: Milestone | None,
+    gone: int,
+    start: int,
+) -> Window:
+    """With the messages from `start` on. Those up to `gone` have left the context, by `cut` or a boundary."""
+    query = "select coalesce(max(task), 0) from messages where session_id = ? and seq <= ?"
+    first_task = connection.execute(query, [session_id, start]).fetchall()[0][0]
+    values = {"id": session_id, "cut": cut.log_offset if cut else -1}
+    places = {"gone": gone, "start": start, "task": first_task}
+    wanted = connection.execute(_WANTED, values | places).fetchall()
+    events = _events(connection, log, session_id, [offset for offset, _, _ in wanted])
+    resets = [seq for offset, seq, _ in wanted if isinstance(events[offset], Boundary)]
+    unprompted = set(connection.execute(_UNPROMPTED, {"id": session_id, "resets": resets}).fetchall())
+    window, timeline = Window(session_id, task=first_task), Timeline()
+    for offset, seq, task in wanted:
+        event = events[offset]
+        if isinstance(event, Injection) and event.type == "reset" and seq < start - 1:
+            continue
+        if isinstance(event, Cut):
+            rows = connection.execute(_SUMMARIES, values | {"names": list(event.summaries)}).fetchall()
+            worded = {s.summary_id: s for row in rows if isinstance(s := _event(log, *row), Summary)}
+            window.draft = [Node(worded[name], Facts()) for name in event.summaries if name in worded]
+        window.add(structs.replace(timeline.add(event), task=max(task, first_task)), settings)
+        window.just_reset &= (seq,) not in unprompted
+        if cut and offset < cut.log_offset and seq <= gone and window.tail and _stays(event):
+            window.drafted = len(window.tail)
+    return window
+
+
+def _stays(event: Event) -> bool:
+    """A cut moves it in front of the fresh tail."""
+    return isinstance(event, Message) or (isinstance(event, Injection) and event.type != "reset")
+
+
+def _events(connection: Connection, log: Log, session_id: str, offsets: Sequence[int]) -> dict[int, Event]:
+    query = """
+        select log_offset, data, blob from events
+        where session_id = ? and log_offset in (select unnest(?::int[]))"""
+    rows = connection.execute(query, [session_id, offsets]).fetchall()
+    return {offset: _event(log, data, blob) for offset, data, blob in rows}
+
+
+def _event(log: Log, data: str, blob: str | None) -> Event:
+    return records.decode(Blobs(log.root / "blobs").get(blob) if blob else data.encode())
