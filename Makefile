@@ -9,8 +9,9 @@ HOSTS := build/hosts
 test: lint types
 	$(BIN)/pytest -q -n auto
 
-# The real DSH and OpenClaw, against a scripted model. Needs micromamba, for Node 24 and bubblewrap.
-test-hosts: $(VENV)/.dev $(HOSTS)/.dsh $(HOSTS)/.openclaw
+# The real DSH and OpenClaw, against a scripted model. Needs micromamba, for Node 24 and bubblewrap,
+# and `chromium` on PATH.
+test-hosts: $(VENV)/.playwright $(HOSTS)/.dsh $(HOSTS)/.openclaw $(HOSTS)/.react
 	$(BIN)/pytest -q -n 2 --dist loadfile tests/real_hosts
 
 # The page in a real browser. Needs `chromium` on PATH, and a font with Chinese in it.
@@ -63,6 +64,12 @@ $(HOSTS)/.dsh: $(HOSTS)/.tools
 $(HOSTS)/.openclaw: $(HOSTS)/.tools
 	PATH="$(abspath $(HOSTS))/tools/bin:$$PATH" npm install --prefix $(HOSTS)/openclaw \
 		--ignore-scripts --no-audit --no-fund openclaw@2026.9.6
+	touch $@
+
+# DSH's web page uses React 18.
+$(HOSTS)/.react: $(HOSTS)/.tools
+	PATH="$(abspath $(HOSTS))/tools/bin:$$PATH" npm install --prefix $(HOSTS)/react \
+		--ignore-scripts --no-audit --no-fund react@18.3.1 react-dom@18.3.1
 	touch $@
 
 clean:
