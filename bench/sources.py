@@ -7,6 +7,7 @@ from evolve.bench.recording import Recording, recording
 from evolve.errors import DamagedLog, InvalidInput, NewerFormat
 from evolve.events import DECISIONS
 from evolve.importers.sources import Problem, transcripts
+from evolve.importers.stores import home_of
 from evolve.log.log import Log
 
 Warn = Callable[[str], None]
@@ -21,8 +22,8 @@ def from_paths(paths: Sequence[Path], warn: Warn) -> Iterator[Recording]:
         if problem.level == "warning":
             warn(str(problem))
 
-    stores = [path for path in paths if (path / "log/hot").is_dir() or (path / "log/sealed").is_dir()]
-    for store in stores:
+    stores = {path: home for path in paths if (home := home_of(path))}
+    for store in stores.values():
         yield from from_store(Log(store), warn)
     for transcript in transcripts([path for path in paths if path not in stores], report):
         yield recording(transcript.session_id, transcript.events)

@@ -14,8 +14,9 @@ from evolve import config
 from evolve.chat import scrub
 from evolve.cli.options import common, home, time_option
 from evolve.cli.output import print_json, say, warn
-from evolve.importers.ingest import ImportReport, import_paths
+from evolve.importers.ingest import ImportReport
 from evolve.importers.places import host_paths
+from evolve.importers.stores import import_all
 from evolve.importers.transcript import Problem
 from evolve.log.log import Log
 from evolve.log.sealing import seal
@@ -41,8 +42,8 @@ def import_(
 ) -> None:
     """Read transcripts into the log.
 
-    PATHS are files or folders. With none, evolve looks where Claude Code, Codex, DeepSeek Harness,
-    OpenClaw, pi and lossless-claw keep theirs. Importing again adds only what is new.
+    PATHS are files, folders, or other stores to merge. With none, evolve looks where Claude Code, Codex,
+    DeepSeek Harness, OpenClaw, pi and lossless-claw keep theirs. Importing again adds only what is new.
     """
     log, settings = Log(home()), config.load(home())
     sources = list(paths) or host_paths()
@@ -50,7 +51,7 @@ def import_(
         warn("No host's transcripts are in their usual places. Name a file or folder: evolve import PATH")
     ignore = (*settings.ignore_session_patterns, *settings.stateless_session_patterns)
     with _progress_bar() as bar:
-        report = import_paths(
+        report = import_all(
             log,
             sources,
             dry_run=dry_run,
@@ -118,6 +119,11 @@ def _closing(report: ImportReport, dry_run: bool) -> str:
         lines.append(f"Skipped {_count(report.older, 'session')}: older than --since.")
     if report.ignored:
         lines.append(f"Skipped {_count(report.ignored, 'session')}: the settings say not to store them.")
+    if report.forgotten:
+        lines.append(f"Skipped {_count(report.forgotten, 'session')}: forgotten.")
+    if report.erased:
+        verb, names = "Would erase" if dry_run else "Erased", ", ".join(report.erased)
+        lines.append(f"{verb} {_count(len(report.erased), 'session')} that the other store forgot: {names}")
     notes = Counter(problem.reason for problem in report.problems if problem.level == "note")
     lines += [f"Skipped {_count(number, 'file')}: {reason}." for reason, number in notes.items()]
     if others := len(report.problems) - notes.total():

@@ -1,5 +1,6 @@
 """The `evolve` command. Each subcommand's module is imported only when it runs."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -37,6 +38,7 @@ _COMMANDS = {
     "compact": ("upkeep:compact", "Summarise the sessions that exceed a budget."),
     "project": ("upkeep:project", "Bring the tables up to date with the log."),
     "seal": ("upkeep:seal", "Compress idle sessions into Parquet."),
+    "forget": ("forget:forget", "Erase sessions for good, with what was drawn from them."),
     "backup": ("backup:backup_", "Write the log and the settings to one file."),
     "restore": ("backup:restore", "Put a backup into the store."),
     "doctor": ("doctor:doctor", "Check the log, the summaries and the plugins."),
@@ -75,5 +77,6 @@ class _Commands(click.Group):
 @home_option
 def main() -> None:
     """A local, lossless memory layer for AI agents."""
+    gc.set_threshold(100_000)  # events are many and have no cycles; looking for some took a fifth of a fold
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

@@ -21,7 +21,9 @@ from evolve.log.log import Log
 
 _MANIFEST = "evolve-backup.json"
 _VERSION = 1
-_MEMBER = re.compile(r"config\.toml|log/(hot|sealed|blobs/[0-9a-f]{2})/[\w-]+\.(jsonl|json|parquet|json\.gz)")
+_MEMBER = re.compile(
+    r"config\.toml|log/(hot|sealed|tombstones|blobs/[0-9a-f]{2})/[\w-]+\.(jsonl|json|parquet|json\.gz)"
+)
 _PATIENCE = 600
 MAX_FILE_BYTES = 8 * 2**30
 MAX_LIST_BYTES = 256 * 2**20
@@ -80,6 +82,7 @@ def _still_files(log: Log) -> Iterator[Path]:
     yield from log.home.glob(config.FILE)
     yield from (path for path in log.unreadable if path.parent.name == "hot")
     yield from log.root.glob("sealed/*")
+    yield from log.root.glob("tombstones/*")
     yield from log.root.glob("blobs/*/*")
 
 

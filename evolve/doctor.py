@@ -29,6 +29,7 @@ def examine(log: Log) -> Diagnosis:
     found, sessions = Diagnosis(), log.sessions()
     found.damage += [f"{path} is damaged in every line" for path in log.unreadable if path.suffix != ".json"]
     found.damage += damaged_segments(log.segments).values()
+    found.damage += log.tombstones.damage()
     if log.segments.unindexed():
         with locked(log.home / "locks" / "seal", timeout=600):
             found.damage += _lost_indexes(log)

@@ -53,16 +53,24 @@ class Driver:
         names = [name for name in (id, start.key) if isinstance(name, str)]
         self.ignored = any(patterns.matches(settings.ignore_session_patterns, name) for name in names)
         stateless = any(patterns.matches(settings.stateless_session_patterns, name) for name in names)
-        self.stored = not (self.ignored or stateless)
-        # Unless the session is stored, nothing could bring back what a reducer left out.
-        self.reducer: Reducer = reducer if self.stored else keep_whole
-        self.journal = Journal(store.log, id, settings, stored=self.stored)
+        orphan = start.relation == "subagent" and store.log.tombstones.cover(start.parent_id)
+        self._reducer = reducer
+        self.journal = Journal(store.log, id, settings, stored=not (self.ignored or stateless or orphan))
         with self.journal.turn():
             live = self.journal.live()
         self.start = live.start or start
         self._task = live.timeline.task
         self._jobs: list[Job] = []
         """Summaries that wait for their narrative. A cut waits for them too, while the context fits."""
+
+    @property
+    def stored(self) -> bool:
+        return self.journal.stored
+
+    @property
+    def reducer(self) -> Reducer:
+        """Unless the session is stored, nothing could bring back what a reducer left out."""
+        return self._reducer if self.stored else keep_whole
 
     def prepare(self, budget: int | None = None, *, coach: bool = True, patient: bool = True) -> bool:
         """Inside a turn of the journal: log what the next request needs. True if `narrate` became due."""

@@ -13,6 +13,10 @@ class NotFound(EvolveError, LookupError):
     """No such session, message or summary."""
 
 
+class Forgotten(EvolveError):
+    """Nothing is stored under the id of a session that was forgotten."""
+
+
 class DamagedLog(EvolveError):
     """Stored bytes fail their checksum or are missing."""
 

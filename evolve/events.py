@@ -14,6 +14,9 @@ START = "session"
 DECISIONS = "evolve:decisions"
 """The store-level stream that holds the user's decisions."""
 
+ERASED = "[Erased: this drew on a session that was forgotten.]"
+"""Stands where a quotation was."""
+
 
 class _Block(Struct, frozen=True, omit_defaults=True, tag_field="type"):
     pass
@@ -59,6 +62,8 @@ class _Event(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="k
     """Unique in its stream: the host's entry id, `#n` for a position in a file, `@n` for a log offset."""
     at: Int64 | None = None
     """Milliseconds since the epoch, when known."""
+    behind: str | None = None
+    """The message or boundary that it stood behind in another store, if a merge brought it in late."""
 
 
 class SessionStarted(_Event, frozen=True, kw_only=True, tag="session"):
@@ -103,6 +108,8 @@ class Message(_Event, frozen=True, kw_only=True, tag="message"):
 
     @property
     def text(self) -> str:
+        if len(self.blocks) == 1 and type(only := self.blocks[0]) is Text:  # most, and folds ask often
+            return only.text
         return "\n".join([block.text for block in self.blocks if isinstance(block, Text)])
 
     @property
@@ -254,6 +261,17 @@ class Loss(_Event, frozen=True, kw_only=True, tag="loss"):
     """The ids of messages or summaries that a summary was made from."""
 
 
+class ForeignVerdict(_Event, frozen=True, kw_only=True, tag="foreign_verdict"):
+    """An answer that was given in another store. It has no force in this one."""
+
+    mutation_id: str
+    verdict: Literal["approved", "rejected", "rolled_back"]
+
+
+class Erasure(_Event, frozen=True, kw_only=True, tag="erasure"):
+    """Earlier events have lost their quotations, so whoever has read them must read them again."""
+
+
 class Unknown(_Event, frozen=True, kw_only=True, tag="unknown"):
     """Stands in memory for an event of a kind from a later release. Its bytes stay in the log."""
 
@@ -275,5 +293,7 @@ Event = (
     | Proposal
     | Verdict
     | Loss
+    | ForeignVerdict
+    | Erasure
     | Unknown
 )

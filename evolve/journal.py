@@ -1,5 +1,6 @@
 """Keeps a live session's fold in step with its log, which other processes may be writing too."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -8,6 +9,7 @@ from threading import RLock
 from msgspec import structs
 
 from evolve.context.window import Window
+from evolve.errors import Forgotten
 from evolve.events import Cut, Event
 from evolve.folds.order import Node
 from evolve.live import Live, fold
@@ -35,9 +37,16 @@ class Journal:
         self._count = 0
         self.head: str | None = None
         """The id that the next message follows."""
-        if stored and (saved := self._snapshot.load()):
+        if stored and log.tombstones.cover(session):
+            self._go_on_unstored()
+        elif stored and (saved := self._snapshot.load()):
             self._stream.cursor, self._live = saved
             self.head = self._live.thread.head
+
+    @property
+    def stored(self) -> bool:
+        """Not any more once the session has been forgotten."""
+        return self._stored
 
     @property
     def offset(self) -> int:
@@ -110,11 +119,21 @@ class Journal:
 
     def _write(self, events: list[Event]) -> None:
         if self._stored:
-            self._stream.write(events)
-        else:
+            try:
+                self._stream.write(events)
+            except Forgotten:
+                self._go_on_unstored()
+        if not self._stored:
             self._count += len([records.encode(event) for event in events])
         if self._ids is not None:
             self._ids.update(event.id for event in events)
+
+    def _go_on_unstored(self) -> None:
+        """The agent keeps the context that it has."""
+        self._count, self._stored = self.offset, False
+        logging.getLogger("evolve").warning(
+            "evolve: %s was forgotten, so nothing more of it is stored", self._stream.session
+        )
 
     def _start_over(self) -> None:
         self._stream.cursor, self._unfolded, self._ids = Cursor(), [], None
@@ -125,6 +144,8 @@ class Journal:
         try:
             events = self._stream.read()
         except Diverged:
+            if self._log.tombstones.cover(self._stream.session):
+                return self._go_on_unstored()
             self._start_over()
             return self._catch_up()
         except BaseException:

@@ -116,6 +116,10 @@ class OpenStore:
                     return
                 self._upkeep_due = False
             try:
+                if self.log.tombstones.unfinished.exists():
+                    from evolve.forgetting.job import finish
+
+                    finish(self.log)
                 if self.settings.evolution.enabled and self.settings.evolution.mining:
                     for problem in self._projector().catch_up().damaged:
                         self._warn(problem)

@@ -123,7 +123,7 @@ class _Repair:
     def _staying(self, name: str) -> Iterator[tuple[str, list[Record]]]:
         segments = self._log.segments
         for session, span in sorted(segments.indexes[name].sessions.items()):
-            if session not in self._leaving[name]:
+            if session not in self._leaving[name] and not self._log.tombstones.cover(session):
                 yield session, list(segments.read(name, span, 0))
 
     def _mend(self, session: str) -> None:

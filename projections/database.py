@@ -34,8 +34,9 @@ def connect(path: Path, *, read_only: bool) -> Connection:
     if read_only:
         return duckdb.connect(path, read_only=True, config=_CONFIG)
     # Only a file that is attached can be given a size of row group.
-    writing = {"temp_directory": f"{path}.tmp", "write_buffer_row_group_count": 1}
-    connection, name = duckdb.connect(config=_CONFIG | writing), str(path).replace("'", "''")
+    config = _CONFIG.copy()
+    config.update(temp_directory=f"{path}.tmp", write_buffer_row_group_count=1)
+    connection, name = duckdb.connect(config=config), str(path).replace("'", "''")
     try:
         return connection.execute(f"attach '{name}' as evolve (row_group_size {_ROW_GROUP}); use evolve")
     except duckdb.Error:
@@ -97,6 +98,16 @@ class Database:
         connection.execute(";".join(["begin", *create_statements()]))
         connection.execute("insert into internal.version values (?)", [self.version]).commit()
         return connection
+
+    def held(self) -> list[Path]:
+        """The files that another program has open."""
+        found = []
+        for path in self.files():
+            try:
+                connect(path, read_only=False).close()
+            except duckdb.Error as error:
+                found += [path] if _is_held(error) else []
+        return found
 
     def tidy(self) -> None:
         """Point the link at the newest file, and delete the older ones that nobody holds."""

@@ -1,17 +1,18 @@
 """From arrival order to conversation order.
 
 Messages and boundaries are sorted by time, ties by arrival, and never before their predecessor. Every
-other event stays behind the furthest one that had arrived before it. A message whose predecessor lies
-in an earlier step rewinds the conversation, and what it skips is abandoned.
+other event stays behind the one that it names, or else the furthest that had arrived before it. A message
+whose predecessor lies in an earlier step rewinds the conversation, and what it skips is abandoned.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
+from itertools import pairwise
 
 from msgspec import Struct
 
-from evolve.events import START, Boundary, Event, Message, Observation
+from evolve.events import START, Boundary, Erasure, Event, Message, Observation
 
 Node = Message | Boundary
 
@@ -33,7 +34,7 @@ class Thread(Struct):
     def continued_by(self, event: Event) -> bool:
         """If not, the caller must `arrange` the whole session again."""
         if not isinstance(event, Node):
-            return True
+            return event.behind is None and not isinstance(event, Erasure)
         if event.id in self.missing:
             return False
         if self.head is not None and event.after == self.head:
@@ -42,8 +43,9 @@ class Thread(Struct):
         return in_step and (self.head is None or (event.at is not None and event.at >= self.latest))
 
     def rewound_by(self, node: Node) -> bool:
-        joins = isinstance(node, Message) and (node.role == "tool" or self._is_part(node))
-        return not (joins or node.after is None or node.after in self.step or node.after in self.missing)
+        if node.after is None or node.after in self.step or node.after in self.missing:
+            return False
+        return not (isinstance(node, Message) and (node.role == "tool" or self._is_part(node)))
 
     def add(self, event: Event) -> None:
         if not isinstance(event, Node):
@@ -59,7 +61,7 @@ class Thread(Struct):
         return message.response is not None and message.response == self.response
 
     def _opens_step(self, node: Node) -> bool:
-        if isinstance(node, Boundary):
+        if not isinstance(node, Message):
             return node.reason in ("new", "reset")
         spoken = node.origin in ("human", "model") and not node.aside
         return spoken and not self._is_part(node) and not node.id.startswith(INSERTED)
@@ -77,7 +79,10 @@ class Arranged(Struct):
 
 
 def arrange(arrived: Sequence[Event]) -> Arranged:
-    nodes = _sorted([event for event in arrived if isinstance(event, Node)])
+    nodes = [event for event in arrived if isinstance(event, Node)]
+    if _is_chain(nodes):
+        return Arranged(_observations_first(list(arrived)), set(), set())
+    nodes = _sorted(nodes)
     place = {node.id: index for index, node in enumerate(nodes)}
     missing = {n.after for n in nodes if n.after is not None and n.after != START and n.after not in place}
     behind: dict[int, list[Event]] = defaultdict(list)
@@ -86,7 +91,7 @@ def arrange(arrived: Sequence[Event]) -> Arranged:
         if isinstance(event, Node):
             furthest = max(furthest, place[event.id])
         else:
-            behind[furthest].append(event)
+            behind[place.get(event.behind, -1) if event.behind else furthest].append(event)
 
     live = _live(nodes, place, missing)
     events, abandoned = behind.pop(-1, []), set[str]()
@@ -96,6 +101,13 @@ def arrange(arrived: Sequence[Event]) -> Arranged:
         if index not in live:
             abandoned.update(event.id for event in group)
     return Arranged(_observations_first(events), abandoned, missing)
+
+
+def _is_chain(nodes: list[Node]) -> bool:
+    """Most sessions are: each node follows the one before it, so there is nothing to sort or abandon."""
+    linked = all(node.after == before.id for before, node in pairwise(nodes))
+    distinct = len({node.id for node in nodes}) == len(nodes)
+    return linked and distinct and all(first.after is None for first in nodes[:1])
 
 
 def _sorted(nodes: list[Node]) -> list[Node]:
@@ -138,7 +150,7 @@ def _live(nodes: list[Node], place: dict[str, int], missing: set[str]) -> set[in
 
 def _observations_first(events: list[Event]) -> list[Event]:
     """What a hook saw of a result goes in front of it, if it is not there already."""
-    if not any(isinstance(event, Observation) for event in events):
+    if Observation not in map(type, events):
         return events
     results: dict[tuple[str, int], int] = {}
     occurrences, places = Counter[str](), list[float]()

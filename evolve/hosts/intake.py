@@ -42,4 +42,5 @@ def plan(
     # Looking for relatives reads the start of every session. Claude Code does not say what is a fork.
     forked = transcript.start.relation == "fork" or host == claude_code.HOST
     stored = Stored(log, dry_run=False, among=relatives if forked else ())
-    return reconcile.plan(transcript, stored.read, Forks(stored))
+    found = stored.forgotten.plan(transcript, stored.read, Forks(stored))
+    return found or reconcile.Plan(parser.session_id, transcript.start, events)  # it runs on, unstored

@@ -1,7 +1,7 @@
 """Finds the part of a transcript that is stored with a relative: what a fork or a resumed session copied."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 from msgspec import structs
@@ -20,6 +20,9 @@ class Relatives(Protocol):
 
     def nodes(self, session: str) -> list[Node]:
         """Empty if the session cannot be read."""
+
+    def lost(self, start: SessionStarted, nodes: Sequence[Node], family: Iterable[str]) -> list[Node]:
+        """Those of the nodes that were copied from a session that has been forgotten."""
 
 
 class Forks:
@@ -40,7 +43,8 @@ class Forks:
         if not (copied := self._copied(session, start, nodes)):
             return events
         if start.host == claude_code.HOST and start.parent_id is None:
-            start = structs.replace(start, parent_id=self._owners[start.cwd][copied[-1].id], relation="fork")
+            parent = self._owners[start.cwd].get(copied[-1].id)
+            start = structs.replace(start, parent_id=parent, relation="fork")
         ids, said = {node.id for node in copied}, _said(nodes)
         inherited = next((index for index, message in enumerate(said) if message.id not in ids), len(said))
         return [structs.replace(start, inherited=inherited), *_drop(events[1:], copied)]
@@ -71,6 +75,11 @@ class Forks:
             self._own(session, start.cwd, nodes_of(events))
 
     def _copied(self, session: str, start: SessionStarted, nodes: list[Node]) -> list[Node]:
+        held = self._held(session, start, nodes)
+        ids = {node.id for node in (*held, *self._relatives.lost(start, nodes, self._family(session)))}
+        return held if len(ids) == len(held) else [node for node in nodes if node.id in ids]
+
+    def _held(self, session: str, start: SessionStarted, nodes: list[Node]) -> list[Node]:
         if start.host == claude_code.HOST:
             owners = self._owners_in(start)
             return [node for node in nodes if node.id in owners]

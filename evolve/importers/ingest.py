@@ -12,7 +12,8 @@ from evolve.errors import EvolveError
 from evolve.events import Event, SessionStarted
 from evolve.files import locked
 from evolve.folds.order import Node
-from evolve.importers import places, reconcile
+from evolve.importers import places
+from evolve.importers.forgotten import Forgotten
 from evolve.importers.forks import Forks
 from evolve.importers.matching import nodes_of
 from evolve.importers.sources import Reader
@@ -33,6 +34,10 @@ class ImportReport(Struct):
     older: int = 0
     """Sessions that ended before `since`."""
     ignored: int = 0
+    forgotten: int = 0
+    """Sessions that were left out because they have a tombstone."""
+    erased: list[str] = []
+    """The sessions here that a merged store had forgotten."""
     renamed: dict[str, str] = {}
     """New sessions whose id another session has, each with the file that it came from."""
     problems: list[Problem] = []
@@ -52,12 +57,13 @@ def import_paths(
     project: str | None = None,
     ignore: Sequence[str] = (),
     progress: Callable[[int, int], None] | None = None,
+    report: ImportReport | None = None,
 ) -> ImportReport:
     """Stops once `limit` sessions are added or grown.
 
     `ignore` holds patterns for sessions' ids and keys. `progress` is told the files done, and their number.
     """
-    report = ImportReport()
+    report = report or ImportReport()
     files = places.files_under(map(Path, paths), report.problems.append)
     reader, importer = Reader(report.problems.append), _Importer(Stored(log, dry_run), report, limit)
     # Which session a transcript is depends on what is stored, so imports take turns.
@@ -115,7 +121,9 @@ class _Importer:
             return
         report = self._report
         try:
-            plan = reconcile.plan(transcript, self._store.read, self._forks)
+            if not (plan := self._store.forgotten.plan(transcript, self._store.read, self._forks)):
+                report.forgotten += 1
+                return
             if may_wait and plan.is_new and plan.start.relation == "fork":
                 self._waiting.append((transcript, path))
                 return
@@ -140,6 +148,7 @@ class Stored:
     def __init__(self, log: Log, dry_run: bool, among: Collection[str] | None = None) -> None:
         """Relatives are looked for `among` these sessions, or else among all."""
         self._log = log
+        self.forgotten = Forgotten(log)
         self._among = among
         self._dry_run = dry_run
         self._pending: dict[str, list[Event]] = {}
@@ -162,6 +171,9 @@ class Stored:
                 if session.startswith(f"{host}:") and (start := self._log.start(session)):
                     found[session] = start
         return found
+
+    def lost(self, start: SessionStarted, nodes: Sequence[Node], family: Iterable[str]) -> list[Node]:
+        return self.forgotten.copied(start, nodes, family)
 
     def nodes(self, session: str) -> list[Node]:
         try:

@@ -8,7 +8,7 @@ from hashlib import blake2b
 import msgspec
 from msgspec import structs
 
-from evolve.events import START, Event, Message, Usage
+from evolve.events import ERASED, START, Event, Message, Usage
 from evolve.folds.order import Node
 
 STAND_IN = "lcm-"
@@ -24,6 +24,13 @@ def fingerprint(node: Node) -> str:
     return blake2b(msgspec.json.encode(_said(node)), digest_size=12).hexdigest()
 
 
+def says_the_same(node: Node, other: Node) -> bool:
+    """Or may have, before one of them lost a quotation."""
+    return _said(node) == _said(other) or any(
+        isinstance(n, Message) and ERASED in n.text for n in (node, other)
+    )
+
+
 def nodes_of(events: Iterable[Event]) -> list[Node]:
     return [event for event in events if isinstance(event, Node)]
 
@@ -36,7 +43,7 @@ def counterparts(nodes: Sequence[Node], stored: Sequence[Node]) -> dict[str, str
     found = {
         node.id: others.pop(node.id).id
         for node, other in pairs
-        if _said(node) == _said(other) or (not strict and _is_named(node) and _is_named(other))
+        if says_the_same(node, other) or (not strict and _is_named(node) and _is_named(other))
     }
     if not others or len(found) == len(nodes):
         return found

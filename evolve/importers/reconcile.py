@@ -24,12 +24,12 @@ class Plan(Struct):
 
 def plan(transcript: Transcript, read: Callable[[str], list[Event]], forks: Forks) -> Plan:
     if (former := transcript.former_id) and (stored := read(former)):
-        grown = _onto(transcript, former, stored, forks)
+        grown = onto(transcript, former, stored, forks)
         if isinstance(grown, Plan):
             return grown
     session = transcript.session_id
     while stored := read(session):
-        outcome = _onto(transcript, session, stored, forks)
+        outcome = onto(transcript, session, stored, forks)
         if isinstance(outcome, Plan):
             return outcome
         session = f"{transcript.session_id}~{ids.digest(session, outcome, size=5)}"
@@ -41,7 +41,7 @@ def plan(transcript: Transcript, read: Callable[[str], list[Event]], forks: Fork
     return Plan(session, start, [start, *_summarising(rest, transcript.session_id, session, names)])
 
 
-def _onto(transcript: Transcript, session: str, stored: list[Event], forks: Forks) -> Plan | str:
+def onto(transcript: Transcript, session: str, stored: list[Event], forks: Forks) -> Plan | str:
     """What the transcript adds to the stored session, or else a hash of it through where they part."""
     start = stored[0] if isinstance(stored[0], SessionStarted) else transcript.start
     theirs = nodes_of(stored)

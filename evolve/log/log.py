@@ -10,6 +10,7 @@ from evolve.events import Event, SessionStarted
 from evolve.log import records
 from evolve.log.segments import Segments
 from evolve.log.stream import Cursor, Stream, hot_name, is_torn, lines_of
+from evolve.log.tombstones import Tombstones, hashed
 
 
 class Log:
@@ -19,13 +20,22 @@ class Log:
         """Seconds to wait for a stream's lock."""
         self.root = home / "log"
         self.segments = Segments(self.root / "sealed")
+        self.tombstones = Tombstones(self.root / "tombstones")
         self.unreadable: list[Path] = []
         """The hot files and indexes of which no session can be told, as of the latest listing."""
         self._format_known = False
         self._owners: dict[str, str] = {}
 
     def stream(self, session: str, cursor: Cursor | None = None) -> Stream:
-        return Stream(self.root, self.segments, session, cursor or Cursor(), self.patience, self.check_format)
+        return Stream(
+            self.root,
+            self.segments,
+            self.tombstones,
+            session,
+            cursor or Cursor(),
+            self.patience,
+            self.check_format,
+        )
 
     def check_format(self) -> None:
         """Refuse a store to which a later release has written, in whichever session."""
@@ -59,10 +69,11 @@ class Log:
 
     def sessions(self) -> dict[str, str]:
         """Every stream, with a stamp that changes when the stream does. Reads no events twice."""
-        hot = self.hot()
+        hot, gone = self.hot(), self.tombstones.names()
         stamps = {
             session: f"{spans[-1][1].offset + spans[-1][1].count}:{spans[-1][1].last_crc}"
             for session, spans in self.segments.spans().items()
+            if not (gone and hashed(session) in gone)
         }
         lost = [name for name in self.segments.damaged if not self.segments.indexes[name].sessions]
         self.unreadable += map(self.segments.index_path, lost)
@@ -75,9 +86,9 @@ class Log:
         """The streams that have a hot file."""
         found = {}
         unreadable: list[Path] = []
-        folder = self.root / "hot"
+        folder, gone = self.root / "hot", self.tombstones.names()
         for entry in os.scandir(folder) if folder.is_dir() else ():
-            if entry.name.endswith(".jsonl"):
+            if entry.name.endswith(".jsonl") and entry.name[-22:-6] not in gone:
                 with suppress(FileNotFoundError):  # sealed meanwhile
                     if session := self._owners.get(entry.name) or _owner(Path(entry.path), unreadable):
                         self._owners[entry.name] = session

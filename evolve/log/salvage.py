@@ -81,7 +81,9 @@ def strays(log: Log, name: str) -> Iterator[str]:
         raise DamagedLog(f"{log.segments.path(name)} has no index, and cannot be read")
     for session, span in index.sessions.items():
         last, held = (span.offset + span.count - 1, span.last_crc), False
+        edited = log.tombstones.unfinished.exists()  # so the checksums may differ
         with suppress(DamagedLog):
-            held = any((record.offset, record.crc) == last for record, _ in log.stream(session).scan())
-        if not held:
+            found = (record for record, _ in log.stream(session).scan())
+            held = any(record.offset == last[0] and (edited or record.crc == last[1]) for record in found)
+        if not held and not log.tombstones.cover(session):
             yield session

@@ -11,12 +11,13 @@ from typing import IO
 import msgspec
 
 from evolve import files
-from evolve.errors import DamagedLog, EvolveError, InvalidInput
+from evolve.errors import DamagedLog, EvolveError, Forgotten, InvalidInput
 from evolve.events import Event
 from evolve.ids import digest
 from evolve.log import blobs, records
 from evolve.log.records import Record
 from evolve.log.segments import Segments
+from evolve.log.tombstones import Tombstones, hashed
 
 MAX_SESSION_ID = 512
 
@@ -36,7 +37,7 @@ class Diverged(EvolveError):
 
 def hot_name(session: str) -> str:
     # The hash keeps apart ids that differ only in case or in characters that file names cannot hold.
-    return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', session)[:60]}-{digest(session, size=8)}.jsonl"
+    return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', session)[:60]}-{hashed(session)}.jsonl"
 
 
 def lines_of(file: IO[bytes]) -> Iterator[bytes]:
@@ -48,6 +49,7 @@ class Stream:
         self,
         root: Path,
         segments: Segments,
+        tombstones: Tombstones,
         session: str,
         cursor: Cursor,
         patience: float,
@@ -69,6 +71,7 @@ class Stream:
         self._patience = patience
         self._check_format = check_format
         self._segments = segments
+        self._tombstones = tombstones
         self._blobs = blobs.Blobs(root / "blobs")
         self._end = 0
         """Where the hot file's last whole line ends."""
@@ -83,7 +86,10 @@ class Stream:
         return [self.event(record) for record, _ in self.scan()]
 
     def event(self, record: Record) -> Event:
-        return records.decode(self._blobs.get(record.blob) if record.blob else record.data)
+        return records.decode(self.data(record))
+
+    def data(self, record: Record) -> bytes:
+        return self._blobs.get(record.blob) if record.blob else record.data
 
     def scan(self) -> Iterator[tuple[Record, Cursor]]:
         """Each new record with the cursor in front of it. The stream's own cursor follows."""
@@ -94,18 +100,22 @@ class Stream:
             self.cursor = Cursor(record.offset + 1, record.crc, line)
             yield record, before
 
-    def write(self, events: Sequence[Event]) -> None:
+    def write(self, events: Sequence[Event | bytes]) -> None:
         """Append all or none. The caller holds the lock, and has read to the end while holding it."""
         if events and not self._end:
             self._check_format()
+            if self._tombstones.cover(self.session):
+                raise Forgotten(f"{self.session} was forgotten, and nothing more is stored under its id")
         lines, cursor, end = [], self.cursor, self._end
         for event in events:
-            data, blob = records.encode(event), None
+            data, blob = event if isinstance(event, bytes) else records.encode(event), None
             if len(data) > blobs.THRESHOLD:
                 data, blob = msgspec.json.encode(records.head_of(data)), self._blobs.put(data)
             line, crc = records.to_line(self.session, cursor.offset, data, blob)
             if len(line) >= records.MAX_LINE_BYTES:
-                raise InvalidInput(f"cannot store an event whose id has {len(event.id):,} characters")
+                raise InvalidInput(
+                    f"cannot store an event whose id has {len(records.head_of(data).id):,} characters"
+                )
             lines.append(line)
             cursor, end = Cursor(cursor.offset + 1, crc, end), end + len(line)
         if not lines:
@@ -154,6 +164,8 @@ class Stream:
         offset, crc = self.cursor.offset, self.cursor.crc
         fits, sealed = offset == 0, 0
         spans = list(self._segments.spans().get(self.session, ()))
+        if self._tombstones.cover(self.session):  # whatever is left of it is on its way out
+            spans, hot, self._end = [], iter(()), 0
         while spans:
             name, span = spans.pop(0)
             end = span.offset + span.count

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from evolve import config, lessons
 from evolve.errors import DamagedLog, InvalidInput
+from evolve.events import DECISIONS, ForeignVerdict
 from evolve.learning import capsules
 from evolve.learning.limits import breaches
 from evolve.learning.secrets import has_secret
@@ -85,10 +86,13 @@ def _approvals(check: Check, projector: Projector, connection: Connection) -> No
         for name, text in offered + [(e.experience_id, e.text) for e in published.capsules]:
             if approved.get(name) != text:
                 check.fail(f"{path} offers {name} without an approval of that text")
+    foreign = (event for event in projector.log.read(DECISIONS) if isinstance(event, ForeignVerdict))
+    allowed = {event.mutation_id for event in foreign if event.verdict == "approved"}
+    allowed |= {name for name, mutation in known.items() if mutation.approval}
     query = "select session_id, seq, type, sources from injections order by all"
     for session_id, seq, kind, sources in connection.execute(query).fetchall():
         names = [source for source in sources if source.startswith("mut_")]
-        if (kind == "skills" and not names) or not all(n in known and known[n].approval for n in names):
+        if (kind == "skills" and not names) or not allowed.issuperset(names):
             check.fail(f"{session_id} at {seq} was shown a skill or a capsule that was never approved")
 
 

@@ -40,7 +40,8 @@ class HookStore(OpenStore):
 
     def keeps(self, source: Source) -> bool:
         unstored = self.settings.ignore_session_patterns + self.settings.stateless_session_patterns
-        return not patterns.matches(unstored, source.name)
+        gone = any(map(self.log.tombstones.cover, (source.name, source.parent)))
+        return not (gone or patterns.matches(unstored, source.name))
 
     def driver(self, id: str, start: SessionStarted) -> Driver:
         return Driver(self, id, start, self.settings, keep_whole)
@@ -79,7 +80,8 @@ def following(store: HookStore, source: Source) -> Iterator[Followed]:
                 driver.id,
                 driver.journal.offset,
             )
-        bookmark.save(path, mark)
+        if driver.stored:
+            bookmark.save(path, mark)
 
 
 def _continued(store: HookStore, source: Source, place: Place) -> tuple[Driver, list[Event]] | None:
