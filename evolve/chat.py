@@ -192,7 +192,7 @@ def size(message: Message) -> int:
     """The message's tokens by the ruler, counting all that is sent with it."""
     total = 0
     for block in message.blocks:
-        if isinstance(block, Text | Thinking):
+        if isinstance(block, (Text, Thinking)):  # a union would be built anew for each block
             total += quarters(block.text) + 1  # and the newline that joins it to the next
         elif isinstance(block, ToolCall):
             total += quarters(block.tool) + quarters(block.arguments) + 2

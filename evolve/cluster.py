@@ -43,7 +43,7 @@ def workers_at(address: str | None, home: Path | None = None) -> Iterator[Worker
         except (OSError, ValueError) as error:
             raise EvolveError(f"no Dask scheduler answers at {address}: {error}") from None
         # Another machine may have a store of its own at the same path, but not this folder in it.
-        proof = home and stack.enter_context(TemporaryDirectory(dir=private_dir(home / "locks")))
+        proof = stack.enter_context(TemporaryDirectory(dir=private_dir(home / "locks"))) if home else None
         yield _Cluster(client, address, _guarded(version(), proof))
 
 

@@ -8,7 +8,17 @@ import msgspec
 
 from evolve import ids
 from evolve.chat import size
-from evolve.events import Event, Injection, Message, Reduction, Routing, SessionStarted, Summary, Usage
+from evolve.events import (
+    Event,
+    Injection,
+    Message,
+    Reduction,
+    Routing,
+    SessionStarted,
+    Summary,
+    ToolCall,
+    Usage,
+)
 from evolve.folds.actions import is_recall, plain_arguments
 from evolve.folds.order import Thread
 from evolve.folds.timeline import Moment, Timeline, joined
@@ -44,8 +54,12 @@ def time(at: int | None) -> int | None:
 
 def _searchable_calls(message: Message) -> str | None:
     """Without JSON's escapes, and without recall's calls, which would find themselves."""
-    calls = [call for call in message.calls if not is_recall(call.tool)]
-    return "\n".join(f"{call.tool}: {plain_arguments(call.arguments)}" for call in calls) or None
+    lines = [
+        f"{block.tool}: {plain_arguments(block.arguments)}"
+        for block in message.blocks
+        if type(block) is ToolCall and not is_recall(block.tool)
+    ]
+    return "\n".join(lines) or None
 
 
 class SessionFold:
@@ -85,7 +99,8 @@ class SessionFold:
                 self._rows["injections"].append((self.session, seq, moment.task, kind, text, sources))
             case Routing(skills=skills):
                 self._rows["routings"] += [(self.session, seq, moment.task, skill) for skill in skills]
-        self._found(state.learner.add(moment, self.settings))
+        if findings := state.learner.add(moment, self.settings):
+            self._found(findings)
 
     def final_messages(self) -> list[tuple[Any, ...]]:
         """Hands over the rows that no later event can change, so that a long session need not hold them."""

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -51,7 +52,9 @@ def values(data: Any) -> Iterator[str]:
     stack = [data]
     while stack:
         item = stack.pop()
-        if isinstance(item, dict | list):
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, dict | list):
             stack += reversed(item.values() if isinstance(item, dict) else item)
         elif item is not None:
             yield str(item)
@@ -66,12 +69,16 @@ def readable(message: Message) -> str:
     return "\n".join([message.text, *(plain_arguments(call.arguments) for call in message.calls)])
 
 
+@lru_cache(maxsize=256)
 def is_recall(tool: str) -> bool:
     return bool(_RECALL.search(tool))
 
 
 def _first(arguments: dict[str, Any], names: tuple[str, ...]) -> str:
-    return next((value for name in names if isinstance(value := arguments.get(name), str)), "")
+    for name in names:
+        if name in arguments and isinstance(value := arguments[name], str):
+            return value
+    return ""
 
 
 def _command(arguments: dict[str, Any]) -> str:
@@ -96,27 +103,42 @@ def _patch(patch: str) -> Action:
     )
 
 
+def _sides(given: dict[str, Any]) -> tuple[str, str]:
+    """What the call's edits take out, and what they put in."""
+    if not isinstance(listed := given.get("edits"), list):
+        return _first(given, _OLD), _first(given, _NEW)
+    edits = [given, *(edit for edit in listed if isinstance(edit, dict))]
+    old, new = ("\n".join(filter(None, (_first(edit, names) for edit in edits))) for names in (_OLD, _NEW))
+    return old, new
+
+
+@lru_cache(maxsize=256)
+def _named(tool: str) -> Kind:
+    """What a tool's name suggests."""
+    name = tool.lower()
+    if _SHELL.search(name):
+        return "shell"
+    return "search" if _SEARCH.search(name) else "read" if _READ.search(name) else "other"
+
+
 def action_of(tool: str, arguments: str) -> Action:
     if is_recall(tool):
         return Action("recall")
-    name, given = tool.lower(), parse_arguments(arguments)
+    given = parse_arguments(arguments)
     if "*** Begin Patch" in arguments:
         patch = next((text for text in values(given) if "*** Begin Patch" in text), "")
         if _PATCHED.search(patch):
             return _patch(patch)
     path = _first(given, _PATHS)
-    listed = given.get("edits")
-    edits = [
-        given,
-        *(edit for edit in (listed if isinstance(listed, list) else ()) if isinstance(edit, dict)),
-    ]
-    old, new = ("\n".join(filter(None, (_first(edit, names) for edit in edits))) for names in (_OLD, _NEW))
-    if path and (old or new):
-        return Action("edit", paths=(path,), quoted=old, writes=(new,))
-    if _SHELL.search(name):
+    if path:
+        old, new = _sides(given)
+        if old or new:
+            return Action("edit", paths=(path,), quoted=old, writes=(new,))
+    named = _named(tool)
+    if named == "shell":
         return Action("shell", _command(given))
-    if _SEARCH.search(name):
+    if named == "search":
         return Action("search", _first(given, ("pattern", "query", "regex")), (path,) if path else ())
-    if path and (_READ.search(name) or given.get("command") == "view"):
+    if path and (named == "read" or given.get("command") == "view"):
         return Action("read", paths=(path,))
     return Action("other", paths=(path,) if path else ())

@@ -112,9 +112,11 @@ class Timeline(Struct):
         return self.observed.pop(f"{occurrence} {message.call_id}", None)
 
     def _open(self, message: Message, seq: int) -> tuple[Call, ...]:
+        if not (made := message.calls):
+            return ()
         calls = tuple(
             Call(seq, position, message.id, c.call_id, c.tool, c.arguments, action_of(c.tool, c.arguments))
-            for position, c in enumerate(message.calls, 0 if message.aside else self.response_calls)
+            for position, c in enumerate(made, 0 if message.aside else self.response_calls)
         )
         self.response_calls += 0 if message.aside else len(calls)
         self.open_calls += calls
@@ -126,7 +128,7 @@ class Timeline(Struct):
         waiting = [call for call in self.open_calls if call.call_id == message.call_id]
         if not waiting:
             return None
-        call = min(waiting, key=lambda call: (-call.seq, call.position))
+        call = min(waiting, key=lambda call: (-call.seq, call.position)) if waiting[1:] else waiting[0]
         self.open_calls.remove(call)
         return Result(call, message.text, *outcome(message, is_read=call.action.kind == "read"))
 

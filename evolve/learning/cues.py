@@ -4,6 +4,8 @@ Patterns are matched against `wording.asserted`: lower case, a sentence a line, 
 """
 
 import re
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 SURE = 2
@@ -25,6 +27,8 @@ _WELCOME = (
 )
 _NOT_ZH = r"(?:(?<!要)不要|(?<![分区特识类级性个告])别(?![的人处名])|不许|不准|禁止)"
 
+_Search = Callable[[str], object]
+
 
 class _Cue(NamedTuple):
     name: str
@@ -33,12 +37,9 @@ class _Cue(NamedTuple):
     """Matched from the start of a word."""
     chinese: str = ""
 
-    def found(self, text: str) -> bool:
-        # `re` compiles each on first use, which keeps that cost out of every process's start.
-        return bool(
-            re.search(rf"(?m)(?<![a-z'])(?:{self.english})(?![a-z])", text)
-            or (self.chinese and not text.isascii() and re.search(f"(?m){self.chinese}", text))
-        )
+    def searches(self, chinese: bool) -> list[_Search]:
+        patterns = [rf"(?<![a-z'])(?:{self.english})(?![a-z])", self.chinese if chinese else ""]
+        return [re.compile(pattern, re.M).search for pattern in patterns if pattern]
 
 
 _CUES = (
@@ -62,9 +63,9 @@ _CUES = (
         "wrong",
         2,
         r"^incorrect|there(?:'s| is) no such|the opposite of"
-        rf"|^wrong|\w+{_IS} {_ADVERB}(?<!what's )(?<!what is )(?:wrong|incorrect(?:ly)?|backwards|inaccurate"
+        rf"|^wrong|\w++{_IS} {_ADVERB}(?<!what's )(?<!what is )(?:wrong|incorrect(?:ly)?|backwards|inaccurate"
         r"|mistaken|misleading|false(?=$|,))|(?<!for )the wrong"
-        rf"|\w+{_ISNT} {_ADVERB}(?:right|correct|true|accurate|what|how"
+        rf"|\w++{_ISNT} {_ADVERB}(?:right|correct|true|accurate|what|how"
         rf"|the (?:right|point|way|one|issue|problem))"
         rf"|{_IT}{_ISNT} {_ADVERB}(?:it|the|good|ok|enough|going to)|not what (?:i|we)"
         rf"|don't think (?:{_IT}|you)|makes no sense|n't make sense",
@@ -134,7 +135,7 @@ _CUES = (
     _Cue(
         "contrast",
         2,
-        r"\Ainstead|\w+(?:,| and) (?:not|never) (?!sure|yet|bad|just|only|too|that)\S+(?: \S+){0,4}$"
+        r"\Ainstead|\w++(?:,| and) (?:not|never) (?!sure|yet|bad|just|only|too|that)\S+(?: \S+){0,4}$"
         rf"|{_CLAUSE}{_ASK}use (?:\S+ ){{1,4}}(?:not|instead|rather than)"
         r"|we (?:don't|never|only|always) use|^(?:we|this (?:repo|project|codebase)) uses?",
         r"(?:项目|仓库|我们都|我们只)里?(?:统一|[都只是])?使?用(?!户|例)|而不是|而非"
@@ -251,11 +252,17 @@ _CUES = (
 )
 
 
+@cache
+def _searches(chinese: bool) -> list[tuple[str, int, _Search]]:
+    """Compiled on first use, which keeps that cost out of every process's start."""
+    return [(cue.name, cue.weight, search) for cue in _CUES for search in cue.searches(chinese)]
+
+
 def cues_in(words: str) -> dict[str, int]:
     """The weight of each kind of cue in what a message asserts."""
     lead = "\n".join(words[:_LEAD].split("\n")[:2])
     found: dict[str, int] = {}
-    for cue in _CUES:
-        if cue.name not in found and cue.found(words if cue.weight == SURE else lead):
-            found[cue.name] = cue.weight
+    for name, weight, search in _searches(not words.isascii()):
+        if name not in found and search(words if weight == SURE else lead):
+            found[name] = weight
     return found
