@@ -11,13 +11,14 @@ from msgspec import structs
 
 from evolve.context.facts import Facts
 from evolve.context.window import Node, Window
-from evolve.events import Boundary, Cut, Event, Injection, Message, Summary
+from evolve.events import Cut, Event, Injection, Message, Summary
 from evolve.folds.timeline import Timeline
 from evolve.log import records
 from evolve.log.blobs import Blobs
 from evolve.log.log import Log
 from evolve.projections.database import Connection
 from evolve.projections.milestones import PLACED, Milestone
+from evolve.projections.sql import Row, fetch
 from evolve.settings import Settings
 
 _WANTED = f"""
@@ -35,9 +36,11 @@ where not abandoned and (
 order by seq, kind <> 'observation', log_offset
 """
 _UNPROMPTED = """
-select reset from (select unnest($resets::int[]) as reset)
-asof join (select seq, role from messages where session_id = $id and not abandoned and not aside) on reset < seq
-where role <> 'system'
+select seq - 1 from (
+    select seq, first_value(if(abandoned or aside, null, role) ignore nulls)
+        over (order by seq rows between current row and 100 following) as next
+    from messages where session_id = $id
+) where next <> 'system' and seq - 1 in (select unnest($resets::int[]))
 """
 """The resets that no new system message follows at once. The window cannot tell from a few events."""
 _SUMMARIES = """
@@ -63,22 +66,32 @@ def latest_window(
     places = {"gone": gone, "start": start, "task": first_task}
     wanted = connection.execute(_WANTED, values | places).fetchall()
     events = _events(connection, log, session_id, [offset for offset, _, _ in wanted])
-    resets = [seq for offset, seq, _ in wanted if isinstance(events[offset], Boundary)]
-    unprompted = set(connection.execute(_UNPROMPTED, {"id": session_id, "resets": resets}).fetchall())
+    resets = [seq for offset, seq, _ in wanted if getattr(events[offset], "reason", "") == "reset"]
+    unprompted = resets and connection.execute(_UNPROMPTED, {"id": session_id, "resets": resets}).fetchall()
     window, timeline = Window(session_id, task=first_task), Timeline()
     for offset, seq, task in wanted:
         event = events[offset]
         if isinstance(event, Injection) and event.type == "reset" and seq < start - 1:
             continue
         if isinstance(event, Cut):
-            rows = connection.execute(_SUMMARIES, values | {"names": list(event.summaries)}).fetchall()
-            worded = {s.summary_id: s for row in rows if isinstance(s := _event(log, *row), Summary)}
+            worded = _worded(connection, log, values, list(event.summaries))
             window.draft = [Node(worded[name], Facts()) for name in event.summaries if name in worded]
         window.add(structs.replace(timeline.add(event), task=max(task, first_task)), settings)
         window.just_reset &= (seq,) not in unprompted
         if cut and offset < cut.log_offset and seq <= gone and window.tail and _stays(event):
             window.drafted = len(window.tail)
     return window
+
+
+def _worded(connection: Connection, log: Log, values: Row, names: list[str]) -> dict[str, Summary]:
+    """As they were at the cut. The table has the latest wording, and is quicker if that is the same."""
+    later = "select 1 from events where session_id = $id and kind = 'summary' and log_offset > $cut limit 1"
+    if connection.execute(later, values).fetchall():
+        rows = connection.execute(_SUMMARIES, values | {"names": names}).fetchall()
+        return {s.summary_id: s for row in rows if isinstance(s := _event(log, *row), Summary)}
+    query = "select summary_id, depth, text from summaries where summary_id in ?"
+    rows = fetch(connection, query, [names])
+    return {row["summary_id"]: Summary(id="", sources=(), **row) for row in rows}
 
 
 def _stays(event: Event) -> bool:

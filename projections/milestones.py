@@ -15,12 +15,15 @@ from (
 """
 """Each event with its own message, or else with the furthest one that had arrived before it."""
 
+# A cut ends with its notes. They are nearly all of it, and parsing them would take seconds.
 _MILESTONES = f"""
-select seq, log_offset, coalesce(data ->> 'reason', kind), coalesce(data ->> '$.summaries[*]', []),
-    coalesce(length(data ->> 'notes'), 0) // 4
-from (select log_offset, data from events where session_id = $id and kind in ('cut', 'boundary'))
-join ({PLACED}) using (log_offset)
-where not abandoned order by seq, log_offset
+with heads as materialized (
+    select log_offset, rtrim(split_part(data, ',"notes":', 1), '}}') || '}}' as head, strlen(data) as size
+    from events where session_id = $id and kind in ('cut', 'boundary')
+)
+select seq, log_offset, coalesce(head ->> 'reason', kind), coalesce(head ->> '$.summaries[*]', []),
+    (size - strlen(head)) // 4
+from heads join ({PLACED}) using (log_offset) where not abandoned order by seq, log_offset
 """
 
 

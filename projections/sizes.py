@@ -18,17 +18,19 @@ where session_id = $id and not abandoned and not aside
 """
 """The messages that can be in a context, at the size at which the model saw them."""
 
+# An ASOF join would be shorter, but DuckDB runs it as a nested loop here.
 _LOGGED = f"""
-with sums as (
+with sums as materialized (
     select seq, sum(tokens) over (order by seq) as so_far,
         sum(if(role = 'system', 0, tokens)) over (order by seq) as leaving
-    from ({SHOWN})
+    from (select seq from messages where session_id = $id) left join ({SHOWN}) using (seq)
 ), steps as (
     select since, carried - coalesce(leaving, 0) as change
     from (select unnest($since::int[]) as since, unnest($gone::int[]) as gone, unnest($kept::int[]) carried)
-    asof left join sums on gone >= seq
+    left join sums on gone = seq
 )
-select seq, so_far + coalesce(change, 0) as size from sums asof left join steps on seq >= since
+select seq, coalesce(so_far, 0) + coalesce(last_value(change ignore nulls) over (order by seq), 0) as size
+from sums left join steps on seq = since
 """
 _REPORTED = "select seq, input_tokens as size from usage where session_id = $id and input_tokens > 0"
 

@@ -100,15 +100,21 @@ def message(connection: Connection, message_id: str) -> Row:
     }
 
 
-def previews(connection: Connection, names: Sequence[str]) -> list[Row]:
-    """The start of each of these messages and summaries, in the order given."""
-    query = """
+def previews(
+    connection: Connection, session_id: str, names: Sequence[str], span: tuple[int, int]
+) -> list[Row]:
+    """The start of each of these messages and summaries, in the order given.
+
+    The messages lie within `span`, which spares reading the text of the others.
+    """
+    query = f"""
         select message_id as id, seq, origin, tokens, left(coalesce(nullif(text, ''), calls, ''), 300) as text
-        from messages where message_id in (select unnest($names::varchar[]))
+        from messages where {_HERE} and message_id in $names
         union all
         select summary_id, seq, 'summary', tokens, left(text, 300)
-        from summaries where summary_id in (select unnest($names::varchar[]))"""
-    found = {row["id"]: row for row in fetch(connection, query, {"names": names})}
+        from summaries where summary_id in $names"""
+    values = {"id": session_id, "names": names, "start": span[0], "end": span[1]}
+    found = {row["id"]: row for row in fetch(connection, query, values)}
     return [found[name] for name in names if name in found]
 
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 
 import evolve
 from evolve.errors import NotFound
+from evolve.events import Summary
 from evolve.live import fold
 from evolve.log.log import Log
 from evolve.projections import explorer
@@ -83,6 +84,14 @@ def test_any_short_session_is_shown_as_it_folds(home, monkeypatch, events):
     name = f"s{len(Log(home).sessions())}"
     Log(home).append(name, events)
     assert_as_folded(home, name)
+
+
+def test_a_summary_that_was_reworded_after_its_cut_is_shown_as_it_was(home):
+    worked(turns=12)
+    before = assert_as_folded(home, SESSION)
+    summaries = [event for event in Log(home).read(SESSION) if isinstance(event, Summary)]
+    Log(home).append(SESSION, [msgspec.structs.replace(summaries[-1], id="again", text="Reworded.")])
+    assert assert_as_folded(home, SESSION) == before
 
 
 def test_a_rewind_past_a_cut_brings_the_originals_back(home, cli):

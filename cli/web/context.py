@@ -40,12 +40,12 @@ def explorer(visit: Visit) -> Response:
 def summary(visit: Visit) -> Response:
     with visit.projector.reading() as connection:
         row = browse.summary(connection, visit.text("id"))
-        session, spans = (
-            browse.session(connection, row["session_id"]),
-            dag.spans(connection, row["session_id"]),
-        )
-        sources = timeline.previews(connection, row["sources"][visit.number("offset") :][: PAGE + 1])
-    span = spans.get(row["summary_id"])
+        name, names = row["session_id"], row["sources"][visit.number("offset") :][: PAGE + 1]
+        session, spans = browse.session(connection, name), dag.spans(connection, name)
+        span = spans.get(row["summary_id"])
+        # Only a leaf has messages among its sources.
+        within = (span.first, span.last + 1) if span and not span.children else (0, 0)
+        sources = timeline.previews(connection, name, names, within)
     return visit.show(
         "summary",
         session=session,
