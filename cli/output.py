@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from types import SimpleNamespace
 from typing import Any
 
 import click
@@ -15,7 +16,7 @@ from evolve.tokens import shorten
 Row = Mapping[str, Any]
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 
 
 def harmless(text: str) -> str:
@@ -76,7 +77,8 @@ def print_csv(names: Sequence[str], rows: Sequence[Row]) -> None:
     def inert(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    # A cell with a lone CR would start a new row, and csv quotes it only if its own lines end in CRLF.
+    writer = csv.writer(SimpleNamespace(write=lambda line: sys.stdout.write(line[:-2] + "\n")))
     writer.writerow(map(inert, names))
     writer.writerows(map(inert, row.values()) for row in rows)
 

@@ -12,6 +12,7 @@ from evolve import repair
 from evolve.files import keep_copy, locked, private_dir
 from evolve.log.log import Log
 from evolve.log.records import Record
+from evolve.projections.database import TablesFailed
 from evolve.projections.projector import Projector
 from evolve.projections.sql import content_digest
 
@@ -27,7 +28,7 @@ def difference(projector: Projector) -> str | None:
         copy = Projector(Log(home), projector.settings)
         try:
             kept = _digest(copy)
-        except duckdb.Error as error:
+        except (duckdb.Error, TablesFailed) as error:
             return f"{files[-1]} cannot be read: {error}"
         copy.catch_up(rebuild=True)
         return None if _digest(copy) == kept else f"{files[-1]} does not match a rebuild from the log"
@@ -54,8 +55,9 @@ def _frozen(projector: Projector) -> Iterator[Path]:
                     stream = log.stream(session)
                     with stream.locked():  # its time is copied too, as the checkpoints go by it
                         shutil.copy2(stream.path, private_dir(home / "log" / "hot"))
-                for path in (*log.root.glob("sealed/[!.]*"), *log.root.glob("blobs/*/[!.]*")):
-                    keep_copy(path, home / path.relative_to(log.home), durable=False)
+                for path in log.root.rglob("[!.]*"):  # a blob is there before the line that names it
+                    if path.parent.name != "hot" and path.is_file():
+                        keep_copy(path, home / path.relative_to(log.home), durable=False)
             yield home
         finally:
             shutil.rmtree(home, ignore_errors=True)

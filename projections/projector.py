@@ -2,19 +2,20 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from evolve import lessons
+from evolve.errors import DamagedLog
 from evolve.events import DECISIONS
 from evolve.files import locked
 from evolve.folds.version import code_version
 from evolve.ids import digest
 from evolve.log.log import Log
-from evolve.projections.database import Connection, Database, connect
+from evolve.projections.database import Connection, Database, connect, explaining
 from evolve.settings import Settings
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Progress(msgspec.Struct):
 
 class Projector:
     def __init__(self, log: Log, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
-        self.log, self.settings, self._warn = log, settings, warn
+        self.log, self.settings, self.warn = log, settings, warn
         # Only these settings change rows.
         chosen = msgspec.json.encode([settings.stuck, settings.evolution.enabled, settings.evolution.mining])
         self.database = Database(log.home, digest(code_version(Path(__file__).parent), chosen.decode()))
@@ -45,7 +46,7 @@ class Projector:
 
     def catch_up(self, *, rebuild: bool = False, workers: "Workers | None" = None) -> Progress:
         """Without `workers`, local processes help if there is much to do."""
-        with locked(self._lock, timeout=600):
+        with locked(self._lock, timeout=600), explaining():
             progress, connection = self._caught_up(rebuild, workers)
             connection.close()
         return progress
@@ -53,11 +54,11 @@ class Projector:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A read-only connection to tables that hold everything appended so far."""
-        with locked(self._lock, timeout=600):
+        with locked(self._lock, timeout=600), explaining():
             progress, connection = self._caught_up(rebuild=False)
             with connection:
                 for problem in progress.damaged:
-                    self._warn(problem)
+                    self.warn(problem)
                 yield connection
 
     def _caught_up(self, rebuild: bool, workers: "Workers | None" = None) -> tuple[Progress, Connection]:
@@ -91,12 +92,16 @@ class Projector:
         if not connection.execute("select 1 from internal.checkpoints limit 1").fetchall():
             shutil.rmtree(lessons.folder(self.log.home), ignore_errors=True)
         if DECISIONS in changed or not lessons.folder(self.log.home).is_dir():
-            experiences.mark_all_stale(connection, self.log)
+            with suppress(DamagedLog):  # it is reported below
+                experiences.mark_all_stale(connection, self.log)
 
         jobs = batches.jobs(self.log, self.settings, changed, stamps, saved)
         with closing((workers or Local()).map(batches.fold, jobs)) as folded:
             writing.store(connection, map(progress.counted, folded), saved)
-        experiences.refresh(connection, self.log)
+        try:
+            experiences.refresh(connection, self.log)
+        except DamagedLog as error:  # without the user's decisions, the lessons stay as they are
+            progress.damaged = list(dict.fromkeys([*progress.damaged, str(error)]))
 
 
 def _changed(connection: Connection, stamps: dict[str, str]) -> list[str]:

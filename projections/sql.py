@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
+from itertools import chain
+from sys import getsizeof
 from threading import Timer
 from typing import Any
 
@@ -16,6 +18,9 @@ from evolve.projections.tables import TABLES
 Row = dict[str, Any]
 
 TIME_LIMIT = 60.0
+MAX_MEMORY = 2 * 2**30
+"""For a query's own work, and again for its result."""
+MAX_ROWS = 5_000_000
 
 
 def _names(connection: Connection) -> list[str]:
@@ -50,6 +55,7 @@ def run_confined(
     connection: Connection, query: str, seconds: float = TIME_LIMIT
 ) -> tuple[list[str], list[Row]]:
     """A read-only connection would still let COPY overwrite a file, so it loses the file system for good."""
+    connection.execute(f"set memory_limit = '{MAX_MEMORY}B'; set temp_directory = ''")
     connection.execute("set enable_progress_bar = false; set enable_external_access = false")
     connection.execute("set disabled_filesystems = 'LocalFileSystem'; set lock_configuration = true")
     try:
@@ -57,10 +63,26 @@ def run_confined(
         if len(statements) == 0:
             raise InvalidInput("the query is empty")
         with time_limit(connection, seconds):
-            rows = fetch(connection, query)
+            rows = _within_limits(connection.execute(query))
+    except duckdb.OutOfMemoryException:
+        raise InvalidInput(f"the query needs more than its limit of {MAX_MEMORY >> 20:,} MiB") from None
     except duckdb.Error as error:
         raise InvalidInput(str(error)) from None
-    return _names(connection), rows
+    names = _names(connection)
+    return names, [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _within_limits(result: Connection) -> list[tuple[Any, ...]]:
+    rows, size = [], 0
+    while more := result.fetchmany(256):
+        rows += more
+        size += sum(map(getsizeof, chain.from_iterable(more)))
+        if len(rows) > MAX_ROWS or size > MAX_MEMORY:
+            raise InvalidInput(
+                f"the result is beyond the limit of {MAX_ROWS:,} rows or {MAX_MEMORY >> 20:,} MiB. "
+                "Add a `limit`, or open evolve.duckdb in DuckDB itself"
+            )
+    return rows
 
 
 def content_digest(connection: Connection) -> str:

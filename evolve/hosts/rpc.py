@@ -1,6 +1,6 @@
 """JSON-RPC 2.0 over a pair of pipes, in both directions."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
@@ -20,6 +20,8 @@ Handler = Callable[[Any], object]
 
 answering = ContextVar[int | str]("answering")
 """The id of the request that this thread works for."""
+
+MAX_LINE_BYTES = 512 * 2**20
 
 _NOT_JSON, _NOT_A_REQUEST, _NO_METHOD, _BAD_PARAMS, _FAILED = -32700, -32600, -32601, -32602, -32000
 
@@ -49,9 +51,9 @@ class Peer:
         """For each session, set once its latest request is out of the way."""
         self._open = True
 
-    def serve(self, lines: Iterable[bytes], handle: Handler, slow: Collection[type]) -> None:
+    def serve(self, input: IO[bytes], handle: Handler, slow: Collection[type]) -> None:
         """Until the input ends. A `slow` request starts in its turn, and later ones do not wait for it."""
-        for line in filter(bytes.strip, lines):
+        for line in filter(bytes.strip, self._lines(input)):
             try:
                 message = msgspec.json.decode(line, type=_Message)
             except msgspec.ValidationError as error:
@@ -85,6 +87,15 @@ class Peer:
 
     def notify(self, method: str, params: Struct) -> None:
         self._write(method=method, params=params)
+
+    def _lines(self, input: IO[bytes]) -> Iterator[bytes]:
+        while line := input.readline(MAX_LINE_BYTES + 1):
+            if len(line) <= MAX_LINE_BYTES:
+                yield line
+                continue
+            self._fail(None, _NOT_A_REQUEST, f"a line is longer than {MAX_LINE_BYTES >> 20} MiB")
+            while line and not line.endswith(b"\n"):
+                line = input.readline(2**20)
 
     def _take(self, message: _Message, handle: Handler, slow: Collection[type]) -> None:
         if message.method is None:

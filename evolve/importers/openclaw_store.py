@@ -34,7 +34,8 @@ def _records(database: Database, session: str, warn: Warn) -> formats.Values:
     for row in database.rows(TABLE, "where session_id = ? order by seq", session):
         seq, text = row["seq"], row.get("event_json")
         try:
-            text = text or reading.unpack(row.get("event_zstd") or b"", partial(warn, seq))
+            packed = row.get("event_zstd") or b""
+            text = text or b"".join(reading.unpack(packed, partial(warn, seq), reading.MAX_VALUE))
         except InvalidInput as error:
             warn(seq, str(error))
             continue

@@ -38,7 +38,7 @@ Warn = Callable[[int | None, str], None]
 def values(file: io.BufferedReader, warn: Warn) -> Iterator[tuple[int, Any]]:
     """Each value with its line. Raises `InvalidInput` if the file is beyond a limit."""
     if file.peek(4).startswith((_ZSTD, _GZIP)):
-        file = io.BufferedReader(io.BytesIO(unpack(file.read(), partial(warn, None))))
+        file = io.BufferedReader(_Joined(unpack(file.read(), partial(warn, None), MAX_UNPACKED)))
     # Bytes that are not text become lone surrogates, and are reported with their line as those are.
     with io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), "surrogateescape") as text:
         try:
@@ -47,11 +47,25 @@ def values(file: io.BufferedReader, warn: Warn) -> Iterator[tuple[int, Any]]:
             warn(None, f"the rest of the file is not {error.encoding} text")
 
 
-def unpack(data: bytes, warn: Callable[[str], None]) -> bytes:
+def unpack(data: bytes, warn: Callable[[str], None], limit: int) -> Iterator[bytes]:
     """All that can be read of zstd or gzip frames. They are measured first, so a refusal costs no memory."""
-    if any(size > MAX_UNPACKED for size in accumulate(map(len, _chunks(data, warn)))):
-        raise InvalidInput(f"it unpacks to more than {MAX_UNPACKED // 2**20} MiB")
-    return b"".join(_chunks(data, lambda _: None))
+    if any(size > limit for size in accumulate(map(len, _chunks(data, warn)))):
+        raise InvalidInput(f"it unpacks to more than {limit // 2**20} MiB")
+    return filter(None, _chunks(data, lambda _: None))
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = chunks, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
 
 
 def _chunks(data: bytes, warn: Callable[[str], None]) -> Iterator[bytes]:

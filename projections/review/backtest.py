@@ -10,7 +10,7 @@ from evolve.learning.backtest import Offer, Outcome, Past, offers
 from evolve.projections.experiences import lessons_of, retractions_in
 from evolve.projections.projector import Projector
 from evolve.projections.review import experiences
-from evolve.projections.review.records import moments
+from evolve.projections.review.records import moments_unless_damaged
 
 
 class Backtest(Struct):
@@ -50,7 +50,9 @@ def backtest(
         offer
         for session_id, project, dated in sessions
         if dated
-        for offer in offers(session_id, moments(log, session_id), pasts[project], settings)
+        for offer in offers(
+            session_id, moments_unless_damaged(projector, session_id), pasts[project], settings
+        )
         if not one or offer.experience_id == one.experience_id
     ]
     outcomes = Counter(offer.outcome for offer in made)

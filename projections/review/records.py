@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from msgspec import structs
 
-from evolve.errors import InvalidInput, NotFound
+from evolve.errors import DamagedLog, InvalidInput, NotFound
 from evolve.events import DECISIONS, Event, Evidence
 from evolve.files import locked
 from evolve.folds.order import arrange
@@ -15,11 +15,20 @@ from evolve.ids import digest
 from evolve.log.log import Log
 from evolve.projections.browse import PREVIEW
 from evolve.projections.database import Connection
+from evolve.projections.projector import Projector
 from evolve.projections.sql import Row, fetch
 
 
 def moments(log: Log, session_id: str) -> Iterator[Moment]:
     return map(Timeline().add, arrange(log.read(session_id)).events)
+
+
+def moments_unless_damaged(projector: Projector, session_id: str) -> Iterator[Moment]:
+    try:
+        return moments(projector.log, session_id)
+    except DamagedLog as error:
+        projector.warn(f"{session_id} is left out: {error}")
+        return iter(())
 
 
 def cited(connection: Connection, evidence: Iterable[Evidence]) -> list[Row]:

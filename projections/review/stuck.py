@@ -14,7 +14,7 @@ from evolve.projections.browse import PREVIEW, in_project, page
 from evolve.projections.database import Connection
 from evolve.projections.projector import Projector
 from evolve.projections.review import mutations
-from evolve.projections.review.records import moments
+from evolve.projections.review.records import moments_unless_damaged
 from evolve.projections.sql import Row, fetch
 
 _CALLS = 10
@@ -108,7 +108,7 @@ def sweep(
         filters = {"session_id = ?": session_id, **in_project(project)}
         sessions = page(connection, select, filters, "session_id", 2**62)
     for session in (row["session_id"] for row in sessions):
-        found = signals_by_turn(moments(projector.log, session), limits)
+        found = signals_by_turn(moments_unless_damaged(projector, session), limits)
         for trial, turns in zip(results, found, strict=True):
             gained = _changes("gained", session, turns, found[0])
             lost = _changes("lost", session, found[0], turns)

@@ -11,6 +11,7 @@ from evolve.events import ToolCall
 from evolve.importers import reading
 from evolve.importers.claude_code import HOST
 
+MAX_BYTES = reading.MAX_VALUE
 _TIMINGS = ("durationMs", "durationSeconds", "timestamp")
 
 
@@ -87,6 +88,8 @@ class Payload(msgspec.Struct):
 
 def read(data: bytes) -> Payload:
     """Read as a transcript's line is, so that a lone surrogate in a tool's output comes out the same."""
+    if len(data) > MAX_BYTES:
+        raise InvalidInput(f"the hook's input is larger than {MAX_BYTES >> 20} MiB")
     values = reading.value_in(data, 1, lambda *_: None)
     if len(values) != 1 or not values[0]:
         raise InvalidInput("the hook's input is not a JSON object")

@@ -18,7 +18,7 @@ def run(arguments: Sequence[str], home: Path | None = None) -> None:
         # In here, so that a broken installation is told like any other failure.
         from evolve.hosts.claude import hooks, payload
 
-        given = payload.read(sys.stdin.buffer.read())
+        given = payload.read(sys.stdin.buffer.read(payload.MAX_BYTES + 1))
         session = given.session_id
         if text := hooks.handle(find_home(_home_in(arguments) or home), given):
             _say(hookSpecificOutput={"hookEventName": given.hook_event_name, "additionalContext": text})
