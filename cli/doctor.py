@@ -46,6 +46,8 @@ def doctor(repair: bool, as_json: bool) -> None:
             warn(f"Some summaries were left as they are: {_NO_MODEL}.")
         else:
             redone.model_problem = _NO_MODEL
+    if projector.log.tombstones.unfinished.exists():
+        warn("An erasing is under way or was cut short. `evolve forget` finishes it.")
     fell_back = sum(found.fell_back.values())
     plugins = check_plugins(projector.log.home)
     ok = not found.damage and not any(check.problems for check in plugins)

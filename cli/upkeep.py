@@ -21,6 +21,13 @@ def _fail_if_damaged(problems: list[str]) -> None:
         raise click.ClickException("part of the log is damaged and was left out. Run `evolve doctor`.")
 
 
+def _finish_forgetting() -> None:
+    from evolve.forgetting.job import finish
+
+    if finish(Log(home())):
+        warn("Finished an erasing that was cut short.")
+
+
 def _bytes_in(folder: Path) -> int:
     total = 0
     for path in folder.rglob("*"):
@@ -72,6 +79,7 @@ def project(rebuild: bool, cluster: str | None, as_json: bool) -> None:
     from evolve.cluster import workers_at
     from evolve.projections.sql import content_digest
 
+    _finish_forgetting()
     projector = store.projector()
     with workers_at(cluster, home()) as workers:
         progress = projector.catch_up(rebuild=rebuild, workers=workers)
@@ -90,6 +98,7 @@ def project(rebuild: bool, cluster: str | None, as_json: bool) -> None:
 @common
 def seal(everything: bool, as_json: bool) -> None:
     """Move idle sessions into compressed Parquet segments. They can still be resumed."""
+    _finish_forgetting()
     minutes = 0 if everything else store.settings().seal_after_minutes
     sealed = sealing.seal(Log(home()), minutes)
     if as_json:
