@@ -20,9 +20,11 @@ def _parts(content: Any) -> list[Any]:
 
 
 def _block(part: Any) -> Block | None:
-    if isinstance(part, str):
-        return Text(part)
+    if type(part) is dict and part.get("type") == "text" and type(text := part.get("text")) is str:
+        return Text(text)  # most are, and a pattern takes much longer to say so
     match part:
+        case str():
+            return Text(part)
         case {"type": "text" | "input_text" | "output_text", "text": str(text)}:
             return Text(text)
         case {"type": "tool_use" | "toolCall" | "tool-call", "name": str(tool)}:

@@ -70,11 +70,11 @@ class Listener(Struct):
         if self.asked and len(text) < _ANSWER:
             found.pop("refusal", None)
         # An error or a bare complaint that comes back with no request is about the agent's own change.
-        reports = self.edited and not _REQUEST.search(words)
-        if reports and _ERROR.search(text, 0, READ):
+        if self.edited and _ERROR.search(text, 0, READ) and not _REQUEST.search(words):
             found["error"] = SURE
+        bare = "fault" in found and len(words) < _BARE
         if self.stopped and not _CARRY_ON.match(words):
             found[self.stopped] = 1
-        elif reports and "fault" in found and len(words) < _BARE and not _QUESTION.search(words):
+        elif self.edited and bare and not _REQUEST.search(words) and not _QUESTION.search(words):
             found["edit"] = 1
         return "+".join(found) if sum(found.values()) >= SURE else ""

@@ -38,8 +38,9 @@ class _Cue(NamedTuple):
     chinese: str = ""
 
     def searches(self, chinese: bool) -> list[_Search]:
-        patterns = [rf"(?<![a-z'])(?:{self.english})(?![a-z])", self.chinese if chinese else ""]
-        return [re.compile(pattern, re.M).search for pattern in patterns if pattern]
+        """They take the text behind a newline, as `re` skips to a character far faster than it looks back."""
+        patterns = [rf"[^a-z'](?:{self.english})(?![a-z])", self.chinese if chinese else ""]
+        return [re.compile(p.replace(r"\A", r"(?<=\A\n)"), re.M).search for p in patterns if p]
 
 
 _CUES = (
@@ -260,9 +261,9 @@ def _searches(chinese: bool) -> list[tuple[str, int, _Search]]:
 
 def cues_in(words: str) -> dict[str, int]:
     """The weight of each kind of cue in what a message asserts."""
-    lead = "\n".join(words[:_LEAD].split("\n")[:2])
+    whole, lead = f"\n{words}", "\n".join(["", *words[:_LEAD].split("\n")[:2]])
     found: dict[str, int] = {}
     for name, weight, search in _searches(not words.isascii()):
-        if name not in found and search(words if weight == SURE else lead):
+        if name not in found and search(whole if weight == SURE else lead):
             found[name] = weight
     return found
