@@ -14,6 +14,7 @@ from evolve.bench.watch import Watch
 from evolve.cli.options import Command, cluster_option, common, home, home_option
 from evolve.cli.output import print_json, print_table, warn
 from evolve.cli.reports import print_comparison, print_report
+from evolve.cli.speed import speed
 from evolve.cli.store import session_named, settings
 from evolve.errors import NotFound
 from evolve.log.log import Log
@@ -35,6 +36,9 @@ class _Bench(click.Group):
 @home_option
 def bench() -> None:
     """Measure what compression saves and what it hides. Alone, it replays the store."""
+
+
+bench.add_command(speed)
 
 
 def _reporting(command: Command) -> Command:

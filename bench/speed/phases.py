@@ -1,0 +1,122 @@
+"""What is timed inside a process. Each phase is run in a fresh one, on the store that $EVOLVE_HOME names."""
+
+import json
+import re
+import sys
+from collections import deque
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+import evolve
+from evolve.bench.speed import sessions
+from evolve.bench.speed.clock import Figure, middle, timed
+from evolve.chat import Chat
+
+BUDGET = 128_000
+_REPEATS = 7
+_REGEX, _COMMON_CHINESE = "timeout.*retry", "缓存"
+_NAME, _CHINESE = sessions.NEEDLES["old"].split()
+_SEARCHES = {
+    "regex_rare": ("regex", _NAME),
+    "regex_common": ("regex", _REGEX),
+    "ranked_rare": ("full_text", _NAME.partition("_")[0]),
+    "ranked_common": ("full_text", "database migration"),
+    "ranked_chinese": ("full_text", _CHINESE),
+}
+
+
+class Found(msgspec.Struct):
+    figures: dict[str, Figure] = {}
+    checks: dict[str, bool] = {}
+
+
+def _open(session: str) -> "evolve.Session":
+    """It is never closed, as if the process were killed: that spares no later phase any work."""
+    return evolve.open().session(session, budget=BUDGET)
+
+
+def parse(source: str) -> Found:
+    def load() -> None:
+        with Path(source).open(encoding="utf-8") as lines:
+            deque(map(json.loads, lines), maxlen=0)
+
+    return Found({"json_loads": middle(timed(load) for _ in range(3))})
+
+
+def converse(id: str, number: str) -> Found:
+    """An agent's loop, which asks for the context once a turn."""
+    session = _open(id)
+    times: dict[str, list[Figure]] = {"append": [], "append_synced": [], "assemble": []}
+    for chat in sessions.messages(int(number)):
+        ends_turn = chat["role"] == "assistant" and "tool_calls" not in chat
+        times["append_synced" if ends_turn else "append"].append(timed(session.append, chat))
+        if chat["role"] == "user":
+            times["assemble"].append(timed(session.context))
+    session.flush()
+    return Found({name: middle(figures) for name, figures in times.items()})
+
+
+def resume(id: str, name: str) -> Found:
+    """The time includes loading evolve's modules."""
+    context: list[Chat] = []
+    figure = timed(lambda: context.extend(_open(id).context()))
+    return Found({name: figure}, {f"{name}: the context has the last needle": _has_needle(context)})
+
+
+def _has_needle(context: list[Chat]) -> bool:
+    return any(sessions.NEEDLES["new"] in (chat["content"] or "") for chat in context)
+
+
+def search(id: str, number: str) -> Found:
+    session, found = _open(id), Found()
+
+    def grep(mode: str, pattern: str, scope: str = "both") -> str:
+        return session.call("lcm_grep", {"pattern": pattern, "mode": mode, "scope": scope})
+
+    grep("regex", _NAME)  # the tables catch up
+    found.figures["first_ranked"] = timed(grep, "full_text", _NAME)
+    for name, query in _SEARCHES.items():
+        found.figures[name] = middle(timed(grep, *query) for _ in range(_REPEATS))
+
+    for place, needle in sessions.NEEDLES.items():
+        for mode in ("regex", "full_text"):
+            for word in needle.split():
+                best = grep(mode, word, "messages").partition("</lcm_hit>")[0]
+                found.checks[f"{mode} finds the {place} needle {word}"] = word in best
+    texts = [_searched(chat) for chat in sessions.messages(int(number))]
+    for mode, pattern in (("regex", _REGEX), ("full_text", _COMMON_CHINESE)):
+        expected = sum(bool(re.search(pattern, text, re.IGNORECASE)) for text in texts)
+        answer = grep(mode, pattern, "messages").partition("\n")[0]
+        complete = f" of {expected} matches" in answer if expected else answer.startswith("No matches")
+        found.checks[f"{mode} counts every message with {pattern}"] = complete
+    return found
+
+
+def _searched(chat: Chat) -> str:
+    arguments = [json.loads(call["function"]["arguments"]) for call in chat.get("tool_calls", ())]
+    return "\n".join([chat["content"] or "", *(text for given in arguments for text in given.values())])
+
+
+def catch_up(id: str) -> Found:
+    """What a reader of the tables waits for after each new turn."""
+    from evolve.files import find_home
+    from evolve.log.log import Log
+    from evolve.projections.projector import Projector
+    from evolve.settings import Settings
+
+    session, projector, times = _open(id), Projector(Log(find_home()), Settings()), []
+    projector.catch_up()
+    for number, turn in enumerate(islice(sessions.turns(seed=0), _REPEATS)):
+        turn[0]["content"] += f" quokkaturn{number}"
+        for chat in turn:
+            session.append(chat)
+        times.append(timed(projector.catch_up))
+    answer = session.call("lcm_grep", {"pattern": f"quokkaturn{_REPEATS - 1}", "mode": "full_text"})
+    return Found({"catch_up": middle(times)}, {"a new turn is found": answer.startswith("1 of 1 ")})
+
+
+if __name__ == "__main__":
+    phase = {f.__name__: f for f in (parse, converse, resume, search, catch_up)}[sys.argv[1]]
+    sys.stdout.buffer.write(msgspec.json.encode(phase(*sys.argv[2:])))  # type: ignore[operator]

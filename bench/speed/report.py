@@ -1,0 +1,132 @@
+"""The measures and their targets, and the table that shows them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from evolve.bench.speed.clock import Figure
+from evolve.bench.speed.phases import Found
+
+Unit = Literal["ms", "MB", "x"]
+
+_MEASURES: dict[str, tuple[str, Unit, float | None]] = {
+    "source": ("The source JSONL", "MB", None),
+    "json_loads": ("`json.loads` over it", "ms", None),
+    "append": ("Append, unsynced", "ms", 0.15),
+    "append_synced": ("Append that ends a turn, synced", "ms", None),
+    "assemble": ("Assemble a turn", "ms", 5),
+    "assemble_growth": ("The same, against the smallest session", "x", 2),
+    "reopen": ("Reopen and assemble", "ms", 1000),
+    "first_open": ("Open an import, summarise it and assemble", "ms", None),
+    "import": ("Import, then all tables", "ms", 10_000),
+    "import_memory": ("Peak memory of that", "MB", 500),
+    "disk": ("Disk against the source, sealed and projected", "x", 1),
+    "disk_searched": ("The same, summarised and searched", "x", 1.3),
+    "regex_rare": ("Regex search, rare name", "ms", 150),
+    "regex_common": ("Regex search, `timeout.*retry`", "ms", 150),
+    "first_ranked": ("The first ranked search", "ms", 12_000),
+    "ranked_rare": ("Ranked search, rare word", "ms", 200),
+    "ranked_common": ("Ranked search, common words", "ms", 200),
+    "ranked_chinese": ("Ranked search, Chinese", "ms", 200),
+    "catch_up": ("Catch up after a turn", "ms", 300),
+    "help": ("`evolve --help`", "ms", 150),
+    "hook": ("Claude Code's tool hook", "ms", 200),
+    "rebuild": ("Rebuild of many sessions", "ms", 60_000),
+    "rebuild_memory": ("Peak memory of that", "MB", 1000),
+    "catch_up_large": ("Catch up after a turn in that store", "ms", 300),
+}
+_REFERENCE = 1100 / 106
+"""Milliseconds that `json.loads` takes for a megabyte on the machine for which the targets were set."""
+
+
+class Sample(Struct):
+    messages: int | None
+    """None for what is measured once, whatever the sizes."""
+    value: float
+    cpu: float | None
+
+
+class Measure(Struct):
+    name: str
+    title: str
+    unit: Unit
+    samples: list[Sample]
+    target: float | None
+    met: bool | None
+    """By the last sample, which is of the largest session."""
+    met_scaled: bool | None
+    """The same, with a target of time multiplied by the report's `scale`."""
+
+
+class Check(Struct):
+    messages: int | None
+    name: str
+    passed: bool
+
+
+class SpeedReport(Struct):
+    machine: str
+    scale: float
+    """This machine's CPU time for `json.loads`, over that of the machine for which the targets were set."""
+    messages: list[int]
+    measures: list[Measure]
+    checks: list[Check]
+
+
+def report_of(found: Mapping[int | None, Sequence[Found]], machine: str) -> SpeedReport:
+    figures = {
+        size: {k: v for part in parts for k, v in part.figures.items()} for size, parts in found.items()
+    }
+    sizes = [size for size in found if size]
+    for size in sizes[1:]:
+        growth = figures[size]["assemble"].value / figures[sizes[0]]["assemble"].value
+        figures[size]["assemble_growth"] = Figure(growth)
+    largest = figures[sizes[-1]]
+    # Windows counts CPU time too coarsely for a small file.
+    scale = (largest["json_loads"].cpu or largest["json_loads"].value) / largest["source"].value / _REFERENCE
+    measures = []
+    for name, (title, unit, target) in _MEASURES.items():
+        samples = [Sample(size, of[name].value, of[name].cpu) for size, of in figures.items() if name in of]
+        if samples:
+            factors = (1, scale if unit == "ms" else 1)
+            met, scaled = (samples[-1].value <= target * factor if target else None for factor in factors)
+            measures.append(Measure(name, title, unit, samples, target, met, scaled))
+    checks = [Check(size, *check) for size in found for part in found[size] for check in part.checks.items()]
+    return SpeedReport(machine, scale, sizes, measures, checks)
+
+
+def markdown(report: SpeedReport) -> Iterator[str]:
+    """It reads in a terminal, and goes into the manual as it is."""
+    heads = ["Wall time (CPU time)", *(f"{size:,} messages" for size in report.messages), "Target", "Scaled"]
+    rows = [heads, *(_row(measure, report) for measure in report.measures)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+    for title, *cells in rows:
+        yield f"| {' | '.join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])} |"
+    passed = f"{sum(check.passed for check in report.checks)} of {len(report.checks)}"
+    yield f"\n{report.machine}. The scale is {report.scale:.2f}. {passed} checks passed."
+
+
+def _row(measure: Measure, report: SpeedReport) -> list[str]:
+    cells = dict.fromkeys(report.messages, "")
+    for sample in measure.samples:
+        cells[sample.messages or report.messages[-1]] = _amount(sample.value, measure.unit, sample.cpu)
+    verdicts = ["", ""]
+    if measure.target:
+        scaled = measure.target * (report.scale if measure.unit == "ms" else 1)
+        pairs = (measure.target, measure.met), (scaled, measure.met_scaled)
+        verdicts = [f"{_amount(target, measure.unit)}, {'met' if met else 'missed'}" for target, met in pairs]
+    return [measure.title, *cells.values(), *verdicts]
+
+
+def _amount(value: float, unit: Unit, cpu: float | None = None) -> str:
+    divisor, suffix = (
+        (1000, " s") if unit == "ms" and value >= 1000 else (1, unit if unit == "x" else f" {unit}")
+    )
+
+    def number(amount: float) -> str:
+        amount /= divisor
+        return f"{amount:,.0f}" if amount >= 10 else f"{amount:.2g}"
+
+    return f"{number(value)}{suffix}" + ("" if cpu is None else f" ({number(cpu)})")

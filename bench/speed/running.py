@@ -1,0 +1,117 @@
+"""The steps of the speed benchmark."""
+
+import json
+import os
+import platform
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from evolve.bench.speed import sessions
+from evolve.bench.speed.clock import Figure, middle, timed
+from evolve.bench.speed.phases import Found
+from evolve.bench.speed.processes import Store
+from evolve.bench.speed.report import SpeedReport, report_of
+
+_HOOKED_MESSAGES = 5000
+_STARTS = 15
+_REHEARSAL = 50
+"""Messages of a run that is not counted. It leaves compiled bytecode, as an installation has."""
+
+
+def run_speed(sizes: Sequence[int], *, rebuild_sessions: int = 0, tell: Callable[[str], None]) -> SpeedReport:
+    found: dict[int | None, list[Found]] = {}
+    with tempfile.TemporaryDirectory(prefix="evolve-speed-", ignore_cleanup_errors=True) as scratch:
+
+        def store() -> Store:
+            return Store(Path(tempfile.mkdtemp(dir=scratch), "store"), Path(scratch, "bytecode"))
+
+        tell("Warming up")
+        list(_imported(store(), _REHEARSAL))
+        for size in sorted(set(sizes)):
+            tell(f"Measuring {size:,} messages")
+            found[size] = [*_imported(store(), size), *_live(store(), size)]
+        tell("Measuring the command line and the hook")
+        found[None] = [_help(store()), _hook(store(), min(max(sizes), _HOOKED_MESSAGES))]
+        if rebuild_sessions:
+            tell(f"Making and rebuilding {rebuild_sessions:,} sessions")
+            found[None] += _rebuild(store(), rebuild_sessions)
+    machine = f"{platform.system()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    return report_of(found, machine)
+
+
+def _live(store: Store, size: int) -> Iterator[Found]:
+    yield store.phase("converse", "live", size)
+    yield store.phase("resume", "live", "reopen")
+
+
+def _imported(store: Store, size: int) -> Iterator[Found]:
+    source, session = store.home.with_name("session.jsonl"), "openclaw:speed"
+    sessions.write(source, sessions.openclaw("speed", sessions.messages(size)))
+    source_bytes = source.stat().st_size
+    yield Found({"source": Figure(source_bytes / 1e6)})
+    yield store.phase("parse", source)
+    yield _commands(store, "import", ("import", source), ("project",))
+    yield _has(store, size)
+    store.evolve("seal", "--all")
+    yield Found({"disk": Figure(store.size() / source_bytes)})
+    yield store.phase("resume", session, "first_open")
+    yield store.phase("search", session, size)
+    yield Found({"disk_searched": Figure(store.size() / source_bytes)})
+    yield store.phase("catch_up", session)
+
+
+def _commands(store: Store, name: str, *commands: tuple[object, ...]) -> Found:
+    peak: list[float] = []
+    took = timed(lambda: peak.append(store.peak_megabytes(*commands)))
+    return Found({name: took, f"{name}_memory": Figure(peak[0])})
+
+
+def _has(store: Store, messages: int) -> Found:
+    stored = json.loads(store.evolve("status", "--json"))["messages"]
+    return Found(checks={f"the tables have all {messages:,} messages": stored == messages})
+
+
+def _help(store: Store) -> Found:
+    return Found({"help": middle(timed(store.evolve, "--help") for _ in range(_STARTS))})
+
+
+def _hook(store: Store, size: int) -> Found:
+    """Claude Code has written a call, and not yet its result, when it starts the hook."""
+    transcript = store.home.with_name("speed.jsonl")
+
+    def hook(event: str, **fields: object) -> None:
+        payload = {"hook_event_name": event, "session_id": "speed", "transcript_path": str(transcript)}
+        store.evolve("hook", given=json.dumps(payload | fields).encode())
+
+    chats = chain.from_iterable(sessions.turns(seed=2))
+    records, written, times = sessions.claude_code("speed", chats), size, list[Figure]()
+    sessions.write(transcript, islice(records, size))
+    hook("Stop")
+    call = None
+    while len(times) < _STARTS:
+        record = next(records)
+        block = record["message"]["content"][-1]
+        if block["type"] == "tool_result" and call:
+            fields = {"tool_name": call["name"], "tool_input": call["input"], "tool_use_id": call["id"]}
+            fields["tool_response"] = block["content"]
+            times.append(timed(lambda fields=fields: hook("PostToolUse", **fields)))
+        call, written = block if block["type"] == "tool_use" else None, written + 1
+        sessions.write(transcript, [record])
+    # The hooks have recorded everything but the last result.
+    return Found({"hook": middle(times)}, _has(store, written - 1).checks)
+
+
+def _rebuild(store: Store, number: int) -> Iterator[Found]:
+    """Each session is 100 events: its start and 99 messages."""
+    folder = store.home.with_name("sessions")
+    folder.mkdir()
+    for seed in range(number):
+        sessions.write(folder / f"{seed}.jsonl", sessions.openclaw(f"s{seed}", sessions.messages(99, seed)))
+    store.evolve("import", folder)
+    store.evolve("seal", "--all")
+    yield _commands(store, "rebuild", ("project", "--rebuild"))
+    yield _has(store, 99 * number)
+    found = store.phase("catch_up", "openclaw:s0")
+    yield Found({"catch_up_large": found.figures["catch_up"]}, found.checks)
