@@ -57,6 +57,7 @@ def backup(home: Path, target: Path | None = None) -> Path:
     log = Log(home)
     if not _holds_files(log.root):
         raise NotFound(f"there is nothing to back up: {home} has no log")
+    log.check_format()
     if target and target.is_file():
         raise InvalidInput(f"{target} exists already")
     # While nothing is sealed, no event moves from one file to another.

@@ -31,7 +31,9 @@ def scrub(value: Any) -> Any:
     try:
         text = json.dumps(value, ensure_ascii=False, default=_dump)
         return json.loads(text if text.isascii() else _SURROGATE.sub("\ufffd", text))
-    except (TypeError, ValueError, RecursionError) as error:
+    except RecursionError:
+        raise InvalidInput("that is nested too deeply to be stored") from None
+    except (TypeError, ValueError) as error:
         raise InvalidInput(f"that is not JSON data: {error}") from None
 
 

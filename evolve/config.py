@@ -1,5 +1,6 @@
 """Where settings come from: an argument, EVOLVE_*, LCM_*, a host's plugin, config.toml, the default."""
 
+import json
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -74,7 +75,7 @@ def parse(key: str, value: Any, source: str) -> Any:
 
 
 def _text(path: Path) -> str:
-    return path.read_text("utf-8-sig") if path.exists() else ""
+    return path.read_text(json.detect_encoding(path.read_bytes())) if path.exists() else ""
 
 
 def in_file(home: Path) -> dict[str, Any]:
