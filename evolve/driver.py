@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from threading import Lock
 from typing import Any, Literal, Protocol
 
 from msgspec import structs
@@ -62,6 +63,7 @@ class Driver:
         self._task = live.timeline.task
         self._jobs: list[Job] = []
         """Summaries that wait for their narrative. A cut waits for them too, while the context fits."""
+        self._narrating = Lock()
 
     @property
     def stored(self) -> bool:
@@ -73,12 +75,12 @@ class Driver:
         return self._reducer if self.stored else keep_whole
 
     def prepare(self, budget: int | None = None, *, coach: bool = True, patient: bool = True) -> bool:
-        """Inside a turn of the journal: log what the next request needs. True if `narrate` became due."""
-        live, idle = self.journal.live(), not self._jobs
+        """Inside a turn of the journal: log what the next request needs. True if `narrate` is due."""
+        live = self.journal.live()
         self.enter_task(live.timeline.task)
         if not self.ignored:
             self.journal.decide(self._decisions(live, budget or self.settings.budget, coach, patient))
-        return idle and bool(self._jobs)
+        return bool(self._jobs) and not self._narrating.locked()
 
     def enter_task(self, task: int) -> None:
         if task > self._task:
@@ -93,9 +95,9 @@ class Driver:
 
     def narrate(self) -> int:
         """Waits for the model, so it is for off the turn's path. Returns how many summaries it reworded."""
-        count, jobs = 0, self._jobs[-_MOST_NARRATED:]
-        if not jobs or not self.store.model:
+        if not (self._jobs and self.store.model and self._narrating.acquire(blocking=False)):
             return 0
+        count, jobs = 0, self._jobs[-_MOST_NARRATED:]
         try:
             for summary in narrate(jobs, self.store.model, self.settings.summary_model):
                 with self.journal.turn():
@@ -105,6 +107,7 @@ class Driver:
             logging.getLogger("evolve").warning("evolve is using its built-in summaries: %s", error)
         finally:
             self._jobs = []
+            self._narrating.release()
         return count
 
     def recall(self, name: str, arguments: Mapping[str, Any] | str) -> str:

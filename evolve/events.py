@@ -122,10 +122,10 @@ class Message(_Event, frozen=True, kw_only=True, tag="message"):
 
 
 class Boundary(_Event, frozen=True, kw_only=True, tag="boundary"):
-    """`/new`, `/reset`, the session being closed, the user interrupting, or the host compacting."""
+    """`/new`, `/reset`, the session being closed, the user interrupting or rewinding, the host compacting."""
 
     after: str | None = None
-    reason: Literal["new", "reset", "close", "interrupt", "compaction"]
+    reason: Literal["new", "reset", "close", "interrupt", "compaction", "rewind"]
 
 
 class Usage(_Event, frozen=True, kw_only=True, tag="usage"):

@@ -35,6 +35,8 @@ class Journal:
         """Appending only writes. Folding waits until somebody looks."""
         self._ids: set[str] | None = None
         self._count = 0
+        self._kept: list[Event] = []
+        """In place of the log, for a session that is not stored."""
         self.head: str | None = None
         """The id that the next message follows."""
         if stored and log.tombstones.cover(session):
@@ -64,9 +66,13 @@ class Journal:
         unfolded, self._unfolded = self._unfolded, []
         for event in unfolded:
             if not self._live.thread.continued_by(event) or self._live.timeline.has_passed(event):
-                self._start_over()
-                self._catch_up()
-                break
+                if self._stored:
+                    self._start_over()
+                    self._catch_up()
+                    break
+                if len(self._kept) == self._count:  # else it was forgotten on the way, and just goes on
+                    self._live = fold(self._stream.session, self._kept, self._settings)
+                    break
             self._live.add(event, self._settings)
         self.head = self._live.thread.head
         return self._live
@@ -125,6 +131,7 @@ class Journal:
                 self._go_on_unstored()
         if not self._stored:
             self._count += len([records.encode(event) for event in events])
+            self._kept += events
         if self._ids is not None:
             self._ids.update(event.id for event in events)
 

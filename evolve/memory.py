@@ -4,10 +4,12 @@ import logging
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, Any, Self
 
 from evolve import config, lessons
+from evolve.errors import Busy
 from evolve.files import find_home
 from evolve.log.log import Log
 from evolve.log.sealing import seal
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 _WAIT_FOR_LESSONS = 3.0
 """Seconds that a request waits for the task just before it to be mined."""
+_WAIT_FOR_TABLES = 15.0
+"""Seconds that mining waits for another process to finish with them, and so may keep this one alive."""
 _WAIT_FOR_MODEL = 10.0
 """Seconds that closing waits for narratives. `evolve doctor --repair` makes up for any that miss it."""
 
@@ -69,9 +73,10 @@ class OpenStore:
 
     def __init__(self, log: Log, settings: Settings, model: Guarded | None) -> None:
         self.log, self.settings, self.model = log, settings, model
+        self.mines = settings.evolution.enabled and settings.evolution.mining
         self._narrators: list[Thread] = []
         self._lock = Lock()
-        self._upkeep_due = self._warned = False
+        self._upkeep_due = self._warned = self._overdue = False
         self._settled = Event()
         self._settled.set()
 
@@ -81,7 +86,7 @@ class OpenStore:
         return StoredHistory(self._projector())
 
     def lessons(self, project: str | None) -> lessons.Lessons:
-        self._settled.wait(_WAIT_FOR_LESSONS)
+        self._overdue = not self._settled.wait(0 if self._overdue else _WAIT_FOR_LESSONS)
         return lessons.published(self.log.home, project)
 
     def task_ended(self) -> None:
@@ -120,9 +125,10 @@ class OpenStore:
                     from evolve.forgetting.job import finish
 
                     finish(self.log)
-                if self.settings.evolution.enabled and self.settings.evolution.mining:
-                    for problem in self._projector().catch_up().damaged:
-                        self._warn(problem)
+                if self.mines:
+                    with suppress(Busy):  # the next to get at the tables catches them up
+                        for problem in self._projector().catch_up(patience=_WAIT_FOR_TABLES).damaged:
+                            self._warn(problem)
                 seal(self.log, self.settings.seal_after_minutes)
             except Exception as error:  # the log has everything, and the next round tries again
                 self._warn(f"the tables could not be brought up to date: {error}")

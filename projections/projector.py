@@ -44,9 +44,11 @@ class Projector:
         self.database = Database(log.home, digest(code_version(Path(__file__).parent), chosen.decode()))
         self._lock = log.home / "locks" / "projections"
 
-    def catch_up(self, *, rebuild: bool = False, workers: "Workers | None" = None) -> Progress:
+    def catch_up(
+        self, *, rebuild: bool = False, workers: "Workers | None" = None, patience: float = 600
+    ) -> Progress:
         """Without `workers`, local processes help if there is much to do."""
-        with locked(self._lock, timeout=600), explaining():
+        with locked(self._lock, patience), explaining():
             progress, connection = self._caught_up(rebuild, workers)
             connection.close()
         return progress

@@ -70,6 +70,10 @@ class Timeline(Struct):
         """It is about a result that went by without it, so the caller must `arrange` the session again."""
         return isinstance(event, Observation) and event.occurrence < self.results.get(event.call_id, 0)
 
+    def awaits(self, seen: Observation) -> bool:
+        """There is an observation of the same result already."""
+        return f"{seen.occurrence} {seen.call_id}" in self.observed
+
     def add(self, event: Event) -> Moment:
         if isinstance(event, Message):
             return self._message(event)

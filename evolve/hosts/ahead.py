@@ -4,15 +4,15 @@ Advice is due at once, so it is drawn from stand-ins for those messages. It is l
 arrive, each piece behind its message, and the log then reads as if there had been no delay.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec import Struct, structs
 
 from evolve import ids
-from evolve.events import Event, Injection, Message, Reduction, SessionStarted
+from evolve.events import Event, Injection, Message, Observation, Reduction, SessionStarted
 from evolve.folds.timeline import Moment, Timeline
-from evolve.learning.coach import Coach
+from evolve.learning.coach import RESET_OPENING, Coach
 from evolve.live import Live
 from evolve.settings import Settings
 
@@ -73,6 +73,15 @@ class Ahead(Struct):
             sources = [self.names.get(source, source) for source in event.sources]
             return structs.replace(event, sources=tuple(name for name in sources if name[0] != "?"))
         return event
+
+
+def reset_in(result: Message, observed: Sequence[Observation]) -> list[Event]:
+    """The reset that an engine, since killed, put at the end of a result. Never one that the tool wrote."""
+    originals = [seen.text for seen in observed if seen.call_id == result.call_id and seen.text is not None]
+    if not originals or any(RESET_OPENING in text for text in originals):
+        return []
+    _, opening, rest = result.text.partition(RESET_OPENING)
+    return [Injection(id="", type="reset", text=opening + rest)] if opening else []
 
 
 def _marks(message: Message) -> list[tuple[str, str | None]]:

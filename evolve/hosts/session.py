@@ -24,7 +24,8 @@ from evolve.events import (
 )
 from evolve.folds.order import INSERTED, Node
 from evolve.hosts import pulse
-from evolve.hosts.ahead import Ahead, Preview, Step
+from evolve.hosts.ahead import Ahead, Preview, Step, reset_in
+from evolve.hosts.inheritance import Inheritance
 from evolve.importers import content
 from evolve.settings import MIN_BUDGET
 
@@ -34,8 +35,11 @@ _WORTH_COMPACTING = 1000
 
 
 class HostSession:
-    def __init__(self, driver: Driver, ahead: Ahead | None = None) -> None:
+    def __init__(
+        self, driver: Driver, ahead: Ahead | None = None, inheritance: Inheritance | None = None
+    ) -> None:
         self.driver, self.ahead = driver, ahead or Ahead()
+        self._inheritance = inheritance or Inheritance(driver.start, ())
         self._journal = driver.journal
         self._preview: Preview | None = None
         self.budget = driver.settings.budget
@@ -50,16 +54,19 @@ class HostSession:
         if driver.ignored:
             return 0
         count, written = 0, list[Event]()
+        self._inheritance.note(events)
         with journal.turn():
+            observed = list(journal.live().timeline.observed.values())
             for event in events:
                 if isinstance(event, SessionStarted):
                     driver.start = driver.start if journal.offset else event
                     continue
-                if journal.offset == new_at or not journal.has(event.id):
+                if new := journal.offset == new_at or not journal.has(event.id):
                     written.append(event)
                     count += 1
                 if isinstance(event, Message):
-                    written += self.ahead.overtaken_by(event, driver.id)
+                    held = list(self.ahead.overtaken_by(event, driver.id))
+                    written += held or (reset_in(event, observed) if new else [])
             self._append(*written)
             driver.enter_task(journal.live().timeline.task)
         if events:
@@ -74,7 +81,7 @@ class HostSession:
 
     def observe(self, call_id: str, text: str | None, exit_code: int | None) -> None:
         """Save what the transcript will lack of a result that it does not have yet."""
-        if self.driver.stored and (text is not None or exit_code is not None):
+        if self.driver.stored:
             with self._journal.turn():
                 self._observe(self._observation(call_id), text, exit_code)
 
@@ -111,8 +118,8 @@ class HostSession:
             reduction = driver.reducer(entry, result_limit(self.budget), self.budget // 4)
             step.decisions += [reduction] if reduction else []
             resets = self._advise(step)
-            if rewrites and (reduction or resets):  # the host may store the result as it is shown
-                self._observe(seen, result.text, result.exit_code)
+            changed = rewrites and (reduction or resets)  # the host may store the result as it is shown
+            self._observe(seen, *((result.text, result.exit_code) if changed else (None, None)))
         return reduction.text if reduction else None, resets
 
     def advise(self) -> list[Injection]:
@@ -135,13 +142,14 @@ class HostSession:
                 self._append(*step.decisions)
 
     def context(self, room: int | None, prompt: str | None) -> tuple[list[Shown], bool]:
-        """What to send, up to the `prompt` if there is one, and whether narratives became due."""
+        """What to send, up to the `prompt` if there is one, and whether narratives are due."""
         self._limit(room)
         offers = [] if prompt is None else self.offer(prompt)
+        inherited = self._inheritance.shown(self.driver.settings, self.budget)
         with self._journal.turn():
-            due = self.driver.prepare(self.budget, coach=prompt is None)
+            due = self.driver.prepare(max(self.budget - total(inherited), MIN_BUDGET), coach=prompt is None)
             live = self._journal.live()
-            shown = live.context()
+            shown = inherited + live.context()
             if self._preview and self._preview.timeline.task != live.window.task:
                 over = [entry.message for entry in live.window.offers + live.window.tail if entry.is_offer]
                 shown = [item for item in shown if item[0] not in over]
@@ -208,6 +216,8 @@ class HostSession:
         return Observation(id=name, call_id=call_id, occurrence=earlier)
 
     def _observe(self, seen: Observation, text: str | None, exit_code: int | None) -> None:
-        self._append(structs.replace(seen, text=text, exit_code=exit_code))
+        """An empty one is logged only to displace that of a result which never came and had the same id."""
+        if text is not None or exit_code is not None or self._journal.live().timeline.awaits(seen):
+            self._append(structs.replace(seen, text=text, exit_code=exit_code))
         if text is not None:
             self._journal.sync()

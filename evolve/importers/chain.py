@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from evolve.events import START, Event, Message, Usage
+from evolve.events import START, Boundary, Event, Message, Usage
 from evolve.folds.order import Node
 from evolve.importers import fields
 
@@ -44,6 +44,14 @@ class Chain(Struct):
         if pieces and head is not None and _goes_on(pieces[0], after):
             after = head
         return self._link(record_id, at, pieces, after)
+
+    def back_to(self, record_id: str, at: int | None, target: str | None) -> list[Event]:
+        """A record that only says where the conversation goes on. With no target, from the beginning."""
+        after = self._ends.get(target, self.head) if target else START
+        if self.head is None or after == self.head:
+            return self._link(record_id, at, (), self.head)
+        self._ends[target or record_id] = record_id
+        return self._link(record_id, at, [Boundary(id="", reason="rewind")], after or START)
 
     def gap(self, record_id: str) -> list[Event]:
         """A lost record. The next one names it all the same, so a whole copy can fill it in later."""

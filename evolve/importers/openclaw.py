@@ -58,6 +58,8 @@ class OpenClaw:
         message, parent = fields.table(record.get("message")), fields.name(record.get("parentId"))
         # The message's own time is the one that survives when the host rewrites its entry.
         at = fields.moment(message.get("timestamp")) or fields.moment(record.get("timestamp"))
+        if record.get("type") == "leaf" and "targetId" in record:
+            return self._chain.back_to(id, at, fields.name(record["targetId"]))
         try:
             pieces = self._pieces(record, message)
         except InvalidInput:
@@ -163,9 +165,11 @@ def _shell(message: Record) -> str:
 
 
 def _session_in(path: str | None) -> str | None:
-    """The id of a session that is named by its file, on whatever system."""
+    """The id of a session that is named by its file, on whatever system, or by its place in the database."""
     if path is None:
         return None
+    if stored := re.match(r"sqlite:[^:]+:([^:]+):", path):
+        return stored[1]
     name = re.split(r"[\\/]", path)[-1].partition(".jsonl")[0]
     found = _UUID.search(name)
     return found[0] if found else name.rpartition("Z_")[2]

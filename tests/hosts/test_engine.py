@@ -151,6 +151,92 @@ def test_what_dsh_cut_from_a_result_is_stored_whole_and_shown_reduced(cli):
     assert cli.sql("select is_error, exit_code from tool_calls") == [(True, 2)]
 
 
+def test_a_line_separator_in_a_reply_is_escaped():
+    with Sidecar() as sidecar:
+        sidecar.write(json.dumps({"id": "\u2028\u2029", "method": "sing"}).encode())
+        (line,) = sidecar.process.stdout.readline().decode().splitlines()
+        assert json.loads(line)["id"] == "\u2028\u2029"
+
+
+@pytest.mark.parametrize("turns", [1, 20])
+def test_a_fork_keeps_its_inherited_context_and_stores_only_its_own(turns, cli):
+    with Sidecar(budget=4000) as sidecar:
+        parent = Chat(sidecar, "parent")
+        chatter(parent, turns)
+        for name in ("first", "second"):
+            fork = Chat(sidecar, name)
+            fork.records[0]["parentSession"] = "sqlite:main:parent:/state/openclaw-agent.sqlite"
+            fork.records += parent.records[1:]
+            opening = fork.turn(f"Be the {name}.")
+            assert opening[-1] == {"entry": parent.records[-1]["id"]}
+            assert {"entry": "e1"} in opening or "Describe part 0." in said(opening)
+        chatter(fork, 8)
+        fitted = fork.ask("assemble", prompt="Next.")
+        assert fitted["items"][: len(opening)] == opening and fitted["tokens"] <= 4000
+        fork.records.append({"type": "reset", "id": "r", "parentId": fork.records[-1]["id"]})
+        assert fork.prompt("Afresh.") == []
+    counts = cli.sql("select message_count from sessions order by session_id")
+    assert counts == [(2,), (2 * turns,), (18,)]
+
+
+@pytest.mark.parametrize("key", ["agent:main:main", "agent:main:peek"])
+def test_a_rewind_leaves_the_abandoned_turns_out_even_if_stateless(key):
+    with Sidecar(statelessSessionPatterns=["*:*:peek"]) as sidecar:
+        chat = Chat(sidecar, key=key)
+        chatter(chat, 3)
+        chat.records.append({"type": "leaf", "id": "back", "parentId": "e6", "targetId": "e2"})
+        assert [item["entry"] for item in chat.turn("Another way.")] == ["e1", "e2"]
+        assert [item["entry"] for item in chat.prompt("Go on.")] == ["e1", "e2", "e8", "e9"]
+
+
+def test_a_result_that_never_came_does_not_stand_for_a_later_one_with_its_id(cli):
+    with Sidecar() as sidecar:
+        chat = Chat(sidecar)
+        chat.prompt("Read the log.")
+        chat.run("cat app.log", LOG, call_id="call_0")
+        chat.records.pop()
+        chat.prompt("What day is it?")
+        chat.run("date", "Saturday", call_id="call_0")
+        chat.reply()
+    assert cli.sql("select text from messages where role = 'tool'") == [("Saturday",)]
+
+
+def test_a_new_engine_does_not_repeat_the_reset_of_one_that_was_killed(cli):
+    with Sidecar() as first:
+        chat = Chat(first)
+        chat.prompt("Fix the build.")
+        assert "STRATEGY_RESET" in [chat.run("make", "Error: no rule", 1) for _ in range(3)][-1]
+        first.process.kill()
+    with Sidecar() as chat.sidecar:
+        chat.sent = 0
+        chat.sync()
+        assert not any("STRATEGY_RESET" in chat.run("make", "Error: no rule", 1) for _ in range(7))
+    assert cli.sql("select type from injections") == [("reset",)]
+
+
+def test_narratives_are_due_after_compacting_on_request():
+    with Sidecar(summaryModel="host") as sidecar:
+        chat = Chat(sidecar)
+        chatter(chat, 6)
+        assert not chat.ask("assemble")["maintain"]
+        chat.ask("compact")
+        assert chat.ask("assemble")["maintain"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "offers", "mines"),
+    [
+        ({}, False, True),
+        ({"evolution": False}, False, False),
+        ({"evolution.enabled": True}, True, True),
+        ({"evolution": {"mining": False, "commons": {"enabled": True}}}, True, False),
+    ],
+)
+def test_the_forms_of_the_evolution_section(entry, offers, mines):
+    chosen = configured(entry)
+    assert (chosen.settings.evolution.enabled, chosen.mines, chosen.unused) == (offers, mines, [])
+
+
 def test_commands_and_control(home):
     with Sidecar() as sidecar:
         chat = Chat(sidecar)
