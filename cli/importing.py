@@ -12,6 +12,7 @@ from msgspec import structs
 
 from evolve import config
 from evolve.chat import scrub
+from evolve.cli import store
 from evolve.cli.options import common, home, time_option
 from evolve.cli.output import print_json, say, warn
 from evolve.importers.ingest import ImportReport
@@ -50,6 +51,7 @@ def import_(
     if not sources:
         warn("No host's transcripts are in their usual places. Name a file or folder: evolve import PATH")
     ignore = (*settings.ignore_session_patterns, *settings.stateless_session_patterns)
+    erasures = log.tombstones.files("marks"), log.tombstones.unfinished.exists()
     with _progress_bar() as bar:
         report = import_all(
             log,
@@ -65,6 +67,8 @@ def import_(
         warn(scrub(line))
     if not dry_run:
         seal(log, settings.seal_after_minutes)
+    if erasures != (log.tombstones.files("marks"), log.tombstones.unfinished.exists()):
+        store.projector().catch_up()  # erasing drops the lessons that live sessions read
     if as_json:
         print_json(scrub(structs.asdict(report) | {"problems": _shown(report)}))
     else:

@@ -25,6 +25,7 @@ def _finish_forgetting() -> None:
     from evolve.forgetting.job import finish
 
     if finish(Log(home())):
+        store.projector().catch_up()
         warn("Finished an erasing that was cut short.")
 
 

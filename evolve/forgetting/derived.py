@@ -1,5 +1,6 @@
 """The files outside the log that can hold a session's text."""
 
+import os
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
@@ -11,6 +12,9 @@ from evolve.files import locked, sync, write_atomically
 from evolve.forgetting.quotations import named_in
 from evolve.log.log import Log
 
+_HELD = (PermissionError,) if os.name == "nt" else ()
+"""Windows keeps a file that another program has open. The report lists it."""
+
 
 def drop_projections(home: Path) -> None:
     """Every file, since a deleted row's bytes stay in a database. The caller holds the projections' lock."""
@@ -21,11 +25,12 @@ def drop_projections(home: Path) -> None:
                 path.unlink(missing_ok=True)
     paths = list(folder.rglob("*"))
     for path in paths:
-        if path.suffix == ".duckdb":
-            # Its number stays taken, so that a program which holds it cannot write into its successor.
-            write_atomically(path, b"", durable=False)
-        elif not path.is_dir():
-            path.unlink(missing_ok=True)
+        with suppress(*_HELD):
+            if path.suffix == ".duckdb":
+                # Its number stays taken, so that a program which holds it cannot write into its successor.
+                write_atomically(path, b"", durable=False)
+            elif not path.is_dir():
+                path.unlink(missing_ok=True)
     for path in filter(Path.is_dir, (folder, *paths)):
         sync(path)
     for path in home.glob(".restoring-*"):

@@ -86,11 +86,14 @@ class _Session:
     def _quotes(self, text: str) -> bool:
         return self._names(named_in(text.encode()))
 
+    def _is_about_erased(self, reset: Injection) -> bool:
+        return any(message_id(self._session, source) in self._gone for source in reset.sources)
+
     def _without(self, moment: Moment) -> Iterator[Event]:
         match event := self._stored[moment.event.id]:
             case Message():
                 yield from self._message(event, moment)
-            case Injection() if self._names(event.sources):
+            case Injection() if self._names(event.sources) or self._is_about_erased(event):
                 yield structs.replace(event, text=ERASED)
             case Withdrawal() if event.text and message_id(self._session, event.injection_id) in self._gone:
                 yield structs.replace(event, text=ERASED)

@@ -162,7 +162,9 @@ class _Merge:
         )
         self._report.erased += dead
         if not self._wanted.dry_run:
-            job.forget(log, families, dead, job.Job(stones, new_marks))
+            for skill in job.forget(log, families, dead, job.Job(stones, new_marks)).skills:
+                reason = f"the skill {skill} is erased and withdrawn: it drew on a session forgotten there"
+                self._report.problems.append(Problem(self._path, None, reason))
 
     def _read(self, session: str) -> tuple[list[Event], dict[str, tuple[Event, bytes]]]:
         """Its events less their quotations, and each one as it is stored."""
