@@ -80,7 +80,7 @@ class Arranged(Struct):
 
 def arrange(arrived: Sequence[Event]) -> Arranged:
     nodes = [event for event in arrived if isinstance(event, Node)]
-    if _is_chain(nodes):
+    if _is_chain(nodes) and not any(event.behind for event in arrived):
         return Arranged(_observations_first(list(arrived)), set(), set())
     nodes = _sorted(nodes)
     place = {node.id: index for index, node in enumerate(nodes)}

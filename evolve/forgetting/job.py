@@ -82,9 +82,9 @@ def finish(log: Log) -> Outcome | None:
 
 @contextmanager
 def _alone(log: Log) -> Iterator[None]:
-    """Agents go on writing. Sealing, the tables and the user's decisions wait."""
+    """Agents go on writing. The doctor, sealing, the tables and the user's decisions wait."""
     with ExitStack() as held:
-        for name in ("seal", "projections", "decisions"):
+        for name in ("doctor", "seal", "projections", "decisions"):
             held.enter_context(locked(log.home / "locks" / name, _PATIENCE))
         log.check_format()
         yield
