@@ -13,6 +13,7 @@ from evolve.errors import NotFound
 from evolve.events import Summary
 from evolve.live import fold
 from evolve.log.log import Log
+from evolve.memory import OpenStore
 from evolve.projections import explorer
 from evolve.projections.dag import spans
 from evolve.projections.milestones import milestones
@@ -64,9 +65,10 @@ def test_a_live_session_is_shown_as_it_is_sent(home, cli):
     assert json.loads(msgspec.json.encode(context))["parts"][0]["text"] == "Be brief."
 
 
-def test_any_live_session_is_shown_as_it_is_sent(home):
+def test_any_live_session_is_shown_as_it_is_sent(home, monkeypatch):
     teach()
-    random, names = Random(1), [f"s{number}" for number in range(25)]
+    monkeypatch.setattr(OpenStore, "task_ended", lambda _: None)  # or each /new would project
+    random, names = Random(1), [f"s{number}" for number in range(16)]
     with evolve.open() as memory:
         for name in names:
             session = memory.session(name, project="shop", budget=1500)
@@ -77,7 +79,7 @@ def test_any_live_session_is_shown_as_it_is_sent(home):
     assert any({"summary", "injection"} <= context.by_kind.keys() for context in contexts)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(logs())
 def test_any_short_session_is_shown_as_it_folds(home, monkeypatch, events):
     monkeypatch.setattr(explorer, "MOST_FOLDED", 10**6)

@@ -77,7 +77,10 @@ def create(home: Path, token: str, port: int) -> Starlette:
             Mount("/static", StaticFiles(directory=Path(__file__).parent / "static")),
         ],
         middleware=[Middleware(BaseHTTPMiddleware, dispatch=Guard(token, port))],
-        exception_handlers=dict.fromkeys([EvolveError, OSError, HTTPException], _explained),
+        exception_handlers={
+            **dict.fromkeys([EvolveError, OSError, HTTPException], _explained),
+            500: _crashed,
+        },
         lifespan=lifespan,
     )
 
@@ -97,3 +100,7 @@ def _explained(_: Request, error: Exception) -> Response:
         )
     advice = ". Run `evolve doctor`." if isinstance(error, DamagedLog) else ""
     return problem(_STATUS.get(type(error), 500), f"{error}{advice}")
+
+
+def _crashed(_: Request, error: Exception) -> Response:
+    return problem(500, "This is a bug in evolve. The terminal that runs `evolve ui` has the details.")

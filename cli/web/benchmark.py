@@ -111,6 +111,7 @@ def start_replay(visit: Visit) -> Response:
         )
 
     visit.jobs.start("Replay", work)
+    visit.jobs.typed["budgets"] = visit.text("budgets")
     return go("/bench", follow=1)
 
 
@@ -138,6 +139,9 @@ def start_live(visit: Visit) -> Response:
         f"Live: {scenario}",
         lambda job: run_live(visit.log.home, scenario, client, settings, watch=job.watch, **options),
     )
+    visit.jobs.typed |= {name: visit.text(name) for name in ("model", "url", "scenario")}
+    if {"@", "?"} & set(visit.text("url")):  # it may hold a password or a key
+        del visit.jobs.typed["url"]
     return go("/bench", follow=1)
 
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+from pathlib import Path
 
 from starlette.responses import Response
 
@@ -10,13 +11,12 @@ from evolve.cli.web import charts
 from evolve.cli.web.rendering import arguments
 from evolve.cli.web.sessions import named
 from evolve.cli.web.visit import PAGE, Visit
+from evolve.files import find_home
 from evolve.projections import browse, dag, timeline
 from evolve.projections.explorer import context_in
 
 SHEET = 30_000
 """Characters of a text on one page."""
-
-_quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
 
 
 def explorer(visit: Visit) -> Response:
@@ -33,8 +33,15 @@ def explorer(visit: Visit) -> Response:
         page=visit.page(context.parts[visit.number("offset") :]),
         tiers=charts.tiers(spans, 0, max(session["message_count"] - 1, 0)),
         reductions=visit.page(reductions, "reductions"),
-        command=_quoted(["evolve", "compact", "--budget", str(context.budget), "--", name]),
+        command=_compacting(visit.log.home, name, context.budget),
     )
+
+
+def _compacting(home: Path, session: str, budget: int) -> str:
+    words = ["evolve", "compact", "--budget", str(budget)]
+    words += ["--home", str(home)] if home != find_home() else []
+    words += ["--", session] if session.startswith("-") else [session]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def summary(visit: Visit) -> Response:

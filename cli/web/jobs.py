@@ -55,6 +55,8 @@ class Jobs:
     def __init__(self, home: Path) -> None:
         self._home, self._lock = home, Lock()
         self.latest: Job | None = None
+        self.typed: dict[str, str] = {}
+        """Fields of the forms as they were last sent, so that the next run need not be typed again."""
 
     def start(self, title: str, work: Callable[[Job], Report]) -> None:
         with self._lock:

@@ -71,6 +71,10 @@ def test_by_keyboard_alone(page):
             page.keyboard.press(key)
         expect(page.get_by_text(f"{number} of 4 errors")).to_be_in_viewport()
         expect(page.locator(".failed.chosen[open] summary")).to_be_in_viewport()
+    page.get_by_label("Go to message").fill("150")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    expect(page.locator("#m150.chosen")).to_be_in_viewport()
     page.keyboard.press("/")
     page.keyboard.type("连接超时 np")
     page.keyboard.press("Enter")
@@ -153,6 +157,7 @@ def test_a_live_run_shows_progress_is_cancelled_and_then_completes(page):
         expect(page.get_by_role("status")).to_contain_text("Cancelling")
         released.set()
         expect(page.get_by_role("alert")).to_contain_text("was cancelled")
+        expect(page.get_by_label("Endpoint", exact=True)).to_have_value(url)
         start_live(page, url)
         expect(page.get_by_role("heading", level=1)).to_contain_text("Compression lost facts")
     expect(page.locator(".diff .removed")).to_contain_text("calibration key")

@@ -10,6 +10,10 @@ addEventListener("keydown", (event) => {
   else target.click();
 });
 
+document.querySelector(".goto")?.addEventListener("submit", ({ target: form }) => {
+  form.action = `/session#m${form.elements.at.valueAsNumber}`;
+});
+
 document.querySelector("[data-back]")?.addEventListener("click", () => history.back());
 
 async function follow(step, bar) {
