@@ -9,19 +9,21 @@ from importlib.metadata import version
 from pathlib import Path
 
 import click
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evolve import config
 from evolve.cli import slash
 from evolve.cli.options import home_option
 from evolve.errors import InvalidInput
+from evolve.hosts import protocol as p
 from evolve.hosts.configuration import configured
-from evolve.hosts.engine import Engine
+from evolve.hosts.engine import Engine, FromUser
 from evolve.hosts.lent import Lent
-from evolve.hosts.protocol import About, Call, Command, Initialize, Initialized, Maintain, Notice
 from evolve.hosts.rpc import Peer
+from evolve.hosts.session import HostSession
 from evolve.log.log import Log
 from evolve.memory import OpenStore, guarded
+from evolve.settings import Settings
 
 
 class _Notices(logging.Handler):
@@ -30,7 +32,20 @@ class _Notices(logging.Handler):
         self._peer = peer
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._peer.notify("notice", Notice(record.getMessage().removeprefix("evolve: ")))
+        self._peer.notify("notice", p.Notice(record.getMessage().removeprefix("evolve: ")))
+
+
+def _front(lent: Lent, tables: Settings, session: HostSession, request: FromUser) -> Struct:
+    """The tables and the benchmark are slow to import, and most sessions need neither."""
+    if isinstance(request, p.Command):
+        return p.Said(slash.run(lent, session, request))
+    if isinstance(request, p.Explore):
+        from evolve.projections.panel import explore
+
+        return explore(session, request, tables)
+    from evolve.cli import tab
+
+    return tab.start(lent, session, request) if isinstance(request, p.Bench) else tab.listed(session, request)
 
 
 class _Server:
@@ -38,8 +53,8 @@ class _Server:
         self._peer, self._home = peer, home
         self.engine: Engine | None = None
 
-    def handle(self, request: Initialize | About) -> Struct:
-        if isinstance(request, About):
+    def handle(self, request: p.Initialize | p.About) -> Struct:
+        if isinstance(request, p.About):
             if not self.engine:
                 raise InvalidInput("the first request is `initialize`")
             return self.engine.handle(request)
@@ -47,13 +62,17 @@ class _Server:
             raise InvalidInput("`initialize` comes once")
         chosen = configured(request.config, self._home)
         if chosen.unused:
-            self._peer.notify("notice", Notice(f"these keys have no effect: {', '.join(chosen.unused)}"))
+            self._peer.notify("notice", p.Notice(f"these keys have no effect: {', '.join(chosen.unused)}"))
         lent = Lent(self._peer, chosen.settings.endpoint.timeout)
         model = guarded(chosen.settings, None if chosen.settings.endpoint.url else lent.complete)
         # The tables are the whole store's, so no one plugin's settings shape them.
-        store = OpenStore(Log(chosen.home), config.load(chosen.home), model)
-        self.engine = Engine(request.host, store, chosen.settings, partial(slash.run, lent))
-        return Initialized(version("evolve-memory"))
+        shared = structs.replace(
+            config.load(chosen.home), seal_after_minutes=chosen.settings.seal_after_minutes
+        )
+        store = OpenStore(Log(chosen.home), shared, model)
+        store.mines &= chosen.mines
+        self.engine = Engine(request.host, store, chosen.settings, partial(_front, lent, store.settings))
+        return p.Initialized(version("evolve-memory"))
 
 
 @click.command()
@@ -67,6 +86,8 @@ def serve(ctx: click.Context) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nothing else can write into the protocol
     logging.getLogger("evolve").addHandler(_Notices(peer))
     server = _Server(peer, ctx.meta.get("home"))
-    peer.serve(sys.stdin.buffer, server.handle, slow=(Maintain, Call, Command))
+    peer.serve(
+        sys.stdin.buffer, server.handle, slow=(p.Maintain, p.Call, p.Command, p.Explore, p.Bench, p.Runs)
+    )
     if server.engine:
         server.engine.close()

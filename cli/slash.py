@@ -8,7 +8,7 @@ import click
 from evolve.context.assembly import total
 from evolve.doctor import examine_session
 from evolve.errors import EvolveError
-from evolve.hosts.lent import ITS_OWN, PRUNER, Lent
+from evolve.hosts.lent import Lent
 from evolve.hosts.protocol import Command
 from evolve.hosts.session import HostSession
 
@@ -39,7 +39,7 @@ def run(lent: Lent, session: HostSession, command: Command) -> str:
 
                 return f"The store is saved as {backup(session.driver.store.log.home)}."
             case "bench":
-                given = lent, session, command.model or ITS_OWN
+                given = lent, session, command.model
                 return str(_bench.main(shlex.split(rest), "bench", standalone_mode=False, obj=given))
     except click.ClickException as error:
         return f"{verb} failed: {error.format_message()}"
@@ -85,17 +85,8 @@ def _doctor(session: HostSession) -> str:
 @click.option("--reducer", default="evolve")
 @click.option("--repeat", type=click.IntRange(1), default=1)
 @click.pass_obj
-def _bench(given: tuple[Lent, HostSession, str], scenario: str, reducer: str, repeat: int) -> str:
-    from evolve.bench import runs
-    from evolve.bench.live.clients import HostChat
-    from evolve.bench.live.reducers import REDUCERS
-    from evolve.bench.live.running import run_live
+def _bench(given: tuple[Lent, HostSession, str | None], scenario: str, reducer: str, repeat: int) -> str:
+    from evolve.cli.tab import measure
 
-    lent, session, model = given
-    home, settings = session.driver.store.log.home, session.driver.settings
-    reducers = REDUCERS | {PRUNER: lent.prune}
-    report = run_live(
-        home, scenario, HostChat(lent, model), settings, reducer=reducer, reducers=reducers, repeat=repeat
-    )
-    runs.save(home, report)
+    report = measure(*given, scenario, reducer, repeat)
     return "\n".join([report.verdict, *report.warnings, f"`evolve bench show {report.id}` has the figures."])

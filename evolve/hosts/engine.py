@@ -14,6 +14,7 @@ from evolve.errors import InvalidInput
 from evolve.events import ToolCall
 from evolve.hosts import intake, pulse
 from evolve.hosts import protocol as p
+from evolve.hosts.inheritance import Inheritance
 from evolve.hosts.rendering import Entries
 from evolve.hosts.session import HostSession
 from evolve.importers import content
@@ -23,7 +24,9 @@ from evolve.importers.transcript import Parser
 from evolve.memory import OpenStore
 from evolve.settings import Settings
 
-Commands = Callable[[HostSession, p.Command], str]
+FromUser = p.Command | p.Explore | p.Bench | p.Runs
+Front = Callable[[HostSession, FromUser], Struct]
+"""Answers the slash command, the panel and the tab, which need the layers above this one."""
 
 
 class _Followed(Struct):
@@ -34,8 +37,8 @@ class _Followed(Struct):
 
 
 class Engine:
-    def __init__(self, host: p.Host, store: OpenStore, settings: Settings, commands: Commands) -> None:
-        self._host, self._store, self._settings, self._commands = host, store, settings, commands
+    def __init__(self, host: p.Host, store: OpenStore, settings: Settings, front: Front) -> None:
+        self._host, self._store, self._settings, self._front = host, store, settings, front
         self._followed: dict[str, _Followed] = {}
         self._unmined = False
 
@@ -71,7 +74,9 @@ class Engine:
                 return p.Said(session.driver.recall(request.name, arguments_text(request.arguments)))
             case p.Command():
                 self._unmined = True
-                return p.Said(self._commands(session, request))
+                return self._front(session, request)
+            case p.Explore() | p.Bench() | p.Runs():
+                return self._front(session, request)
             case p.Control():
                 return _control(session, request.operation)
             case p.Close():
@@ -97,8 +102,10 @@ class Engine:
             plan = intake.plan(self._store.log, self._host, parser, parsed)
             start = structs.replace(plan.start, key=request.key or plan.start.key)
             driver = Driver(self._store, plan.session_id, start, self._settings, shrink)
-            session = HostSession(driver, earlier.session.ahead if earlier else None)
-            followed, events = _Followed(session, parser, Entries(), 0), plan.events
+            inheritance = Inheritance(start, parsed if driver.stored else ())
+            session = HostSession(driver, earlier.session.ahead if earlier else None, inheritance)
+            followed = _Followed(session, parser, Entries(), 0)
+            events = plan.events if driver.stored else parsed
             self._opened()
         elif followed and followed.position == request.position:
             events = parsed = intake.parse(followed.parser, request.records)

@@ -6,11 +6,9 @@ from typing import Any
 from evolve.chat import Chat, from_chat
 from evolve.context.entries import Entry
 from evolve.events import Reduction
-from evolve.hosts.protocol import AskChat, AskPrune, Chatted, Pruned
+from evolve.hosts.protocol import ITS_OWN, AskChat, AskProgress, AskPrune, Chatted, Progressed, Pruned
 from evolve.hosts.rpc import Peer, answering
 
-ITS_OWN = "host"
-"""As a model's name: whichever the session uses."""
 PRUNER = "toolResultPruner"
 
 
@@ -34,3 +32,8 @@ class Lent:
         asked = AskPrune(answering.get(), entry.message.text)
         text = self._peer.ask("prune", asked, Pruned, self._timeout).text
         return None if text is None else Reduction(id="", message_id=entry.id, reducer=PRUNER, text=text)
+
+    def cancels(self, step: str) -> bool:
+        """Tell the host what comes next, and hear whether its user has cancelled."""
+        asked = AskProgress(answering.get(), step)
+        return self._peer.ask("progress", asked, Progressed, self._timeout).cancelled

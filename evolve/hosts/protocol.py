@@ -12,6 +12,9 @@ from evolve.chat import Chat
 Host = Literal["dsh", "openclaw"]
 Tokens = Annotated[int, Meta(ge=0)]
 
+ITS_OWN = "host"
+"""As the name of a model in the settings: whichever the session uses."""
+
 
 class Initialize(Struct):
     """The first request."""
@@ -135,7 +138,7 @@ class Call(About):
 
 
 class Command(About):
-    """Run a slash command. The engine may send `chat` and `prune` until it answers."""
+    """Run a slash command. The engine may send `chat`, `prune` and `progress` until it answers."""
 
     line: str
     """What follows the command's name."""
@@ -160,6 +163,82 @@ class Controlled(Struct, omit_defaults=True, rename="camel"):
     message_count: int | None = None
     warnings: list[str] | None = None
     reason_code: Literal["unsupported_operation", "conversation_unavailable"] | None = None
+
+
+class Explore(About):
+    """For the session's panel: what the model sees now, or one of this session's summaries or messages."""
+
+    id: str | None = None
+    page: Annotated[int, Meta(ge=0)] = 0
+
+
+class Part(Struct):
+    kind: str
+    id: str | None
+    """What to explore for the whole of it. Without one, `text` is all there is."""
+    tokens: int
+    text: str
+    reduced: bool = False
+
+
+class Passage(Struct):
+    label: str
+    text: str
+
+
+class Explored(Struct):
+    title: str
+    note: str = ""
+    by_kind: dict[str, int] = {}
+    """The tokens of the whole context."""
+    passages: list[Passage] = []
+    parts: list[Part] = []
+    more: bool = False
+    """The next page goes on with the passages or the parts."""
+
+
+class Bench(About):
+    """Run a built-in scenario. The engine may send `chat`, `prune` and `progress` until it answers."""
+
+    scenario: str
+    reducer: str
+    model: str | None = None
+    """The name of the session's model, for the report."""
+
+
+class Benched(Struct):
+    run: str | None
+    """The id of the saved report."""
+    failure: str | None = None
+
+
+class Runs(About):
+    """For the benchmark's tab: what can be run, and the store's live runs."""
+
+    run: str | None = None
+    """The one to show. Null for the newest."""
+
+
+class Run(Struct):
+    id: str
+    title: str
+    verdict: str
+
+
+class ShownRun(Run):
+    warnings: list[str]
+    measures: list[tuple[str, str, str]]
+    """Each one's name, and its figure with compression off and on."""
+    chart: str
+    """SVG."""
+
+
+class Listed(Struct):
+    scenarios: list[str]
+    reducers: list[str]
+    runs: list[Run]
+    """Newest first."""
+    shown: ShownRun | None
 
 
 class Close(About):
@@ -201,6 +280,17 @@ class Pruned(Struct):
     """Null if it stays as it is."""
 
 
+class AskProgress(Struct):
+    """From the engine: what a benchmark is about to do, unless the user has had enough."""
+
+    request: int | str
+    step: str
+
+
+class Progressed(Struct):
+    cancelled: bool = False
+
+
 class Notice(Struct):
     """From the engine, and not answered: something to tell the user."""
 
@@ -218,6 +308,9 @@ METHODS: dict[str, tuple[type[Struct], type[Struct]]] = {
     "call": (Call, Said),
     "command": (Command, Said),
     "control": (Control, Controlled),
+    "explore": (Explore, Explored),
+    "bench": (Bench, Benched),
+    "runs": (Runs, Listed),
     "close": (Close, Done),
 }
 """Each method of the engine, with its parameters and its result."""
@@ -225,5 +318,6 @@ METHODS: dict[str, tuple[type[Struct], type[Struct]]] = {
 PLUGIN_METHODS: dict[str, tuple[type[Struct], type[Struct]]] = {
     "chat": (AskChat, Chatted),
     "prune": (AskPrune, Pruned),
+    "progress": (AskProgress, Progressed),
     "notice": (Notice, Done),
 }

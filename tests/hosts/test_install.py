@@ -182,10 +182,29 @@ def test_openclaw_gets_all_that_it_needs(cli, home):
         "allow": ["memory-core", "evolve"],
         "slots": {"memory": "none", "contextEngine": "evolve"},
         "load": {"paths": [str(FOLDER)]},
-        "entries": {
-            "evolve": {"enabled": True, "hooks": {"allowConversationAccess": True}, "config": config}
-        },
+        "entries": {"evolve": {"enabled": True, "config": config}},
     }
+
+
+@pytest.mark.parametrize(
+    ("config", "notes"),
+    [
+        ({"tools": {"profile": "coding"}}, ["Custom plugin UI"]),
+        ({"tools": {"allow": ["read"]}}, ["tools.allow", "Custom plugin UI"]),
+        (
+            {
+                "tools": {"allow": ["lcm_*"]},
+                "gateway": {"controlUi": {"experimental": {"customPlugins": True}}},
+            },
+            [],
+        ),
+    ],
+)
+def test_what_is_for_openclaws_operator_to_allow_is_only_named(cli, config, notes):
+    path = put("openclaw", json.dumps(config))
+    said = " ".join(cli("install", "openclaw").stdout.split())
+    assert [note for note in ("tools.allow", "Custom plugin UI") if note in said] == notes
+    assert json.loads(path.read_text()) == config | {"plugins": plugins()}
 
 
 @pytest.mark.parametrize("allow", [[], ["evolve"]])

@@ -95,7 +95,6 @@ def test_sessions_that_the_user_has_it_skip_are_no_fault(cli, home):
         ("dsh", "dsh.js", "gone.js", "gone.js is missing"),
         ("dsh", "    config:", "    disabled: true\n    config:", "disabled: true"),
         ("dsh", Path(sys.executable).name, "no-python", "cannot be started"),
-        ("openclaw", '"allowConversationAccess": true', "", "allowConversationAccess"),
         ("openclaw", '"contextEngine": "evolve"', '"contextEngine": "legacy"', "contextEngine"),
         ("openclaw", '"slots"', '"allow": ["other"], "slots"', "plugins.allow"),
         ("openclaw", '"entries": {', '"entries": {"lossless-claw": {},', "lossless-claw is enabled too"),

@@ -3,15 +3,18 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import zstandard
 
+from evolve.hosts.install.plugin import FOLDER
 from tests.real_hosts.model import Call
+from tests.real_hosts.openclaw import free_port, until
 
 HOSTS = Path(__file__).parents[2] / "build" / "hosts"
 ONLINE = (
@@ -75,6 +78,11 @@ class Dsh:
         path = self.home / "cordis.patch.yml"
         path.write_text(re.sub(r"( +)command:", rf"\1timeoutMs: {PATIENCE}\n\g<0>", path.read_text()))
 
+    def add_plugin(self):
+        """By DSH's own command. pnpm hard-links what it installs, and OpenClaw refuses linked files."""
+        copy = shutil.copytree(FOLDER, self.root / "package")
+        self.dsh("plugin", "--profile", "headless", "add", f"file:{copy}")
+
     def signalling(self, number, reply):
         """A step of a script that first sends this signal to the engine."""
 
@@ -125,6 +133,27 @@ class Dsh:
         self.execute(HOSTS / "dsh/bin/python", "-c", _SDK, self._patch(), *prompts)
         self.settle()
         return self.model.requests[before:]
+
+    @contextmanager
+    def web(self):
+        """The `web` profile. Yields the printed address, which sets the cookie."""
+        log = self.root / "web.log"
+        command = [HOSTS / "dsh/bin/dsh", "--profile", "web", "--patch", self._patch(), "--no-open"]
+        with log.open("w") as file:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
+            process = subprocess.Popen(
+                [*command, "--port", str(free_port())], cwd=self.work, env=self.env, **streams
+            )
+        try:
+            until(lambda: "dsh web: " in log.read_text() or process.poll() is not None)
+            assert process.poll() is None, log.read_text()
+            yield re.search(r"dsh web: (\S+)", log.read_text())[1]
+        finally:
+            process.terminate()
+            try:
+                process.wait(60)
+            finally:
+                process.kill()
 
     def log(self, session):
         """DSH's own."""

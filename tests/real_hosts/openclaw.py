@@ -18,6 +18,7 @@ HOSTS = Path(__file__).resolve().parents[2] / "build" / "hosts"
 PROGRAM = HOSTS / "openclaw" / "node_modules" / ".bin" / "openclaw"
 PATIENCE = 300
 """Seconds. OpenClaw is slow to start on a busy machine."""
+TOKEN = "for-the-tests"
 NARRATIVE = "The model's own account of it."
 
 _SWITCHES = (
@@ -63,7 +64,8 @@ class OpenClaw:
         anthropic = {"baseUrl": self.model.url, "api": "anthropic-messages"}
         providers = {"mock": provider, "claude": provider | anthropic}
         agent = {"workspace": str(self.workspace), "skipBootstrap": True, "heartbeat": {"every": "0m"}}
-        auth = {"mode": "token", "token": "for-the-tests"}
+        auth = {"mode": "token", "token": TOKEN}
+        gateway = {"mode": "local", "bind": "loopback", "port": self.port, "auth": auth}
         return {
             "update": {"checkOnStart": False, "auto": {"enabled": False}},
             "telemetry": {"enabled": False},
@@ -71,10 +73,11 @@ class OpenClaw:
             "cron": {"enabled": False},
             "browser": {"enabled": False},
             "logging": {"file": str(self.root / "openclaw.log")},
-            "gateway": {"mode": "local", "bind": "loopback", "port": self.port, "auth": auth},
+            "gateway": gateway | {"controlUi": {"experimental": {"customPlugins": True}}},
             "models": {"mode": "replace", "catalogRefresh": {"enabled": False}, "providers": providers},
             "agents": {"defaults": agent | {"model": {"primary": "mock/main"}}},
-            "tools": {"deny": ["group:web", "browser"]},
+            # A profile hides a plugin's tools unless its manifest names that profile.
+            "tools": {"profile": "coding", "deny": ["group:web", "browser"]},
             "plugins": {
                 "allow": ["evolve"],
                 "slots": {"memory": "none"},
@@ -144,7 +147,7 @@ class OpenClaw:
                 self._frame(lambda frame: frame.get("event") == "connect.challenge")
                 client = {"id": "gateway-client", "mode": "backend", "version": "1", "platform": "linux"}
                 role = {"role": "operator", "scopes": ["operator.admin", "operator.read", "operator.write"]}
-                auth = {"token": "for-the-tests"}
+                auth = {"token": TOKEN}
                 self.call("connect", minProtocol=4, maxProtocol=4, client=client, auth=auth, **role)
                 yield self
         finally:
@@ -193,6 +196,10 @@ class OpenClaw:
         replaced = ["plugins.entries.evolve.config.command", "plugins.entries.evolve.llm.allowedModels"]
         self.call("config.patch", raw=patch, baseHash=self.call("config.get")["hash"], replacePaths=replaced)
         until(lambda: not self.engines())
+
+    def explore(self, key, **payload):
+        action = {"pluginId": "evolve", "actionId": "explore", "payload": payload}
+        return self.call("plugins.sessionAction", sessionKey=key, **action)
 
     def control(self, key, operation):
         action = {"pluginId": "evolve", "actionId": "lcm-control", "payload": {"operation": operation}}

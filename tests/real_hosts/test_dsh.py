@@ -9,7 +9,6 @@ from itertools import count, pairwise
 
 import pytest
 
-from evolve.hosts.install.plugin import FOLDER
 from evolve.tokens import tokens
 from tests.bench.scripted import reader
 from tests.real_hosts.dsh import KEY, Dsh, bash, session_of, steps
@@ -273,7 +272,7 @@ def test_doctor_tells_whether_it_is_recording(dsh):
 
 
 def test_it_installs_by_dshs_own_command(bare):
-    bare.dsh("plugin", "--profile", "headless", "add", f"file:{FOLDER}")
+    bare.add_plugin()
     run = bare.run("Hello.")
     assert "lcm_grep" in run.requests[0].tools and not run.notices
     assert [check["state"] for check in bare.evolve("doctor")["plugins"]] == ["recording"]

@@ -42,7 +42,7 @@ def test_doctor_notices_when_dsh_goes_on_without_the_plugin(tmp_path, model):
 
 def test_doctor_finds_what_dshs_own_command_installed(tmp_path, model):
     dsh = Dsh(tmp_path, model)
-    dsh.dsh("plugin", "--profile", "headless", "add", f"file:{FOLDER}")
+    dsh.add_plugin()
     assert checked(dsh)["state"] == "waiting"
     dsh.run("Hello")
     assert checked(dsh)["state"] == "recording"
@@ -61,7 +61,6 @@ def test_install_completes_what_openclaws_own_command_began(tmp_path, model):
         return check
 
     run(PROGRAM, "plugins", "install", package, "--force", "--accept-capabilities").check_returncode()
-    assert ["allowConversationAccess" in problem for problem in doctor()["problems"]].count(True) == 1
     claw.evolve("install", "openclaw")
     assert doctor()["state"] == "waiting"
     assert "load" not in json.loads((claw.state / "openclaw.json").read_text())["plugins"]

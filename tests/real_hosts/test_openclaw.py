@@ -10,12 +10,17 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from evolve.hosts.install.plugin import COMMAND, FOLDER
+from evolve.log.log import Log
+from evolve.projections.explorer import context_of
+from evolve.settings import Settings
 from tests.importers import test_lcm
 from tests.importers.hosts import write
+from tests.real_hosts.browser import browsing
 from tests.real_hosts.model import Call, Model, Refusal
-from tests.real_hosts.openclaw import NARRATIVE, PROGRAM, OpenClaw, until
+from tests.real_hosts.openclaw import NARRATIVE, PROGRAM, TOKEN, OpenClaw, until
 
 SETTINGS = {
     "maxAssemblyTokenBudget": 6000,
@@ -225,6 +230,47 @@ def test_the_control_action_gives_no_text_and_no_path(claw):
     assert claw.control(key, "doctor")["result"] == {"operation": "doctor", "ok": True, "warnings": []}
     assert claw.control(key, "rotate")["code"] == "unsupported_operation"
     assert claw.control("agent:main:nobody", "status")["code"] == "conversation_unavailable"
+
+
+def test_the_panel_leads_from_the_context_to_the_originals(claw):
+    key, prompt = "agent:main:panel", "调查山谷 <img src=x> <b>now</b>"
+    claw.turn(key, prompt, essay("birds"))
+    for number in range(3):
+        claw.turn(key, f"Describe moor {number}.", essay(f"moor {number}"))
+    claw.send(key, "/lcm compact")
+    claw.turn(key, "List the rows.", shell("seq -f 'row %g of the table' 600"))
+    (row,) = claw.evolve("sql", f"select session_id from sessions where key = '{key}'")
+    tokens = context_of(Log(claw.root / ".evolve"), row["session_id"], Settings()).tokens
+
+    address = f"http://127.0.0.1:{claw.port}/chat/main/panel#token={TOKEN}"
+    with browsing(address) as page:
+        page.goto(address)
+        page.get_by_role("button", name="Side panel").click()
+        page.get_by_text("Context explorer").click()
+        panel = page.locator(".evolve-panel")
+        expect(panel).to_contain_text(f"{tokens:,} tokens of a budget of 6,000")
+
+        panel.get_by_role("button", name="reduced").click()
+        expect(panel.locator("pre")).to_have_count(2)
+        seen, original = panel.locator("pre").all_inner_texts()
+        assert "row 300 of" in original and "row 300 of" not in seen and "lcm_expand" in seen
+
+        panel.get_by_role("button", name="Back").click()
+        panel.get_by_role("button", name="Summary").first.click()
+        panel.get_by_role("button", name=f"User {prompt}").press("Enter")
+        expect(panel.locator("pre")).to_have_text(prompt)
+        assert panel.locator("img, b").count() == 0
+
+
+def test_the_panels_action_keeps_to_its_session(claw):
+    key, other = "agent:main:mine", "agent:main:theirs"
+    claw.turn(key, "Hello.")
+    claw.turn(other, "The safe opens at seven.")
+    theirs = claw.explore(other)["result"]["parts"][-2]["id"]
+    assert "at seven" in str(claw.explore(other, id=theirs))
+    assert claw.explore(key, id=theirs, sessionKey=other)["result"]["title"] == "Not found"
+    assert claw.explore(key, page=-1)["code"] == "bad_request"
+    assert claw.explore("agent:main:nobody")["code"] == "conversation_unavailable"
 
 
 def test_killing_the_child_mid_turn_breaks_nothing_and_loses_nothing(claw):

@@ -19,7 +19,7 @@ _DENY = ("plugins", "deny")
 _SLOT = ("plugins", "slots", "contextEngine")
 _ENTRY = ("plugins", "entries", ID)
 _CONFIG = (*_ENTRY, "config")
-_ACCESS = (*_ENTRY, "hooks", "allowConversationAccess")
+_PANELS = ("gateway", "controlUi", "experimental", "customPlugins")
 _CONTAINERS = (_PATHS, _PATHS[:2], _SLOT[:2], _ENTRY[:2], ("plugins",))
 
 
@@ -48,7 +48,6 @@ def install(home: Path) -> Plan:
     if (allowed := config.get(_ALLOW, list)) and ID not in allowed:  # an empty list allows all
         config.append(_ALLOW, ID)
     config.set((*_ENTRY, "enabled"), True)
-    config.set(_ACCESS, True)
     for key, value in plugin.settings_to_write(config.get(_CONFIG, dict) or {}, home).items():
         config.set((*_CONFIG, key), value)
     if (engine := config.get(_SLOT)) != ID:
@@ -64,6 +63,8 @@ def install(home: Path) -> Plan:
 
     receipt.draft.text = f"{json.dumps(before, indent=2)}\n" if before else ""
     notes = [*plugin.notes_on(config.get(_CONFIG), home), *notes, *_vetoes(config), *_tool_policy(config)]
+    if config.get(_PANELS) is not True:  # it lets every plugin run code in the page, so the operator decides
+        notes.append("To see the context explorer in OpenClaw, turn on Settings > Labs > Custom plugin UI.")
     notes.append("It takes effect after `openclaw gateway restart`.")
     return Plan([receipt.draft, *config.drafts], notes, _shared(plugin.FOLDER), _managed())
 
@@ -112,7 +113,6 @@ def entries() -> list[Entry]:
         f"`plugins.entries.{ID}.enabled` is false": config.get((*_ENTRY, "enabled")) is False,
         f"`plugins.allow` does not name {ID}": allowed and ID not in allowed,
         f"`plugins.slots.contextEngine` is not {ID}": config.get(_SLOT) != ID,
-        f"`{'.'.join(_ACCESS)}` is not true": config.get(_ACCESS) is not True,
         f"{lossless.ID} is enabled too, and its tools have the same names": clash,
         "`plugins.load.paths` does not name the plugin's folder": not folders,
     }
@@ -126,7 +126,7 @@ def entries() -> list[Entry]:
 
 def _shared(folder: Path) -> list[Path]:
     """uv installs files as hard links to its cache. OpenClaw loads no such file outside Nix."""
-    files = [] if folder.is_relative_to("/nix/store") else folder.glob("*")
+    files = [] if folder.is_relative_to("/nix/store") else folder.rglob("*")
     return [path for path in files if path.is_file() and path.stat().st_nlink > 1]
 
 
@@ -180,9 +180,8 @@ def _vetoes(config: Config) -> list[str]:
 
 
 def _tool_policy(config: Config) -> list[str]:
-    only, also = (config.get(("tools", key), list) or [] for key in ("allow", "alsoAllow"))
-    limited = only or config.get(("tools", "profile")) not in (None, "full")
-    if not limited or any(name in (ID, "*", "group:plugins") or "lcm_" in str(name) for name in only + also):
+    """The manifest puts the recall tools into every profile, but the operator's own list outranks it."""
+    only = config.get(("tools", "allow"), list)
+    if not only or any(name in (ID, "*", "group:plugins") or "lcm_" in str(name) for name in only):
         return []
-    key = "tools.allow" if only else "tools.alsoAllow"
-    return [f'Your tool policy may hide the recall tools. To be sure of them, add "lcm_*" to `{key}`.']
+    return ['Your tool policy may hide the recall tools. To be sure of them, add "lcm_*" to `tools.allow`.']

@@ -11,12 +11,23 @@ export const tools = JSON.parse(readFileSync(new URL("./tools.json", import.meta
 
 const TURN_MS = 10_000;
 /** Methods that no turn waits for, or that are expected to wait for a model. */
-const SLOW_MS = { call: 150_000, compact: 150_000, maintain: 900_000, command: 3_600_000 };
+const SLOW_MS = {
+  call: 150_000,
+  compact: 150_000,
+  runs: 150_000,
+  explore: 900_000,
+  maintain: 900_000,
+  bench: 3_600_000,
+  command: 3_600_000,
+};
 /** A child that is this far behind with an answer is taken to hang. */
 const HUNG_MS = 120_000;
+/** After so long without trouble, another outage is news again. */
+const RECOVERED_MS = 600_000;
 const EXIT_MS = 20_000;
 /** When the host exits, a child that is this far behind cannot be trusted to follow it. */
 const ABANDONED_MS = 3000;
+const GOING_ON = ". The agent goes on without it, and it catches up later. See `evolve doctor`.";
 
 /** The host's keys are none of the child's business. */
 function environment() {
@@ -88,11 +99,15 @@ class Child {
       message = JSON.parse(line);
       const { id, method, params } = message;
       if (method === "notice") return this.#tell(params.text);
-      if (method) return this.#write({ id, result: await this.#waiting.get(params.request).serve(method, params) });
+      if (method) {
+        const result = await this.#waiting.get(params.request).serve(method, params);
+        return this.#write({ id, result });
+      }
       this.#waiting.get(id)?.resolve(message);
       this.#waiting.delete(id);
     } catch (error) {
-      if (message?.method) this.#write({ id: message.id, error: { code: -32000, message: String(error?.message) } });
+      const refusal = { code: -32000, message: String(error?.message) };
+      if (message?.method) this.#write({ id: message.id, error: refusal });
     }
   }
 
@@ -116,6 +131,7 @@ export class Engine {
   #child;
   #failures = 0;
   #retryAt = 0;
+  #troubledAt = 0;
 
   /** `config` is the plugin's entry in the host's configuration. `say(text)` reaches the user. */
   constructor(host, config, say) {
@@ -131,9 +147,10 @@ export class Engine {
   /** Each thing is said once, and so is an outage, whatever forms it takes. */
   tell = (text, { outage = false } = {}) => {
     const topic = outage || text;
+    if (outage) this.#troubledAt = Date.now();
     if (this.#told.has(topic)) return;
     this.#told.add(topic);
-    const next = outage ? ". The agent goes on without it, and it catches up later. See `evolve doctor`." : "";
+    const next = outage ? GOING_ON : "";
     try {
       this.#say(`evolve: ${text}${next}`);
     } catch {} // there is nowhere else to say it
@@ -161,6 +178,7 @@ export class Engine {
 
   answered() {
     this.#failures = this.#retryAt = 0;
+    if (Date.now() - this.#troubledAt > RECOVERED_MS) this.#told.delete(true);
   }
 
   /** Ends every session's task, and waits for the child to leave. */

@@ -4,11 +4,16 @@ import { fromChat, textBlock, textOf, toChat } from "./dsh-messages.js";
 
 /** Marks a request as evolve's. It survives the copy that another plugin may make. */
 export const OURS = Symbol("evolve");
+const PRUNER = "toolResultPruner";
 
-/** Answers the engine's `chat` and `prune`. `route` has the session's provider and model. */
-export function lend(ctx, tell, route, signal) {
+/** Answers what the engine asks. `route` has the session's provider and model. */
+export function lend(ctx, tell, route, { agent, signal, progress } = {}) {
   return async (method, params) => {
-    if (method === "prune") return prune(ctx, params.text);
+    if (method === "prune") return prune(ctx, agent, params.text);
+    if (method === "progress") {
+      progress?.(params.step);
+      return { cancelled: Boolean(signal?.aborted) };
+    }
     if (params.model) {
       try {
         return await chat(ctx, routeOf(ctx, params.model, route), params, signal);
@@ -21,9 +26,14 @@ export function lend(ctx, tell, route, signal) {
   };
 }
 
-function prune(ctx, text) {
-  const pruner = ctx.get("toolResultPruner");
-  if (!pruner) throw new Error("this profile of DSH has no toolResultPruner");
+export function sessionRoute(agent) {
+  return agent.session.requestHeader()?.config ?? agent.options;
+}
+
+function prune(ctx, agent, text) {
+  // The web profile has one in each agent's preset.
+  const pruner = ctx.get("agentPresets")?.serviceFor(agent, PRUNER) ?? ctx.get(PRUNER);
+  if (!pruner) throw new Error(`this profile of DSH has no ${PRUNER}`);
   const pruned = pruner.pruneContent([textBlock(text)]);
   return { text: pruned && textOf(pruned) };
 }

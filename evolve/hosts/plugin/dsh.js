@@ -3,8 +3,9 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { Engine, tools } from "./client.js";
-import { lend, OURS } from "./dsh-lent.js";
+import { lend, OURS, sessionRoute } from "./dsh-lent.js";
 import { textBlock, textOf } from "./dsh-messages.js";
+import { serveTab } from "./dsh-routes.js";
 import { Followed } from "./dsh-session.js";
 
 export const name = "evolve";
@@ -34,9 +35,9 @@ export function apply(ctx, config) {
   }
 
   /** Asks for something that may need the agent's model. */
-  async function askFor({ agent, signal }, method, params) {
-    const serve = lend(ctx, engine.tell, routeOf(agent), signal);
-    return (await attempt(() => follow(agent.session).ask(method, params, serve)))?.text;
+  function askFor({ agent, signal, progress }, method, params) {
+    const serve = lend(ctx, engine.tell, sessionRoute(agent), { agent, signal, progress });
+    return attempt(() => follow(agent.session).ask(method, params, serve));
   }
 
   ctx.on("session/created", () => void engine.child());
@@ -91,12 +92,14 @@ export function apply(ctx, config) {
       ...tool,
       output: { schema: { type: "string" }, render: (_, text) => [textBlock(text)] },
       async execute(given, exec) {
-        const text = await askFor(exec, "call", { name: tool.name, arguments: given });
-        if (text === undefined) throw new Error(UNAVAILABLE);
-        return text;
+        const said = await askFor(exec, "call", { name: tool.name, arguments: given });
+        if (!said) throw new Error(UNAVAILABLE);
+        return said.text;
       },
     });
   }
+
+  ctx.inject(["connection", "sessionController"], (ctx) => serveTab(ctx, askFor, UNAVAILABLE));
 
   ctx.inject(["commands"], (ctx) => {
     ctx.commands.register({
@@ -104,9 +107,9 @@ export function apply(ctx, config) {
       description: "evolve's memory of this session",
       input: { hint: "status | correct TEXT | compact | doctor | backup | bench [SCENARIO]" },
       async handler(invocation) {
-        const { model } = routeOf(invocation.agent);
-        const text = await askFor(invocation, "command", { line: invocation.rawInput, model });
-        return text === undefined ? { kind: "error", text: UNAVAILABLE } : { kind: "success", text };
+        const { model } = sessionRoute(invocation.agent);
+        const said = await askFor(invocation, "command", { line: invocation.rawInput, model });
+        return said ? { kind: "success", text: said.text } : { kind: "error", text: UNAVAILABLE };
       },
     });
 
@@ -114,17 +117,16 @@ export function apply(ctx, config) {
     ctx.on("agent/pre-step", async ({ agent, messages, step, signal }, next) => {
       const done = await attempt(() => {
         const line = step === 1 && typedCommand(agent.session, messages);
-        return line && ctx.commands.execute(agent, line, [], signal);
+        if (!line) return undefined;
+        return ctx.commands.execute(agent, line, [], signal).catch((error) => {
+          if (!signal.aborted) throw error;
+        });
       });
       if (!done) return next();
       say(done.result.text);
       return { kind: "enter", messages: [] };
     });
   });
-}
-
-function routeOf(agent) {
-  return agent.session.requestHeader()?.config ?? agent.options;
 }
 
 /** A subagent's prompt also counts as the user's, though a model wrote it. */

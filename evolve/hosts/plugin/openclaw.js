@@ -7,6 +7,7 @@ import { lend } from "./openclaw-model.js";
 import { load, sessions, stop } from "./openclaw-sessions.js";
 
 const UNAVAILABLE = "evolve is not available in this session.";
+const UNSEEN = "evolve has nothing to show: the session is empty or incognito, or its engine is away.";
 const plain = (text) => ({ type: "text", text });
 
 /** The one place where a running turn can be changed: a result, before the model sees it. */
@@ -53,6 +54,17 @@ async function controlAction({ sessionKey, agentId, payload }) {
   return code ? { ok: false, code, error: code.replace("_", " ") } : { ok: true, result };
 }
 
+/** For the panel. The host says which session it is, and the payload cannot. */
+async function exploreAction({ sessionKey, agentId, payload }) {
+  const { id = null, page = 0 } = payload ?? {};
+  // The engine's refusal would count as an outage.
+  if ((id !== null && typeof id !== "string") || !Number.isSafeInteger(page) || page < 0) {
+    return { ok: false, code: "bad_request", error: "`id` is a string, and `page` counts from 0" };
+  }
+  const result = await sessions().ask({ sessionKey, agentId }, "explore", { id, page });
+  return result ? { ok: true, result } : { ok: false, code: "conversation_unavailable", error: UNSEEN };
+}
+
 export default {
   id: "evolve",
   register(api) {
@@ -71,6 +83,12 @@ export default {
       description: "The status or health of a session in evolve",
       requiredScopes: ["operator.read"],
       handler: controlAction,
+    });
+    api.session?.controls?.registerSessionAction?.({
+      id: "explore",
+      description: "What the model sees of a session, and the originals behind it",
+      requiredScopes: ["operator.read"],
+      handler: exploreAction,
     });
   },
 };
