@@ -114,6 +114,7 @@ class _Merge:
         self._stored = Stored(log, wanted.dry_run)
         self._forks = Forks(self._stored)
         self._namesakes: dict[str, list[str]] = defaultdict(list)
+        self._paired: set[str] = set()
         self._marks: set[str] = set()
         """Of what the other store has yet to erase."""
         self._renamed: dict[str, tuple[str, dict[str, str]]] = {}
@@ -198,6 +199,7 @@ class _Merge:
             else:
                 stream.write([_as_stored(event, *originals[id]) for id, event in union.added.items()])
         stream.sync()
+        self._paired.add(session)
         self._renamed[source] = session, {old: new for old, new in union.names.items() if old != new}
         added = list(union.added.values())
         report.events += len(added)
@@ -217,6 +219,9 @@ class _Merge:
         base, cover = marks.base_name(source), self._log.tombstones.cover
         partings = {}
         for session in sorted(self._namesakes[base], key=lambda name: name != source):
+            if session in self._paired:  # what the other store keeps apart stays apart
+                partings[session] = ""
+                continue
             ours = self._stored.read(session)
             if (parting := uniting.parting(self._own_part(session, events, ours), ours)) is None:
                 return session

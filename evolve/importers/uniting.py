@@ -25,8 +25,10 @@ from evolve.events import (
 from evolve.folds.order import Node, arrange
 from evolve.forgetting.marks import base_name, opening
 from evolve.ids import digest, message_id, summary_id
+from evolve.importers import claude_code, openclaw
 from evolve.importers.matching import counterparts, divergence, fingerprint, nodes_of, says_the_same
 
+_BRANCHING = (claude_code.HOST, openclaw.HOST)
 _SHOWN_ID = re.compile(rb"(?:msg|sum)_[0-9a-f]{14}")
 _OFFSET = re.compile(r"@\+?(\d+)")
 
@@ -43,7 +45,8 @@ def parting(theirs: Sequence[Event], ours: Sequence[Event]) -> str | None:
     if _is_api(theirs) or _is_api(ours):
         return None if opening(theirs) == opening(ours) else opening(theirs)
     nodes, stored = _from_host(theirs), _from_host(ours)
-    if not nodes or (index := divergence(nodes, stored, counterparts(nodes, stored), linear=False)) is None:
+    linear = not any(isinstance(start, SessionStarted) and start.host in _BRANCHING for start in theirs[:1])
+    if not nodes or (index := divergence(nodes, stored, counterparts(nodes, stored), linear=linear)) is None:
         return None
     return digest(*(f"{node.id} {node.at} {fingerprint(node)}" for node in nodes[: index + 1]))
 

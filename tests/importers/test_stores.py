@@ -12,7 +12,7 @@ from evolve.log.log import Log
 from tests.chats import assistant, events_of, shell, user
 from tests.erasure import assert_sound, everything, files_of, holding
 from tests.hosts.sidecar import Chat, Sidecar
-from tests.importers.hosts import claude_chat, codex_chat, only, texts, write
+from tests.importers.hosts import claude_chat, codex_chat, dsh, dsh_user, only, texts, write
 from tests.learning.living import INSTALL, approved, only_id, play, record, statuses, task, teach
 from tests.test_forget import RULE, SECRET, chatter, forget, recall
 
@@ -120,6 +120,16 @@ def test_two_conversations_with_one_hosts_id_are_named_as_an_import_would(
         renamed: ["a", "c"],
     }
     assert cli.json("import", tmp_path / "2.jsonl")["events"] == 0
+
+
+def test_a_branch_in_a_host_that_cannot_branch_is_another_session(
+    cli, home, other, there, exchange, tmp_path
+):
+    cli("import", write(tmp_path / "1.jsonl", dsh("s", dsh_user("a"), dsh_user("b"))))
+    there(cli, "import", write(tmp_path / "2.jsonl", dsh("s", dsh_user("a"), dsh_user("c"))))
+    exchange()
+    for store in (home, other):
+        assert sorted(map(texts, everything(store).values())) == [["a", "b"], ["a", "c"]]
 
 
 def test_a_fork_does_not_double_what_its_parent_holds_here(cli, home, other, there, exchange, tmp_path):
