@@ -288,7 +288,7 @@ def test_a_setting_is_approved_and_rolled_back(page, cli, home):
     name = cli.json("stuck", "sweep", "--repeats", 2, "--propose")["mutations"][0]["mutation_id"]
     assert "+stuck.repeats = 2" in page.get("/proposal", id=name)
     page.post("/proposal/decide", 400, id=name)
-    assert "from config.toml" in page.post("/proposal/decide", id=name, decision="approve")
+    assert "is 2, from config.toml" in page.post("/proposal/decide", id=name, decision="approve")
     assert "1 loop" in page.get("/")
     assert "is active" in page.post("/proposal/decide", 400, id=name, decision="reject")
     page.post("/proposal/decide", id=name, decision="rollback")
