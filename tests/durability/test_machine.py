@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from copy import deepcopy
 from itertools import count
 from pathlib import Path
 
@@ -114,14 +115,14 @@ class Store(RuleBasedStateMachine):
     @precondition(lambda self: self.said)
     @rule()
     def back_up(self):
-        self.archive = backup.backup(self.home), {name: list(said) for name, said in self.said.items()}
+        self.archive = backup.backup(self.home), deepcopy((self.said, self.forgotten))
 
     @precondition(lambda self: self.archive)
     @rule()
     def restore(self):
         self.memory.close()
         assert backup.restore(self.home, self.archive[0], force=True).found.damage == []
-        self.said = {name: list(said) for name, said in self.archive[1].items() if name not in self.forgotten}
+        self.said, self.forgotten = deepcopy(self.archive[1])
         self.open()
 
     @precondition(lambda self: self.said)
