@@ -90,8 +90,8 @@ def _worded(connection: Connection, log: Log, values: Row, names: list[str]) -> 
         rows = connection.execute(_SUMMARIES, values | {"names": names}).fetchall()
         return {s.summary_id: s for row in rows if isinstance(s := _event(log, *row), Summary)}
     query = "select summary_id, depth, text from summaries where summary_id in ?"
-    rows = fetch(connection, query, [names])
-    return {row["summary_id"]: Summary(id="", sources=(), **row) for row in rows}
+    latest = fetch(connection, query, [names])
+    return {row["summary_id"]: Summary(id="", sources=(), **row) for row in latest}
 
 
 def _stays(event: Event) -> bool:
