@@ -1,13 +1,14 @@
 """Ranked full text: BM25 computed as the text streams by, so there is no index to keep in step."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import log
 from typing import Any
 
 import polars as pl
 
 from evolve.projections.database import Connection
+from evolve.projections.scope import PARTS, Document, Scope
 from evolve.projections.terms import Term
 from evolve.recall.history import Query
 
@@ -18,20 +19,39 @@ _SAME_SESSION = 0.7
 _BATCH_ROWS = 20_000
 
 
+def _caseless(regex: str) -> str:
+    """İ is the one capital that becomes two characters in lower case."""
+    return "(?i)" + regex.replace("i\u0307", "(?:i\u0307|İ)")
+
+
 def _count(term: Term) -> pl.Expr:
     # A word is also found as a part of snake_case, so words are counted where `_` has become a space.
-    if term.regex.startswith(r"\b"):
-        return pl.col("spaced").str.count_matches(term.regex.replace(r"\b", r"(?-u:\b)"))
-    return pl.col("text").str.count_matches(term.regex)
+    if term.is_word:
+        return pl.col("spaced").str.count_matches(_caseless(term.regex.replace(r"\b", r"(?-u:\b)")))
+    return pl.col("text").str.count_matches(_caseless(term.regex))
 
 
-def _counted(batch: Any, terms: dict[str, Term]) -> pl.DataFrame:
-    frame = pl.DataFrame(batch).with_columns(pl.col("text").str.to_lowercase())
-    frame = frame.with_columns(spaced=pl.col("text").str.replace_all("_", " ", literal=True))
-    counts = {name: _count(term) for name, term in terms.items()}
-    return frame.with_columns(**counts, length=pl.col("text").str.len_bytes().cast(pl.Int64)).drop(
-        "text", "spaced"
+def _counted(documents: pl.DataFrame, terms: dict[str, Term]) -> pl.DataFrame:
+    text = pl.col("text")
+    # One quick pass tells which texts are worth counting in.
+    loose = "|".join(term.regex.replace(r"\b", "") if term.is_word else term.regex for term in terms.values())
+    return (
+        documents.lazy()
+        .filter(text != "")
+        .with_columns(
+            length=text.str.len_bytes().cast(pl.Int64),
+            text=pl.when(text.str.contains(_caseless(loose))).then(text).otherwise(pl.lit("")),
+        )
+        .with_columns(spaced=text.str.replace_all("_", " ", literal=True))
+        .with_columns(**{name: _count(term) for name, term in terms.items()})
+        .drop("text", "spaced")
+        .collect()
     )
+
+
+def streamed(connection: Connection, scope: Scope) -> Iterator[pl.DataFrame]:
+    rows: Any = connection.sql(f"from {scope.documents()}", params=scope.values)
+    return map(pl.DataFrame, rows.to_arrow_reader(_BATCH_ROWS))
 
 
 def _bm25(frame: pl.DataFrame, names: list[str]) -> tuple[pl.Expr, list[float]]:
@@ -46,15 +66,12 @@ def _bm25(frame: pl.DataFrame, names: list[str]) -> tuple[pl.Expr, list[float]]:
 
 
 def rank(
-    connection: Connection, documents: str, values: dict[str, Any], terms: Sequence[Term], query: Query
-) -> tuple[list[tuple[str, int]], int, list[float]]:
-    """The best (id, part), how many documents match at all, and each term's weight."""
+    batches: Iterable[pl.DataFrame], terms: Sequence[Term], query: Query
+) -> tuple[list[Document], int, list[float]]:
+    """The best documents, how many match at all, and each term's weight."""
     named = {f"term{index}": term for index, term in enumerate(terms)}
-    names = list(named)
-    batches: Any = connection.sql(f"from {documents} where text <> ''", params=values).to_arrow_reader(
-        _BATCH_ROWS
-    )
-    if not (counted := [_counted(batch, named) for batch in batches]):
+    names, counted = list(named), [_counted(batch, named) for batch in batches]
+    if not any(map(len, counted)):
         return [], 0, []
     frame = pl.concat(counted)
     own, weights = _bm25(frame, names)
@@ -69,14 +86,22 @@ def rank(
         # A summary repeats its sources, so the originals come first.
         frame.with_columns(own=own * pl.when(origin="summary").then(0.5).otherwise(1))
         .filter(pl.sum_horizontal(names) > 0, *required)
-        .sort("own", "part", descending=[True, False])
+        .drop(*names, "length")
+    )
+    total = frame["id"].n_unique()
+    if query.sort != "recency":  # only a session's best can make the list, and sorting the rest is slow
+        place = pl.col("own").rank("min", descending=True).over("session_id")
+        frame = frame.filter(place <= len(PARTS) * query.limit)
+    frame = (
+        frame.sort("own", "part", descending=[True, False])
         .unique("id", keep="first")
         .join(sessions, on="session_id")
         .sort("created_at", "session_id", "seq", "id", descending=True, nulls_last=True)
     )
     if query.sort != "recency":
         frame = _by_relevance(frame, _RECENT_BONUS[query.sort])
-    return frame.head(query.limit).select("id", "part").rows(), len(frame), weights
+    best = frame.head(query.limit).select(Document._fields).rows()
+    return [Document(*row) for row in best], total, weights
 
 
 def _by_relevance(frame: pl.DataFrame, recent_bonus: float) -> pl.DataFrame:
@@ -93,8 +118,7 @@ def best_window(text: str, terms: Sequence[Term], weights: Sequence[float], widt
     lower = "".join(c.lower()[0] for c in text) if len(text.lower()) != len(text) else text.lower()
     spaced, found = lower.replace("_", " "), []
     for index, term in enumerate(terms):
-        is_word = term.regex.startswith(r"\b")
-        matches = re.finditer(term.regex, spaced if is_word else lower, re.ASCII if is_word else 0)
+        matches = re.finditer(term.regex, spaced if term.is_word else lower, re.ASCII if term.is_word else 0)
         found += [(match.start(), match.end(), index) for _, match in zip(range(200), matches, strict=False)]
     found.sort()
     best, span = -1.0, (0, 0)

@@ -1,10 +1,14 @@
 """Which rows a search or a lookup may see, as SQL."""
 
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from evolve.errors import NotFound
 from evolve.projections.database import Connection
 from evolve.recall.history import Query, Reach
+
+PARTS = ("text", "calls", "thinking")
+"""The columns of a message that are searched. A summary's text is the part after these."""
 
 _REACHED = """
 with recursive lineage(session_id) as (
@@ -29,6 +33,18 @@ from below
 """
 
 
+class Document(NamedTuple):
+    """A row of `Scope.documents`, without its text."""
+
+    id: str
+    session_id: str
+    origin: str
+    created_at: datetime | None
+    part: int
+    place: int
+    """Its rowid in `messages` or `summaries`, which holds as long as the connection."""
+
+
 def reached(connection: Connection, reach: Reach) -> list[str]:
     values = {
         "session": reach.session,
@@ -46,8 +62,30 @@ def reached(connection: Connection, reach: Reach) -> list[str]:
     return [reach.only]
 
 
-def documents(connection: Connection, query: Query, reach: Reach | None) -> tuple[str, dict[str, Any]]:
-    """A subquery of what is searched, and its parameters. Text, calls and reasoning are a row each."""
+class Scope(NamedTuple):
+    """The documents that a search covers. A message's text, calls and reasoning are one each."""
+
+    test: str
+    values: dict[str, Any]
+    """The parameters of `test`, and so of each query here."""
+    has_messages: bool
+    has_summaries: bool
+
+    def documents(self, first_place: int = 0) -> str:
+        parts = [
+            f"select message_id as id, session_id, seq, origin, created_at, {part} as part, rowid as place,"
+            f" {column} as text from messages where origin <> 'evolve' and {column} is not null"
+            for part, column in enumerate(PARTS if self.has_messages else ())
+        ]
+        if self.has_summaries:
+            parts.append(
+                "select summary_id as id, session_id, seq, 'summary' as origin, created_at, 3 as part,"
+                " rowid as place, text from summaries"
+            )
+        return f"(from ({' union all '.join(parts)}) where place >= {first_place} and {self.test})"
+
+
+def scope_of(connection: Connection, query: Query, reach: Reach | None) -> Scope:
     filters = {
         "sessions": (
             "session_id in (select unnest($sessions::varchar[]))",
@@ -63,17 +101,6 @@ def documents(connection: Connection, query: Query, reach: Reach | None) -> tupl
         "under": (f"id in ({UNDER})", list(query.under) or None),
     }
     used = {name: (test, value) for name, (test, value) in filters.items() if value is not None}
-    parts = []
-    if query.scope != "summaries":
-        parts += [
-            f"select message_id as id, session_id, seq, origin, created_at, {part} as part, {column} as text"
-            f" from messages where origin <> 'evolve' and {column} is not null"
-            for part, column in enumerate(("text", "calls", "thinking"))
-        ]
-    if query.scope != "messages":
-        parts.append(
-            "select summary_id as id, session_id, seq, 'summary' as origin, created_at, 3 as part, text"
-            " from summaries"
-        )
-    where = " and ".join(test for test, _ in used.values()) or "true"
-    return f"(from ({' union all '.join(parts)}) where {where})", {name: v for name, (_, v) in used.items()}
+    test = " and ".join(test for test, _ in used.values()) or "true"
+    values = {name: value for name, (_, value) in used.items()}
+    return Scope(test, values, query.scope != "summaries", query.scope != "messages")

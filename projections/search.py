@@ -1,15 +1,19 @@
 """Searching messages, tool arguments and summaries, by regex or by ranked words."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import duckdb
 from msgspec import structs
 
 from evolve.errors import InvalidInput
-from evolve.projections import scope
+from evolve.projections import unpacked
 from evolve.projections.database import Connection
+from evolve.projections.scope import PARTS, Document, Scope, scope_of
 from evolve.projections.sql import time_limit
 from evolve.recall.history import Hit, Hits, Query, Reach
+
+if TYPE_CHECKING:
+    from polars import DataFrame
 
 MAX_PATTERN = 4000
 _SECONDS = 20
@@ -23,10 +27,11 @@ def search(connection: Connection, query: Query, reach: Reach | None) -> Hits:
     if not 0 < len(query.pattern) <= MAX_PATTERN:
         raise InvalidInput(f"a pattern has 1 to {MAX_PATTERN} characters")
     with time_limit(connection, _SECONDS):
-        return (_regex if query.mode == "regex" else _full_text)(connection, query, reach)
+        scope = scope_of(connection, query, reach)
+        return (_regex if query.mode == "regex" else _full_text)(connection, query, scope)
 
 
-def _regex(connection: Connection, query: Query, reach: Reach | None) -> Hits:
+def _regex(connection: Connection, query: Query, scope: Scope) -> Hits:
     """DuckDB's regexes are RE2, which takes linear time on any pattern."""
     pattern = f"(?im){query.pattern}"
     try:
@@ -38,76 +43,79 @@ def _regex(connection: Connection, query: Query, reach: Reach | None) -> Hits:
             f"bad pattern: {reason}. Regexes are RE2, with no lookaround or backreferences"
         ) from None
 
-    documents, values = scope.documents(connection, query, reach)
+    documents, values = scope.documents(), scope.values
+    if (kept := unpacked.documents(connection, scope)) is not None:
+        import pyarrow as pa
+
+        documents, values = "kept", {}
+        connection.register(documents, pa.table(kept))  # which copies no text
     # Originals come before the summaries that quote them.
-    found = connection.execute(
-        f"""select id, min(part), count(*) over () from {documents} where regexp_matches(text, $pattern)
+    rows = connection.execute(
+        f"""select id, session_id, origin, created_at, min(part), min(place), count(*) over ()
+            from {documents} where regexp_matches(text, $pattern)
             group by id, origin, created_at, session_id, seq
             order by origin = 'summary', created_at desc nulls last, session_id, seq desc, id limit $limit""",
         values | {"pattern": pattern, "limit": query.limit},
     ).fetchall()
-    keys = [(id, part) for id, part, _ in found]
-    rows = _fetch(
-        connection,
-        keys,
-        "list_filter(list_transform(string_split(text, chr(10)),"
-        " lambda line, i: if(regexp_matches(line, $pattern), i, 0)), lambda i: i > 0),"
-        f"strpos(regexp_replace(text, $pattern, '{_MARK}'), '{_MARK}') - 1,"
-        " length(regexp_extract(text, $pattern))",
-        pattern=pattern,
-    )
+    found = [Document(*row[:-1]) for row in rows]
+    texts = _texts(connection, found, kept)
+    matches = connection.execute(
+        f"""select list_filter(list_transform(string_split(text, chr(10)),
+                    lambda line, i: if(regexp_matches(line, $pattern), i, 0)), lambda i: i > 0),
+                strpos(regexp_replace(text, $pattern, '{_MARK}'), '{_MARK}') - 1,
+                length(regexp_extract(text, $pattern))
+            from unnest($texts::varchar[]) with ordinality as texts(text, n) order by n""",
+        {"pattern": pattern, "texts": texts},
+    ).fetchall()
     # A wildcard can match a whole file, but text that was spelled out is shown to its end.
-    longest = max(_LONGEST_MATCH, len(query.pattern))
-    hits = [_hit(row, row[-2], row[-2] + min(row[-1], longest), query.snippet) for row in rows]
-    return Hits(list(map(_with_others, hits, rows)), found[0][2] if found else 0)
+    longest, hits = max(_LONGEST_MATCH, len(query.pattern)), []
+    for document, text, (lines, start, length) in zip(found, texts, matches, strict=True):
+        hit = _hit(document, text, start, start + min(length, longest), query.snippet)
+        hits.append(_with_others(hit, text, lines))
+    return Hits(hits, rows[0][-1] if rows else 0)
 
 
-def _with_others(hit: Hit, row: tuple[Any, ...]) -> Hit:
+def _with_others(hit: Hit, text: str, matching: list[int]) -> Hit:
     """A large result is one hit, however many of its lines match."""
-    if hit.line is None or len(row[-3]) < 2:
+    if hit.line is None or len(matching) < 2:
         return hit
-    lines = row[4].split("\n")
-    numbers = [n for n in row[-3] if n > hit.line and lines[n - 1] not in hit.snippet]
+    lines = text.split("\n")
+    numbers = [n for n in matching if n > hit.line and lines[n - 1] not in hit.snippet]
     others = tuple((n, lines[n - 1][:200]) for n in numbers[:_OTHER_LINES])
     return structs.replace(hit, others=others, other_count=len(numbers))
 
 
-def _full_text(connection: Connection, query: Query, reach: Reach | None) -> Hits:
-    from evolve.projections.ranking import best_window, rank
+def _full_text(connection: Connection, query: Query, scope: Scope) -> Hits:
+    from evolve.projections.ranking import best_window, rank, streamed
     from evolve.projections.terms import terms_of
 
-    terms = terms_of(query.pattern)
-    keys, total, weights = rank(connection, *scope.documents(connection, query, reach), terms, query)
+    terms, kept = terms_of(query.pattern), unpacked.documents(connection, scope)
+    found, total, weights = rank(streamed(connection, scope) if kept is None else [kept], terms, query)
     hits = []
-    for row in _fetch(connection, keys, "null"):
-        start, end = best_window(row[4], terms, weights, query.snippet)
-        hits.append(_hit(row, start, end, max(query.snippet - (end - start), query.snippet // 2)))
+    for document, text in zip(found, _texts(connection, found, kept), strict=True):
+        start, end = best_window(text, terms, weights, query.snippet)
+        hits.append(_hit(document, text, start, end, max(query.snippet - (end - start), query.snippet // 2)))
     return Hits(hits, total)
 
 
-def _fetch(
-    connection: Connection, keys: list[tuple[str, int]], more: str, **values: str
-) -> list[tuple[Any, ...]]:
-    """The documents with these ids and parts, in that order."""
-    rows = connection.execute(
-        f"""with wanted as (select unnest($ids::varchar[]) as id, unnest($parts::int[]) as part),
-            found as (
-                select id, session_id, origin, created_at, [text, calls, thinking][part + 1] as text, part
-                from messages join wanted on id = message_id
-                union all
-                select id, session_id, 'summary', created_at, text, part
-                from summaries join wanted on id = summary_id)
-            select *, {more} from found""",
-        values | {"ids": [id for id, _ in keys], "parts": [part for _, part in keys]},
-    ).fetchall()
-    by_id = {row[0]: row for row in rows}
-    return [by_id[id] for id, _ in keys]
+def _texts(connection: Connection, documents: list[Document], kept: "DataFrame | None") -> list[str]:
+    texts = {}
+    if kept is not None:
+        near = kept.filter(kept["place"].is_in([document.place for document in documents]))
+        texts = {(part, place): text for part, place, text in near.select("part", "place", "text").rows()}
+    else:
+        for part, (table, column) in enumerate(
+            [*(("messages", name) for name in PARTS), ("summaries", "text")]
+        ):
+            # Given rowids, DuckDB unpacks only the text around them.
+            if places := ", ".join(str(document.place) for document in documents if document.part == part):
+                rows = connection.execute(f"select rowid, {column} from {table} where rowid in ({places})")
+                texts |= {(part, place): text for place, text in rows.fetchall()}
+    return [texts[document.part, document.place] for document in documents]
 
 
-def _hit(row: tuple[Any, ...], start: int, end: int, around: int) -> Hit:
-    id, session, origin, created_at, text, part = row[:6]
+def _hit(document: Document, text: str, start: int, end: int, around: int) -> Hit:
     left, right = max(start - around // 2, 0), end + around // 2
     snippet = "…" * (left > 0) + text[left:right] + "…" * (right < len(text))
-    return Hit(
-        id, session, snippet, origin, text.count("\n", 0, start) + 1 if part == 0 else None, created_at
-    )
+    line = text.count("\n", 0, start) + 1 if document.part == 0 else None
+    return Hit(document.id, document.session_id, snippet, document.origin, line, document.created_at)

@@ -26,6 +26,10 @@ class Term(Struct, frozen=True):
     required: bool = False
     """A quoted phrase."""
 
+    @property
+    def is_word(self) -> bool:
+        return self.regex.startswith(r"\b")
+
 
 def _escape(text: str) -> str:
     """For Python's regexes and for polars'."""
