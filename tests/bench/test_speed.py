@@ -38,7 +38,9 @@ def test_the_checks_fail_when_the_oldest_messages_are_missing(cli, tmp_path):
     sessions.write(tmp_path / "s.jsonl", sessions.openclaw("s", chats[150:]))
     cli("import", tmp_path / "s.jsonl")
     failed = [name for name, passed in phases.search("openclaw:s", "400").checks.items() if not passed]
-    assert Counter("old needle" in name for name in failed) == {True: 4, False: 2}
+    assert sum("old needle" in name for name in failed) == 4
+    assert any("counts every" in name for name in failed)
+    assert all("old needle" in name or "counts every" in name for name in failed)
 
 
 def test_the_sessions_are_seeded_and_of_the_stated_shape(tmp_path):
