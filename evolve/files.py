@@ -4,7 +4,8 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
+from io import FileIO
 from itertools import count
 from pathlib import Path
 from typing import IO
@@ -84,29 +85,51 @@ def unused(folder: Path, stem: str, suffix: str = "") -> Path:
 @contextmanager
 def locked(path: Path, timeout: float = 60.0) -> Iterator[None]:
     """Take turns with other threads and processes. The system frees the lock if its holder dies."""
-    private_dir(path.parent)
     deadline = time.monotonic() + timeout
-    with path.open("ab") as file, ExitStack() as held:
-        while not _try_lock(file, held):
+    with _lock_file(path) as file:
+        while not _try_lock(file):
             if time.monotonic() >= deadline:
                 raise Busy(f"another evolve process has held {path} for over {timeout:g} s")
             time.sleep(0.002)
-        yield
+        try:
+            yield
+        finally:
+            _unlock(file)
 
 
-def _try_lock(file: IO[bytes], held: ExitStack) -> bool:
-    if sys.platform == "win32":
+def _lock_file(path: Path) -> IO[bytes]:
+    """Each append takes a lock, so this makes as few system calls as it can."""
+    try:
+        return FileIO(path, "a")
+    except (FileNotFoundError, NotADirectoryError):
+        private_dir(path.parent)
+        return FileIO(path, "a")
+
+
+if sys.platform == "win32":
+
+    def _try_lock(file: IO[bytes]) -> bool:
         import portalocker
 
-        with suppress(portalocker.LockException):
+        try:
             portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
-            held.callback(portalocker.unlock, file)
-            return True
-    else:
-        import fcntl  # what portalocker calls here, without the import that would take a quarter of a hook
+        except portalocker.LockException:
+            return False
+        return True
 
-        with suppress(BlockingIOError):
+    def _unlock(file: IO[bytes]) -> None:
+        import portalocker
+
+        portalocker.unlock(file)
+else:
+    import fcntl  # what portalocker calls here, without the import that would take a quarter of a hook
+
+    def _try_lock(file: IO[bytes]) -> bool:
+        try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            held.callback(fcntl.flock, file, fcntl.LOCK_UN)
-            return True
-    return False
+        except BlockingIOError:
+            return False
+        return True
+
+    def _unlock(file: IO[bytes]) -> None:
+        fcntl.flock(file, fcntl.LOCK_UN)
