@@ -152,7 +152,7 @@ def usage_of(reported: Any, estimate: int | None) -> Usage:
     )
 
 
-def _content(message: Message) -> str | list[Any] | None:
+def _parts(message: Message) -> list[Any]:
     parts: list[Any] = []
     for block in message.blocks:
         if isinstance(block, Text):
@@ -162,26 +162,38 @@ def _content(message: Message) -> str | list[Any] | None:
             parts.append({"type": "image_url", "image_url": {"url": block.url, **detail}})
         elif isinstance(block, Opaque):
             parts.append(deepcopy(block.data))
-    if not parts:
-        return None if message.calls else ""
-    return message.text if all(isinstance(b, Text | Thinking | ToolCall) for b in message.blocks) else parts
+    return parts
+
+
+def _reasoning(message: Message, whole: bool) -> Chat:
+    signed = [
+        {"type": "thinking", "thinking": block.text, "signature": block.signature}
+        for block in message.blocks
+        if isinstance(block, Thinking) and block.signature and (block.text or whole)
+    ]
+    fields = {"reasoning_content": message.thinking, "thinking_blocks": signed}
+    return {name: value for name, value in fields.items() if value}
 
 
 def to_chat(message: Message, *, whole: bool = False) -> Chat:
     """`whole` adds what a provider would not take: encrypted reasoning, and how a call ended."""
-    chat: Chat = {"role": message.role, "content": _content(message)}
-    if thinking := message.thinking:
-        chat["reasoning_content"] = thinking
-    signed = [b for b in message.blocks if isinstance(b, Thinking) and b.signature and (b.text or whole)]
-    if signed:
-        chat["thinking_blocks"] = [
-            {"type": "thinking", "thinking": b.text, "signature": b.signature} for b in signed
-        ]
-    if calls := message.calls:
-        chat["tool_calls"] = [
-            {"id": c.call_id, "type": "function", "function": {"name": c.tool, "arguments": c.arguments}}
-            for c in calls
-        ]
+    texts, calls, thinks, plain = [], [], False, True
+    for block in message.blocks:  # one pass, since each request converts the whole context
+        if isinstance(block, Text):
+            texts.append(block.text)
+        elif isinstance(block, ToolCall):
+            function = {"name": block.tool, "arguments": block.arguments}
+            calls.append({"id": block.call_id, "type": "function", "function": function})
+        elif isinstance(block, Thinking):
+            thinks = True
+        else:
+            plain = False
+    text = "\n".join(texts) if texts or not calls else None
+    chat: Chat = {"role": message.role, "content": text if plain else _parts(message)}
+    if thinks:
+        chat |= _reasoning(message, whole)
+    if calls:
+        chat["tool_calls"] = calls
     if message.role == "tool":
         chat["tool_call_id"] = message.call_id
     if whole:

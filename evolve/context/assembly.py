@@ -1,7 +1,7 @@
 """From a window to a list of messages that providers accept."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from msgspec import structs
 
@@ -21,6 +21,7 @@ Shown = tuple[Message, int]
 """A message and its tokens."""
 
 
+@lru_cache(maxsize=32)  # the summaries and notes are the same in request after request
 def _own(text: str, call_id: str | None = None) -> Shown:
     blocks = (Text(text),)
     message = Message(
@@ -44,7 +45,7 @@ def shown_entries(entries: Sequence[Entry]) -> list[Shown]:
     calling = {entry.seq for entry in entries if entry.message.role == "assistant"}
     results = {(e.answer.seq, e.answer.position): e for e in entries if e.answer and e.answer.seq in calling}
     shown: list[Shown] = []
-    used = Counter[str]()
+    used: dict[str, int] = {}
     for entry in entries:
         message = entry.message
         if message.role == "tool":
@@ -52,7 +53,7 @@ def shown_entries(entries: Sequence[Entry]) -> list[Shown]:
                 shown.append(_own(wrap("tool_output", inert(message.text), id=entry.id)))
         elif calls := message.calls:
             names = [_unique(call.call_id, used) for call in calls]
-            shown.append((_renamed(message, names), entry.tokens))
+            shown.append((_renamed(message, calls, names), entry.tokens))
             for position, name in enumerate(names):
                 if result := results.get((entry.seq, position)):
                     answer = result.message
@@ -77,24 +78,27 @@ def total(shown: Iterable[Shown]) -> int:
 
 def _is_blank(message: Message) -> bool:
     """Providers refuse an empty message, and a reply that is only reasoning."""
-    return all(
-        isinstance(block, Thinking) or (isinstance(block, Text) and (not block.text or block.text.isspace()))
-        for block in message.blocks
-    )
+    for block in message.blocks:
+        if isinstance(block, Text):
+            if block.text and not block.text.isspace():
+                return False
+        elif not isinstance(block, Thinking):
+            return False
+    return True
 
 
-def _unique(call_id: str, used: Counter[str]) -> str:
+def _unique(call_id: str, used: dict[str, int]) -> str:
     """Hosts reuse call ids, and providers refuse that."""
     name = call_id = call_id or "call"
-    while used[name]:
+    while name in used:
         used[call_id] += 1
         name = f"{call_id}_{used[call_id]}"
-    used[name] += 1
+    used[name] = 1
     return name
 
 
-def _renamed(message: Message, names: list[str]) -> Message:
-    if names == [call.call_id for call in message.calls]:
+def _renamed(message: Message, calls: list[ToolCall], names: list[str]) -> Message:
+    if names == [call.call_id for call in calls]:
         return message
     fresh = iter(names)
     blocks = (
