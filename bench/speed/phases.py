@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
+import psutil
 
 import evolve
 from evolve.bench.speed import sessions
@@ -59,7 +60,7 @@ def converse(id: str, number: str) -> Found:
 
 
 def resume(id: str, name: str) -> Found:
-    """The time includes loading evolve's modules."""
+    """The time includes loading most of evolve's modules."""
     context: list[Chat] = []
     figure = timed(lambda: context.extend(_open(id).context()))
     return Found({name: figure}, {f"{name}: the context has the last needle": _has_needle(context)})
@@ -75,10 +76,12 @@ def search(id: str, number: str) -> Found:
     def grep(mode: str, pattern: str, scope: str = "both") -> str:
         return session.call("lcm_grep", {"pattern": pattern, "mode": mode, "scope": scope})
 
-    grep("regex", _NAME)  # the tables catch up
+    session.call("lcm_describe", {"id": "none"})  # the tables catch up
+    found.figures["first_regex"] = timed(grep, "regex", _NAME)
     found.figures["first_ranked"] = timed(grep, "full_text", _NAME)
     for name, query in _SEARCHES.items():
         found.figures[name] = middle(timed(grep, *query) for _ in range(_REPEATS))
+    found.figures["search_memory"] = Figure(psutil.Process().memory_info().rss / 1e6)
 
     for place, needle in sessions.NEEDLES.items():
         for mode in ("regex", "full_text"):
@@ -119,4 +122,4 @@ def catch_up(id: str) -> Found:
 
 if __name__ == "__main__":
     phase = {f.__name__: f for f in (parse, converse, resume, search, catch_up)}[sys.argv[1]]
-    sys.stdout.buffer.write(msgspec.json.encode(phase(*sys.argv[2:])))  # type: ignore[operator]
+    sys.stdout.buffer.write(msgspec.json.encode(phase(*sys.argv[2:])))
