@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 
 from evolve import repair
+from evolve.errors import EvolveError
 from evolve.files import keep_copy, locked, private_dir
 from evolve.log.log import Log
 from evolve.log.records import Record
@@ -59,6 +60,9 @@ def _frozen(projector: Projector) -> Iterator[Path]:
                     if path.parent.name != "hot" and path.is_file():
                         keep_copy(path, home / path.relative_to(log.home), durable=False)
             yield home
+        except OSError as error:
+            cause = error.args[0][0][2] if isinstance(error, shutil.Error) else error
+            raise EvolveError(f"The log is intact, but the tables could not be checked: {cause}") from None
         finally:
             shutil.rmtree(home, ignore_errors=True)
 

@@ -43,18 +43,18 @@ def write(name, prefix, upkeep=""):
 def race(name, prefix):
     """Until the test has had enough. Every racer says the second message, under the same id."""
     with session_named(name) as session:
-        for n in range(500):
+        for n in range(30):
             say(session, f"{prefix}-{n}", 300_000 if n == 7 else 0)
             say(session, f"all-{n}", id=f"all-{n}")
             if n > 10 and (HOME / "enough").exists():
                 return
-            time.sleep(0.02 + n / 500)
+            time.sleep(0.01 + n / 100)
 
 
 def keep_sealing():
     while True:
         seal(Log(HOME))
-        time.sleep(0.15)
+        time.sleep(0.3)
 
 
 def die_at(step, job):

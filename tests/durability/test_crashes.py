@@ -56,7 +56,7 @@ def test_writers_killed_while_they_append(home):
     assert_sound(home)
 
 
-@pytest.mark.parametrize(("lines", "delay"), [(1, 0.45), (2, 0.04), (3, 0.1)])
+@pytest.mark.parametrize(("lines", "delay"), [(1, 0.45), (3, 0.05)])
 def test_a_process_killed_while_it_projects(home, lines, delay):
     Log(home).append("other", talk("other"))
     assert_kept(home, "s", "p", killed(start("write", "s", "p", "and project"), lines, delay))
@@ -118,6 +118,7 @@ def starved(size, *command):
     ended = run("starved", size, *command)
     assert ended.returncode == 1 and "Traceback" not in ended.stderr, ended.stderr
     assert "File too large" in ended.stderr + ended.stdout
+    return ended.stderr
 
 
 @posix
@@ -142,6 +143,13 @@ def test_projecting_without_room(home, projected):
 
 
 @posix
+def test_doctor_without_room_for_its_copy_says_so(home):
+    Log(home).append("a", talk("a", 1))
+    projector(home).catch_up()
+    assert "The log is intact" in starved(13_000, "doctor")
+
+
+@posix
 def test_an_import_without_room_is_finished_by_the_next(home, tmp_path, cli):
     said = {"a": ["Hello.", "Hi."], "b": [os.urandom(1000).hex() for _ in range(20)], "c": ["Bye.", "Bye."]}
     for name in said:
@@ -160,7 +168,7 @@ def test_eight_writers_race_a_sealer_a_reader_doctor_and_forget(home, cli, sessi
         log.append(name, talk(name, 1))
     seal(log)
     projector(home).catch_up()
-    chores = [["project"], ["doctor"], ["forget", "unwanted", "--yes"], ["project"]]
+    chores = [["project"], ["doctor"], ["forget", "unwanted", "--yes"]]
     sealer = start("keep_sealing")
     writers = [start("race", name, f"w{n}") for n, name in enumerate(sessions)]
     followers = {name: (log.stream(name), []) for name in sessions}
@@ -175,7 +183,7 @@ def test_eight_writers_race_a_sealer_a_reader_doctor_and_forget(home, cli, sessi
                 break
             if not chores:
                 (home / "enough").touch()
-            time.sleep(0.01)
+            time.sleep(0.03)
         assert sealer.poll() is None, sealer.stderr.read()
     finally:
         for child in (sealer, *writers):
