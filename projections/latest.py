@@ -17,16 +17,27 @@ from evolve.log import records
 from evolve.log.blobs import Blobs
 from evolve.log.log import Log
 from evolve.projections.database import Connection
-from evolve.projections.milestones import PLACED, Milestone
+from evolve.projections.milestones import Milestone
 from evolve.projections.sql import Row, fetch
 from evolve.settings import Settings
+
+_PLACED = """
+select log_offset, kind, seq, task, coalesce(abandoned, false) as abandoned
+from (
+    select log_offset, kind, coalesce(seq, max(seq) over (order by log_offset), -1) as seq
+    from (select log_offset, kind, event_id from events where session_id = $id)
+    left join (select unnest(event_ids) as event_id, seq from messages where session_id = $id)
+        using (event_id)
+) left join (select seq, task, abandoned from messages where session_id = $id) using (seq)
+"""
+"""Each event with its own message, or else with the furthest one that had arrived before it."""
 
 _WANTED = f"""
 with standing as (
     select message_id, seq from messages where session_id = $id and role = 'system'
         and (seq > $gone or message_id not in (select source_id from summary_sources where session_id = $id))
 )
-select log_offset, seq, coalesce(task, 0) from ({PLACED})
+select log_offset, seq, coalesce(task, 0) from ({_PLACED})
 where not abandoned and (
     kind = 'boundary' or kind = 'withdrawal' or log_offset = $cut
     or (kind in ('message', 'observation', 'reduction') and seq >= $start)

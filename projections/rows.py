@@ -9,6 +9,8 @@ import msgspec
 from evolve import ids
 from evolve.chat import size
 from evolve.events import (
+    Boundary,
+    Cut,
     Event,
     Injection,
     Message,
@@ -97,6 +99,10 @@ class SessionFold:
                 self._rows["reductions"].append((message_id, self.session, seq, reducer, text, tokens(text)))
             case Injection(type=kind, text=text, sources=sources):
                 self._rows["injections"].append((self.session, seq, moment.task, kind, text, sources))
+            case Cut(summaries=summaries, notes=notes) if event.id not in self.abandoned:
+                self._milestone(seq, event, "cut", summaries, tokens(notes))
+            case Boundary(reason=reason) if event.id not in self.abandoned:
+                self._milestone(seq, event, reason, (), 0)
             case Routing(skills=skills):
                 self._rows["routings"] += [(self.session, seq, moment.task, skill) for skill in skills]
         if findings := state.learner.add(moment, self.settings):
@@ -177,6 +183,9 @@ class SessionFold:
                 *(seen.id, self.session, seq, line.turn, line.task, line.conversation, "tool", "tool"),
                 *(text, None, None, PER_MESSAGE + tokens(text), time(seen.at), False, True, [seen.id]),
             )
+
+    def _milestone(self, seq: int, event: Event, kind: str, summaries: tuple[str, ...], notes: int) -> None:
+        self._rows["internal.milestones"].append((self.session, seq, event.id, kind, summaries, notes))
 
     def _own(self, seq: int) -> int:
         if self.settled and seq < self.settled:

@@ -237,6 +237,17 @@ INTERNAL = {
         "Each session's observations, before they are merged.",
         {**_SESSION, **_LATEST, "project": ("VARCHAR", "The session's."), "lesson": ("BLOB", "Packed.")},
     ),
+    "internal.milestones": Table(
+        "The cuts and boundaries that are not on an abandoned branch.",
+        {
+            **_SESSION,
+            **_LATEST,
+            "event_id": ("VARCHAR", "Its row in `events`."),
+            "kind": ("VARCHAR", "`cut`, or a boundary's reason."),
+            "summaries": ("VARCHAR[]", "Those that a cut leaves in the context."),
+            "notes": ("INTEGER", "The tokens of its notes."),
+        },
+    ),
     "internal.stale_projects": Table(
         "Projects whose lessons changed since they were merged.", {"project": ("VARCHAR", "The project.")}
     ),
