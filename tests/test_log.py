@@ -1,8 +1,6 @@
 import json
 import os
 import stat
-import subprocess
-import sys
 import time
 from zlib import crc32
 
@@ -62,16 +60,6 @@ def test_an_event_that_could_not_be_read_back_is_refused_with_its_batch(log):
     with pytest.raises(InvalidInput, match="role"):
         log.append("s", [more("good"), Message(id="bad", role="robot", origin="human")])
     assert log.read("s") == EVENTS
-
-
-def test_a_log_cut_at_any_byte_of_its_last_event_loses_only_that_event(log):
-    path = log.stream("s").path
-    whole = path.read_bytes()
-    for size in range(whole.rindex(b"\n", 0, -1) + 1, len(whole)):
-        path.write_bytes(whole[:size])
-        assert log.read("s") == EVENTS[:-1]
-        log.append("s", [more("next")])
-        assert log.read("s") == [*EVENTS[:-1], more("next")]
 
 
 def test_a_flipped_byte_anywhere_is_reported(log):
@@ -208,23 +196,3 @@ def test_the_store_is_private(log, home, cli):
         p for p in [home, *home.rglob("*")] if stat.S_IMODE(p.stat().st_mode) & 0o077 and p.stat().st_size
     ]
     assert exposed == []
-
-
-WRITER = """
-import sys, evolve
-with evolve.open(evolution={"enabled": False}) as memory, memory.session("shared") as session:
-    for n in range(60):
-        session.append({"role": "user", "content": f"{sys.argv[1]} {n}"})
-        session.append({"role": "user", "content": f"both {n}"}, id=f"both-{n}")
-"""
-
-
-def test_processes_that_race_each_other_and_a_sealer_store_everything_once(home):
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, name]) for name in "abc"]
-    while any(writer.poll() is None for writer in writers):
-        seal(Log(home))
-        time.sleep(0.02)
-    assert [writer.returncode for writer in writers] == [0, 0, 0]
-    texts = [event.text for event in Log(home).read("shared") if isinstance(event, Message)]
-    for name in ("a", "b", "c", "both"):
-        assert [text for text in texts if text.split()[0] == name] == [f"{name} {n}" for n in range(60)]

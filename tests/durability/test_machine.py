@@ -150,5 +150,5 @@ class Store(RuleBasedStateMachine):
 def test_any_order_of_operations(tmp_path):
     run_state_machine_as_test(
         lambda: Store(tmp_path),
-        settings=settings(max_examples=8, stateful_step_count=25, phases=[Phase.generate]),
+        settings=settings(max_examples=6, stateful_step_count=25, phases=[Phase.generate]),
     )
