@@ -41,7 +41,7 @@ _COMMANDS = {
     "forget": ("forget:forget", "Erase sessions for good, with what was drawn from them."),
     "backup": ("backup:backup_", "Write the log and the settings to one file."),
     "restore": ("backup:restore", "Put a backup into the store."),
-    "doctor": ("doctor:doctor", "Check the log, the summaries and the plugins."),
+    "doctor": ("doctor:doctor", "Check the log, the tables and the plugins, and repair damage."),
     "config": ("configuring:config_", "Show and change settings."),
     "demo": ("demo:demo", "See it work on sample sessions, in a scratch store."),
 }
