@@ -1,5 +1,6 @@
 """Dask's workers, which may be on other machines."""
 
+import os
 import pickle
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -7,7 +8,6 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib import resources
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from evolve.errors import EvolveError, InvalidInput
@@ -43,11 +43,13 @@ def workers_at(address: str | None, home: Path | None = None) -> Iterator[Worker
         except (OSError, ValueError) as error:
             raise EvolveError(f"no Dask scheduler answers at {address}: {error}") from None
         # Another machine may have a store of its own at the same path, but not this folder in it.
-        proof = stack.enter_context(TemporaryDirectory(dir=private_dir(home / "locks"))) if home else None
+        proof = home and home / "locks" / f"cluster-{os.urandom(8).hex()}"
+        if proof:
+            stack.callback(private_dir(proof).rmdir)
         yield _Cluster(client, address, _guarded(version(), proof))
 
 
-def _guarded(expected: str, proof: str | None) -> Callable[[bytes], Any]:
+def _guarded(expected: str, proof: Path | None) -> Callable[[bytes], Any]:
     """What a worker runs: a job's results, or why it is unfit.
 
     It is sent as code and its job as bytes, so it also runs where evolve is missing or different.
@@ -61,8 +63,8 @@ def _guarded(expected: str, proof: str | None) -> Callable[[bytes], Any]:
                 return "has another version of evolve"
         except ImportError:
             return "has no evolve, or another version of it"
-        if proof and not Path(proof).is_dir():
-            return f"does not see this store at {Path(proof).parent.parent}, which must be on a shared disk"
+        if proof and not proof.is_dir():
+            return f"does not see this store at {proof.parent.parent}, which must be on a shared disk"
         if not request:
             return []
         work, job = pickle.loads(request)

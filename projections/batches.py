@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -26,20 +27,28 @@ _ARROW = {
     "VARCHAR": pa.large_string(),
     "VARCHAR[]": pa.list_(pa.string()),
 }
-_JOB_BYTES = 8 * 2**20
+_JOB_BYTES = 4 * 2**20
 _EVENT_BYTES = 1000
 """A guess, for sealed events."""
 
 
 class Job(Struct):
-    log: Log | Path
+    log: Log
     settings: Settings
     sessions: list[tuple[str, str | None, bytes | None]]
     """Each with its stamp, which is None if it is gone from the log, and its checkpoint."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker opens the log for itself."""
-        return Job, (self.log.home if isinstance(self.log, Log) else self.log, self.settings, self.sessions)
+        return _received, (self.log.home, self.settings, self.sessions)
+
+
+def _received(home: Path, *rest: Any) -> Job:
+    return Job(_log_at(home), *rest)
+
+
+_log_at = lru_cache(maxsize=1)(Log)
+"""So that a worker reads the segments' indexes once, and not for every job."""
 
 
 class Batch(Struct):
@@ -81,7 +90,6 @@ def jobs(
 
 
 def fold(job: Job) -> Iterator[Batch]:
-    log = job.log if isinstance(job.log, Log) else Log(job.log)
     batch = Batch()
     rows: Rows = defaultdict(list)
     for session, stamp, saved in job.sessions:
@@ -89,7 +97,7 @@ def fold(job: Job) -> Iterator[Batch]:
             batch.replaced[session] = 0, 0
             continue
         try:
-            for update in checkpoints.updates(log, session, stamp, saved, job.settings):
+            for update in checkpoints.updates(job.log, session, stamp, saved, job.settings):
                 batch.replaced |= {session: update.replaces} if update.replaces else {}
                 batch.events += update.events
                 for table, new in update.rows.items():

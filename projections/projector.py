@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -21,6 +22,9 @@ from evolve.settings import Settings
 if TYPE_CHECKING:
     from evolve.projections.batches import Batch
     from evolve.workers import Workers
+
+_SEEN = WeakKeyDictionary[Log, int]()
+"""How each log stood when this process last looked. If it has grown, no reader is opened to find that out."""
 
 
 class Progress(msgspec.Struct):
@@ -50,7 +54,8 @@ class Projector:
         """Without `workers`, local processes help if there is much to do."""
         with locked(self._lock, patience), explaining():
             progress, connection = self._caught_up(rebuild, workers)
-            connection.close()
+            if connection:
+                connection.close()
         return progress
 
     @contextmanager
@@ -58,22 +63,26 @@ class Projector:
         """A read-only connection to tables that hold everything appended so far."""
         with locked(self._lock, timeout=600), explaining():
             progress, connection = self._caught_up(rebuild=False)
-            with connection:
+            with connection or connect(self.database.files()[-1], read_only=True) as connection:
                 for problem in progress.damaged:
                     self.warn(problem)
                 yield connection
 
-    def _caught_up(self, rebuild: bool, workers: "Workers | None" = None) -> tuple[Progress, Connection]:
+    def _caught_up(
+        self, rebuild: bool, workers: "Workers | None" = None
+    ) -> tuple[Progress, Connection | None]:
+        """With the read-only connection that found nothing to do, if one did."""
         stamps = self.log.sessions()
         progress = Progress(damaged=[f"{path} is damaged in every line" for path in self.log.unreadable])
-        connection = None if rebuild else self.database.reader()
+        now = hash(tuple(stamps.items()))
+        grown, _SEEN[self.log] = _SEEN.get(self.log, now) != now, now
+        connection = None if rebuild or grown else self.database.reader()
         if connection and (_changed(connection, stamps) or self._must_merge(connection)):
             connection.close()
             connection = None
         if not connection:
             with self.database.writer(fresh=rebuild) as writer:
                 self._write(writer, stamps, progress, workers)
-            connection = connect(self.database.files()[-1], read_only=True)
         self.database.tidy()
         return progress, connection
 
@@ -109,5 +118,5 @@ class Projector:
 def _changed(connection: Connection, stamps: dict[str, str]) -> list[str]:
     """The sessions that are new, have grown, or are gone from the log."""
     rows = connection.execute("select session_id, stamp, sealed_stamp from internal.checkpoints").fetchall()
-    known = {session: both for session, *both in rows}
-    return sorted(s for s in stamps.keys() | known.keys() if stamps.get(s) not in known.get(s, ()))
+    current = {session for session, stamp, sealed in rows if stamps.get(session) in (stamp, sealed)}
+    return sorted({*stamps, *(row[0] for row in rows)} - current)

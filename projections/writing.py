@@ -17,7 +17,7 @@ _PER_SESSION = {
     for name, table in (TABLES | INTERNAL).items()
     if "session_id" in table.columns and name not in (*VIEWS, "experience_evidence")
 }
-_COMMIT_BYTES = 128 * 2**20
+_COMMIT_BYTES = 64 * 2**20
 """The most work that a crash undoes, unless it is all one session."""
 
 
@@ -63,23 +63,25 @@ def store(connection: Connection, batches: Iterable[Batch], known: Collection[st
 
 
 def _apply(connection: Connection, batch: Batch, known: Collection[str], commit: bool) -> None:
-    if replaced := [(session, *since) for session, since in batch.replaced.items() if session in known]:
-        _delete(connection, replaced)
+    replaced = [(session, *since) for session, since in batch.replaced.items() if session in known]
+    old = _delete(connection, replaced) if replaced else set()
     # A reworded summary replaces a row that may be settled.
     if known and "summaries" in batch.tables:
         connection.register("reworded", batch.tables["summaries"].select(["summary_id", "session_id"]))
         for table in ("summaries", "summary_sources"):
             connection.execute(f"delete from {table} where (summary_id, session_id) in (from reworded)")
-    if "internal.lessons" in batch.tables:
-        projects = set(batch.tables["internal.lessons"]["project"].to_pylist())
-        insert(connection, "internal.stale_projects", [(project,) for project in projects])
+    # Merging a project is slow, and most turns only derive the same lessons again.
+    learned = batch.tables["internal.lessons"].to_pydict() if "internal.lessons" in batch.tables else {}
+    projects = {project for _, _, project, _ in old ^ set(zip(*learned.values(), strict=True))}
+    insert(connection, "internal.stale_projects", [(project,) for project in projects])
     for table, rows in batch.tables.items():
         _insert(connection, table, rows)
     if commit:
         connection.commit().begin()
 
 
-def _delete(connection: Connection, replaced: Sequence[tuple[str, int, int]]) -> None:
+def _delete(connection: Connection, replaced: Sequence[tuple[str, int, int]]) -> set[tuple[Any, ...]]:
+    """Returns the lessons that went."""
     columns = list(zip(*replaced, strict=True))
     connection.register("changed", pa.table(columns, names=["id", "settled", "settled_offset"]))
     for table, names in _PER_SESSION.items():
@@ -92,8 +94,7 @@ def _delete(connection: Connection, replaced: Sequence[tuple[str, int, int]]) ->
         else:
             outdated = "session_id = id"
         if table == "internal.lessons":
-            connection.execute(
-                "insert into internal.stale_projects "
-                f"select distinct project from {table} join changed on {outdated}"
-            )
+            query = f"select old.* from {table} old join changed on {outdated}"
+            lessons = set(connection.execute(query).fetchall())
         connection.execute(f"delete from {table} using changed where {outdated}")
+    return lessons
