@@ -81,7 +81,8 @@ class OpenClaw:
             "plugins": {
                 "allow": ["evolve"],
                 "slots": {"memory": "none"},
-                "entries": {"evolve": {"config": settings}},
+                # On a busy machine, the engine may take longer than the default to start.
+                "entries": {"evolve": {"config": {"timeoutMs": 60_000} | settings}},
             },
         }
 
