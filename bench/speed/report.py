@@ -38,6 +38,20 @@ _MEASURES: dict[str, tuple[str, Unit, float | None]] = {
     "rebuild_memory": ("Peak memory of that", "MB", 1000),
     "catch_up_large": ("Catch up after a turn in that store", "ms", 300),
 }
+_PEER = {
+    "append": "0.85 ms",
+    "assemble": "1.3 s",
+    "import": "34 s",
+    "import_memory": "892 MB",
+    "disk": "4.4x",
+    "disk_searched": "4.8x",
+    "regex_rare": "749 ms, no hit",
+    "regex_common": "578 ms",
+    "ranked_rare": "0.8 ms",
+    "ranked_common": "49 ms",
+    "ranked_chinese": "1.5 s",
+}
+"""For comparison only: lossless-claw 0.15.3 at 100,000 messages, as docs/speed.md describes."""
 _REFERENCE = 1100 / 106
 """Milliseconds that `json.loads` takes for a megabyte on the machine for which the targets were set."""
 
@@ -101,13 +115,15 @@ def report_of(found: Mapping[int | None, Sequence[Found]], machine: str) -> Spee
 def markdown(report: SpeedReport) -> Iterator[str]:
     """It reads in a terminal, and goes into the manual as it is."""
     heads = ["Wall time (CPU time)", *(f"{size:,} messages" for size in report.messages), "Target", "Scaled"]
-    rows = [heads, *(_row(measure, report) for measure in report.measures)]
+    rows = [[*heads, "lossless-claw"]]
+    rows += [[*_row(measure, report), _PEER.get(measure.name, "")] for measure in report.measures]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     for title, *cells in rows:
         yield f"| {' | '.join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])} |"
     passed = f"{sum(check.passed for check in report.checks)} of {len(report.checks)}"
     yield f"\n{report.machine}. The scale is {report.scale:.2f}. {passed} checks passed."
+    yield "lossless-claw's figures are of 0.15.3 at 100,000 messages, and are not measured by this command."
 
 
 def _row(measure: Measure, report: SpeedReport) -> list[str]:

@@ -16,8 +16,6 @@ from evolve.bench.speed.report import SpeedReport, report_of
 
 _HOOKED_MESSAGES = 5000
 _STARTS = 15
-_REHEARSAL = 50
-"""Messages of a run that is not counted. It leaves compiled bytecode, as an installation has."""
 
 
 def run_speed(sizes: Sequence[int], *, rebuild_sessions: int = 0, tell: Callable[[str], None]) -> SpeedReport:
@@ -28,7 +26,7 @@ def run_speed(sizes: Sequence[int], *, rebuild_sessions: int = 0, tell: Callable
             return Store(Path(tempfile.mkdtemp(dir=scratch), "store"), Path(scratch, "bytecode"))
 
         tell("Warming up")
-        list(_imported(store(), _REHEARSAL))
+        _rehearse(store())
         for size in sorted(set(sizes)):
             tell(f"Measuring {size:,} messages")
             found[size] = [*_imported(store(), size), *_live(store(), size)]
@@ -39,6 +37,11 @@ def run_speed(sizes: Sequence[int], *, rebuild_sessions: int = 0, tell: Callable
             found[None] += _rebuild(store(), rebuild_sessions)
     machine = f"{platform.system()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     return report_of(found, machine)
+
+
+def _rehearse(store: Store) -> None:
+    """A run that is not counted. It leaves compiled bytecode, as an installation has."""
+    list(_imported(store, 50))
 
 
 def _live(store: Store, size: int) -> Iterator[Found]:

@@ -12,6 +12,7 @@ from evolve.bench.speed.report import markdown, report_of
 
 def test_a_small_run_measures_everything_and_leaves_the_store_alone(cli, home, monkeypatch):
     monkeypatch.setattr(running, "_STARTS", 2)
+    monkeypatch.setattr(running, "_rehearse", lambda _: None)
     report = cli.json("bench", "speed", "--messages", 60)
     measures = {measure["name"]: measure for measure in report["measures"]}
     assert {"append", "assemble", "reopen", "import", "disk", "ranked_chinese", "help", "hook"} < set(
@@ -23,8 +24,9 @@ def test_a_small_run_measures_everything_and_leaves_the_store_alone(cli, home, m
     assert not home.exists()
 
 
-def test_a_small_rebuild(tmp_path):
-    found = list(running._rebuild(Store(tmp_path / "store", tmp_path / "bytecode"), 3))
+def test_a_small_rebuild(tmp_path, tmp_path_factory):
+    store = Store(tmp_path / "store", tmp_path_factory.getbasetemp() / "bytecode")
+    found = list(running._rebuild(store, 3))
     assert {name for part in found for name in part.figures} == {
         "rebuild",
         "rebuild_memory",
@@ -63,5 +65,5 @@ def test_a_target_is_judged_at_the_largest_size_as_stated_and_scaled():
     }
     assert verdicts == {"assemble": (False, True), "assemble_growth": (False, False)}
     (row,) = [line for line in markdown(report) if "Assemble a turn" in line]
-    cells = [cell.strip() for cell in row.split("|")[2:-1]]
+    cells = [cell.strip() for cell in row.split("|")[2:-2]]
     assert cells == ["2 ms (1)", "7 ms (1)", "5 ms, missed", "10 ms, met"]
