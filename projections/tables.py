@@ -205,6 +205,7 @@ TEXT_MARK = b"\x01"
 """JSON cannot hold this byte, so it can stand for a message's text in that message's event."""
 
 # The same text would otherwise fill the disk twice. Two halves, so that a query on other kinds joins nothing.
+# The last filter drops no row, but has DuckDB keep the events in memory for the join, and not the texts.
 VIEWS = {
     "events": """
         select session_id, log_offset, kind, event_id, created_at, data::json as data, blob
@@ -212,7 +213,8 @@ VIEWS = {
         union all
         select e.session_id, log_offset, 'message', event_id, e.created_at,
             replace(data, chr(1), to_json(text))::json, null
-        from main.messages m join internal.events e on m.session_id = e.session_id and seq = text_seq"""
+        from main.messages m join internal.events e on m.session_id = e.session_id and seq = text_seq
+        where kind = 'message'"""
 }
 
 INTERNAL = {
