@@ -115,7 +115,7 @@ def _misses(report: ReplayReport) -> None:
         print_table(rows, width=48)
 
 
-def _column(arm: LiveArm) -> dict[str, str]:
+def column_of(arm: LiveArm) -> dict[str, str]:
     return {
         "status": arm.status,
         "input tokens": f"{arm.input_tokens:,}",
@@ -135,7 +135,7 @@ def _live(report: LiveReport, brief: bool) -> None:
         f"\nScenario {report.scenario}, model {report.model}, reducer {report.reducer}, "
         f"budget {report.budget:,}, trials {len(report.trials)}.\n"
     )
-    off, on = _column(report.arms["off"]), _column(report.arms["on"])
+    off, on = column_of(report.arms["off"]), column_of(report.arms["on"])
     print_table([{"": name, "off": off[name], "on": on[name]} for name in off])
     if report.complete:
         say(f"\nSimilarity of the answers: {', '.join(percent(t.similarity) for t in report.trials)}.")

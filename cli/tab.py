@@ -12,7 +12,7 @@ from evolve.bench.live.running import run_live
 from evolve.bench.report import LiveReport
 from evolve.bench.watch import Cancelled, Watch
 from evolve.chat import Chat
-from evolve.cli.reports import _column
+from evolve.cli.reports import column_of
 from evolve.errors import EvolveError
 from evolve.hosts import protocol as p
 from evolve.hosts.lent import PRUNER, Lent
@@ -84,6 +84,6 @@ def _title(report: LiveReport) -> str:
 
 
 def _shown(report: LiveReport) -> p.ShownRun:
-    off, on = _column(report.arms["off"]), _column(report.arms["on"])
+    off, on = column_of(report.arms["off"]), column_of(report.arms["on"])
     measures = [(name, off[name], on[name]) for name in off]
     return p.ShownRun(report.id, _title(report), report.verdict, report.warnings, measures, chart(report))
