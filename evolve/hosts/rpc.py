@@ -142,6 +142,8 @@ class Peer:
 
     def _write(self, **message: object) -> None:
         line = msgspec.json.encode({"jsonrpc": "2.0", **message}) + b"\n"
+        # JSON allows these in a string, and Node's readline ends a line at them.
+        line = line.replace("\u2028".encode(), rb"\u2028").replace("\u2029".encode(), rb"\u2029")
         with self._writing, suppress(OSError):  # the input ends too, and what was recorded is then closed
             self._output.write(line)
             self._output.flush()
