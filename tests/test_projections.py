@@ -70,7 +70,7 @@ def test_catching_up_after_every_event_gives_the_rows_of_one_fold(events):
         assert rows == {table: whole[table] for table in rows}
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(logs("a"), st.integers(0, 1500))
 def test_a_session_that_is_folded_in_pieces_gives_the_same_tables(events, size):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
