@@ -63,7 +63,7 @@ class _Event(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="k
     at: Int64 | None = None
     """Milliseconds since the epoch, when known."""
     behind: str | None = None
-    """The message or boundary that it stood behind in another store, if a merge brought it in late."""
+    """The message or boundary that it stood behind elsewhere, if an import or a merge brought it in late."""
 
 
 class SessionStarted(_Event, frozen=True, kw_only=True, tag="session"):

@@ -65,13 +65,18 @@ def _summarising(
         yield from events
         return
     sources = {ids.message_id(read_as, old): ids.message_id(session, new) for old, new in names.items()}
+    covered = {source for event in events if isinstance(event, Summary) for source in event.sources}
+    # At the end of the session, they would be abandoned with its latest message if that were taken back.
+    last = next(
+        (new for old, new in reversed([*names.items()]) if ids.message_id(read_as, old) in covered), None
+    )
     for event in events:
         if isinstance(event, Summary):
             if kept := tuple(sources[source] for source in event.sources if source in sources):
                 sources[event.summary_id] = event.summary_id
-                yield structs.replace(event, sources=kept)
+                yield structs.replace(event, sources=kept, behind=last)
         elif isinstance(event, Cut):
             if kept := tuple(summary for summary in event.summaries if summary in sources):
-                yield structs.replace(event, summaries=kept)
+                yield structs.replace(event, summaries=kept, behind=last)
         else:
             yield event
