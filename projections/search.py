@@ -48,7 +48,8 @@ def _regex(connection: Connection, query: Query, scope: Scope) -> Hits:
         import pyarrow as pa
 
         documents, values = "kept", {}
-        connection.register(documents, pa.table(kept))  # which copies no text
+        # This copies no text, and DuckDB shares out the batches among its threads.
+        connection.register(documents, pa.Table.from_batches(pa.table(kept).to_batches(8192)))
     # Originals come before the summaries that quote them.
     rows = connection.execute(
         f"""select id, session_id, origin, created_at, min(part), min(place), count(*) over ()
