@@ -9,6 +9,7 @@ from evolve.bench.measures import Meter
 from evolve.bench.policies import Policy
 from evolve.bench.recording import Need, Recording, user_words
 from evolve.bench.report import Kind
+from evolve.events import Boundary
 from evolve.settings import Prices
 
 
@@ -52,6 +53,8 @@ def replay(
             unsaid.update(lost)
         if text := user_words(event):
             said[text] += 1
+        elif isinstance(event, Boundary) and event.reason in ("new", "reset"):
+            said.clear()  # the user asked for that, with or without compression
         policy.add(event)
     tally.misses.update({Need("user_words", text): times for text, times in unsaid.items()})
     tally.compactions, tally.reductions = policy.made["Cut"], policy.made["Reduction"]

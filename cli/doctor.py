@@ -15,8 +15,8 @@ from evolve.projections.projector import Projector
 from evolve.repair import Repaired
 
 _WAY_OUT = (
-    "Other sessions are not affected. `evolve doctor --repair` keeps every intact event, sets the damaged "
-    "files aside and rebuilds the tables. If a backup has a damaged file, put that back first."
+    "Sessions in other files are not affected. `evolve doctor --repair` keeps every intact event, sets the "
+    "damaged files aside and rebuilds the tables. If a backup has a damaged file, put that back first."
 )
 _NO_MODEL = "new summaries need the settings summary_model and endpoint.url"
 _STATES = {
@@ -64,7 +64,8 @@ def doctor(repair: bool, as_json: bool) -> None:
         for problem in found.damage:
             say(f"Damaged: {problem}")
         intact = f"All {found.events:,} events and {found.summaries:,} summaries are intact."
-        say(_WAY_OUT if found.damage else intact)
+        empty = f"Nothing is stored in {projector.log.home}."
+        say(_WAY_OUT if found.damage else intact if found.events else empty)
         if redone.narrated:
             say(f"{redone.narrated:,} summaries got their narrative.")
         if fell_back:
@@ -80,6 +81,11 @@ def doctor(repair: bool, as_json: bool) -> None:
 def _examined(projector: Projector) -> Diagnosis:
     """Only a sound log can say what the tables should hold."""
     found = examine(projector.log)
+    for session, count in checking.shortened(projector).items():
+        path = projector.log.stream(session).path
+        found.damage.append(
+            f"{path} has lost the last {count:,} events of {session}, which the tables still have"
+        )
     if not found.damage and (difference := checking.difference(projector)):
         found.damage.append(difference)
     return found

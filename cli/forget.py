@@ -21,7 +21,7 @@ _LISTED = 20
 
 @click.command()
 @click.argument("names", metavar="[SESSION]...", nargs=-1)
-@time_option("--older-than", "Every session whose last message is from before then.")
+@time_option("--older-than", "Every session whose last message is from before then.", minutes=False)
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Show what would be erased, and change nothing.")
 @common
@@ -47,6 +47,8 @@ def forget(
                 raise
             warn(f"Passed over: {error}.")
     sessions = families.with_dependants(chosen)
+    if older_than and not as_json:
+        warn(f"Sessions whose last message is from before {older_than.astimezone():%Y-%m-%d %H:%M}:")
 
     if not (sessions or unfinished):
         outcome = Outcome()

@@ -55,11 +55,16 @@ def _moment(text: str) -> datetime:
         raise ValueError(f"{text!r} is neither a date such as 2026-03-01 nor an age such as 7d") from None
 
 
-def time_option(name: str, help: str) -> Callable[[Command], Command]:
+def _moment_not_in_minutes(text: str) -> datetime:
+    if re.fullmatch(r"\d+m", text):
+        raise ValueError(f"{text!r} could be minutes or months: give hours or days, such as 6h or 180d")
+    return _moment(text)
+
+
+def time_option(name: str, help: str, *, minutes: bool = True) -> Callable[[Command], Command]:
     """Gives an aware datetime. A date or time without a zone is local."""
-    return click.option(
-        name, type=_moment, metavar="WHEN", help=f"{help} A date, or an age such as 12h or 7d."
-    )
+    parse = _moment if minutes else _moment_not_in_minutes
+    return click.option(name, type=parse, metavar="WHEN", help=f"{help} A date, or an age such as 12h or 7d.")
 
 
 budget_option = click.option("--budget", type=int, metavar="N", help="Tokens that a context may hold.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -31,9 +32,8 @@ def settings(**flags: Any) -> Settings:
 def projector() -> "Projector":
     from evolve.projections.projector import Projector
 
-    return Projector(
-        Log(home()), settings(), lambda problem: warn(f"Warning: {problem}. Run `evolve doctor`.")
-    )
+    once = cache(lambda problem: warn(f"Warning: {problem}. Run `evolve doctor`."))
+    return Projector(Log(home()), settings(), once)
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def workers_at(address: str | None, home: Path | None = None) -> Iterator[Worker
     try:
         from distributed import Client
     except ImportError:
-        raise EvolveError("a cluster needs Dask: pip install 'evolve-memory[cluster]'") from None
+        raise EvolveError("a cluster needs Dask: in evolve's clone, pip install '.[cluster]'") from None
     with ExitStack() as stack:
         try:
             client = stack.enter_context(Client(address, timeout=_PATIENCE, set_as_default=False))

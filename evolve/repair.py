@@ -39,10 +39,11 @@ class Repaired(msgspec.Struct):
             keep_copy(path, self.set_aside / path.relative_to(home))
 
 
-def repair(home: Path, spares: Spares = lambda _: []) -> Repaired:
+def repair(home: Path, spares: Spares = lambda _: [], shortened: Iterable[str] = ()) -> Repaired:
+    """The `shortened` sessions read well, but have lost an end that `spares` has."""
     log, report = Log(home), Repaired()
     with locked(home / "locks" / "seal", timeout=600):
-        _Repair(log, spares, report).run()
+        _Repair(log, spares, report).run(shortened)
     for session in log.sessions():
         while sources := tuple(dead_ends(session, log.read(session))):
             log.append(session, [Loss(id=f"lost-{digest(*sources)}", sources=sources)])
@@ -59,7 +60,8 @@ class _Repair:
         self._salvaged: dict[str, list[Record]] = defaultdict(list)
         self._bad_blobs: set[str] = set()
 
-    def run(self) -> None:
+    def run(self, shortened: Iterable[str]) -> None:
+        self._broken.update(shortened)
         log, segments = self._log, self._log.segments
         sessions, nameless = log.sessions(), [path for path in log.unreadable if path.suffix == ".jsonl"]
         for session in sessions:

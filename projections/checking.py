@@ -9,16 +9,37 @@ from pathlib import Path
 import duckdb
 
 from evolve import repair
-from evolve.errors import EvolveError
+from evolve.errors import DamagedLog, EvolveError
 from evolve.files import keep_copy, locked, private_dir
+from evolve.forgetting import job
+from evolve.forgetting.choosing import Families
 from evolve.log.log import Log
 from evolve.log.records import Record
 from evolve.projections.database import TablesFailed
-from evolve.projections.projector import Projector
+from evolve.projections.projector import Projector, changed_sessions, event_counts
 from evolve.projections.sql import content_digest
 
 _PATIENCE = 600
 _SCRATCH = "checking"
+
+
+def shortened(projector: Projector) -> dict[str, int]:
+    """By session, how many events that the tables have are gone from the end of its log.
+
+    A file that was cut at a line's end, or deleted, fails no checksum.
+    """
+    log, counts = projector.log, dict[str, int]()
+    with locked(log.home / "locks" / "projections", _PATIENCE), suppress(duckdb.Error):
+        if connection := projector.database.reader():
+            with connection:
+                counts = event_counts(connection, changed_sessions(connection, log.sessions()))
+    found = {}
+    for session, count in counts.items():
+        with suppress(DamagedLog):  # which says more
+            missing = count - sum(1 for _ in log.stream(session).scan())
+            if missing > 0 and not log.tombstones.cover(session):
+                found[session] = missing
+    return found
 
 
 def difference(projector: Projector) -> str | None:
@@ -70,7 +91,11 @@ def _frozen(projector: Projector) -> Iterator[Path]:
 def repair_store(projector: Projector) -> repair.Repaired:
     """Repair the log, with the tables' help, and then make again all that was derived from it."""
     home, folder = projector.log.home, projector.database.folder
-    report = repair.repair(home, partial(_spares, projector))
+    report = repair.repair(home, partial(_spares, projector), shortened(projector))
+    log = projector.log
+    if report.sessions and log.tombstones.names() and not any(log.tombstones.damage()):
+        # While they were damaged, they could not be searched for quotations of what was forgotten.
+        job.forget(log, Families(log), [], job.Job(marks=log.tombstones.marks(log.tombstones.files("marks"))))
     with locked(home / "locks" / "projections", _PATIENCE):
         for path in projector.database.files()[-1:]:
             report.keep(home, path)

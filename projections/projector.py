@@ -77,7 +77,7 @@ class Projector:
         now = hash(tuple(stamps.items()))
         grown, _SEEN[self.log] = _SEEN.get(self.log, now) != now, now
         connection = None if rebuild or grown else self.database.reader()
-        if connection and (_changed(connection, stamps) or self._must_merge(connection)):
+        if connection and (changed_sessions(connection, stamps) or self._must_merge(connection)):
             connection.close()
             connection = None
         if not connection:
@@ -97,7 +97,7 @@ class Projector:
         from evolve.projections import batches, experiences, writing
         from evolve.workers import Local
 
-        changed = _changed(connection, stamps)
+        changed = changed_sessions(connection, stamps)
         query = "select session_id, state from internal.checkpoints where session_id in (select unnest(?))"
         saved = dict(connection.execute(query, [changed]).fetchall())
         if not connection.execute("select 1 from internal.checkpoints limit 1").fetchall():
@@ -106,17 +106,29 @@ class Projector:
             with suppress(DamagedLog):  # it is reported below
                 experiences.mark_all_stale(connection, self.log)
 
+        before = event_counts(connection, list(saved))
         jobs = batches.jobs(self.log, self.settings, changed, stamps, saved)
         with closing((workers or Local()).map(batches.fold, jobs)) as folded:
             writing.store(connection, map(progress.counted, folded), saved)
+        after = event_counts(connection, list(saved))
+        for session, count in before.items():
+            if (missing := count - after.get(session, 0)) > 0 and not self.log.tombstones.cover(session):
+                self.warn(f"{missing:,} events of {session} are gone from the log, and now from the tables")
         try:
             experiences.refresh(connection, self.log)
         except DamagedLog as error:  # without the user's decisions, the lessons stay as they are
             progress.damaged = list(dict.fromkeys([*progress.damaged, str(error)]))
 
 
-def _changed(connection: Connection, stamps: dict[str, str]) -> list[str]:
+def changed_sessions(connection: Connection, stamps: dict[str, str]) -> list[str]:
     """The sessions that are new, have grown, or are gone from the log."""
     rows = connection.execute("select session_id, stamp, sealed_stamp from internal.checkpoints").fetchall()
     current = {session for session, stamp, sealed in rows if stamps.get(session) in (stamp, sealed)}
     return sorted({*stamps, *(row[0] for row in rows)} - current)
+
+
+def event_counts(connection: Connection, sessions: list[str]) -> dict[str, int]:
+    """How far into their logs the tables have read."""
+    query = "select session_id, sealed_stamp from internal.checkpoints where session_id in (select unnest(?))"
+    rows = connection.execute(query, [sessions]).fetchall() if sessions else []
+    return {session: int(stamp.partition(":")[0]) for session, stamp in rows}

@@ -441,3 +441,22 @@ def test_a_damaged_tombstone_stops_imports_and_no_agent(cli, home, tmp_path):
     assert stone.name in cli("import", path, code=1).stderr
     task("other", user("Hello"))
     assert list(everything(home)) == ["other"]
+
+
+def test_an_age_that_could_mean_months_is_refused(cli):
+    assert "minutes or months" in cli("forget", "--older-than", "6m", "--yes", code=2).stderr
+
+
+def test_a_quotation_in_a_damaged_session_goes_once_that_is_repaired(cli, home):
+    with evolve.open() as memory:
+        with memory.session("private", project="shop") as session:
+            session.append(user(f"The code is {SECRET}."))
+        with memory.session("other", project="shop") as session:
+            session.append(user("What was it?"))
+            recall(session, "lcm_grep", "c", pattern="code is", allConversations=True)
+    path = Log(home).stream("other").path
+    path.write_bytes(path.read_bytes().replace(b"What was", b"What wAs"))
+    assert any("not searched" in line for line in forget(cli, "private")["unreached"])
+    cli("doctor", "--repair")
+    shutil.rmtree(home / "backups")
+    assert not holding(home, SECRET)

@@ -248,4 +248,4 @@ def test_a_missing_scheduler_or_extra_is_named(cli, monkeypatch):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         assert "no Dask scheduler answers" in cli("project", "--cluster", address, code=1).stderr
         monkeypatch.setitem(sys.modules, "distributed", None)
-        assert "evolve-memory[cluster]" in cli("bench", "replay", "--cluster", address, code=1).stderr
+        assert "[cluster]" in cli("bench", "replay", "--cluster", address, code=1).stderr

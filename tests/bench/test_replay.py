@@ -130,7 +130,8 @@ def test_a_summary_is_not_blamed_for_what_it_kept(cli, home):
     Log(home).append("long", [*events[:-2], reset, replace(events[-2], after="reset"), events[-1]])
     report = cli.json("bench", "replay", "--budget", 1000)
     assert report["arms"]["on"]["compactions"]
-    assert [miss["hidden_by"] for miss in report["misses"] if miss["kind"] == "user_words"] == ["boundary"]
+    assert not [miss for miss in report["misses"] if miss["kind"] == "user_words"]
+    assert report["arms"]["off"]["hidden"]["user_words"]["count"] == 0
 
 
 def test_reports_hold_no_text_or_path(cli, store, home, tmp_path):

@@ -325,3 +325,21 @@ def test_every_command_refuses_a_later_format_and_leaves_it_untouched(home, tmp_
     with pytest.raises(NewerFormat), evolve.open() as memory:
         memory.session("new").append(user("x" * 300_000))
     assert files_in(home / "log") == before
+
+
+@pytest.mark.parametrize("lines", [0, 3])
+def test_a_hot_file_that_lost_its_end_is_named_and_restored_from_the_tables(home, tmp_path, cli, lines):
+    cli("import", transcript(tmp_path, "s", [f"message {n}" for n in range(8)]))
+    cli("project")
+    before, (path,) = contents(home), (home / "log" / "hot").iterdir()
+
+    def shorten():
+        kept = path.read_bytes().splitlines(keepends=True)[:lines]
+        path.write_bytes(b"".join(kept)) if kept else path.unlink()
+
+    shorten()
+    assert f"{path} has lost the last {9 - lines} events" in cli("doctor", code=1).stdout
+    cli("doctor", "--repair")
+    assert contents(home) == before
+    shorten()
+    assert f"{9 - lines} events of" in cli("sql", "from sessions").stderr
