@@ -20,12 +20,20 @@ select rowid // {size} as block, sum(4 * tokens + 100),
     bit_xor(hash(rowid, id, seq, origin, tokens, created_at, len(event_ids)))
 from (select rowid, message_id as id, * from messages) where {test} group by block order by block
 """
+# Rewording a summary gives it another time.
+_SUMMARIES = """
+select bit_xor(hash(rowid, id, seq, tokens, model, created_at)),
+    (select path from duckdb_databases() where database_name = current_database())
+from (select rowid, summary_id as id, * from summaries) where {test}
+"""
 
 
 class _Kept(NamedTuple):
     blocks: list[tuple[Any, ...]]
     """Each one's number and rough size, and what tells whether its rows are still the same."""
     messages: "DataFrame | None"
+    summaries_mark: tuple[Any, ...] | None = None
+    summaries: "DataFrame | None" = None
 
 
 _kept: _Kept | None = None
@@ -51,10 +59,12 @@ def documents(connection: Connection, scope: Scope) -> "DataFrame | None":
         first = _first_change(before.blocks, blocks)
         same = [] if messages is None else [messages.filter(pl.col("place") < first)]
         messages = pl.concat([*same, read(scope._replace(has_summaries=False), first)], rechunk=True)
-        _kept = _Kept(blocks, messages)
-    # A summary can be reworded, so these are always read.
-    summaries = [read(scope._replace(has_messages=False))] if scope.has_summaries else []
-    return pl.concat([messages, *summaries])
+    mark = connection.execute(_SUMMARIES.format(test=scope.test), scope.values).fetchall()[0]
+    summaries = before.summaries
+    if summaries is None or mark != before.summaries_mark:
+        summaries = read(scope._replace(has_messages=False, has_summaries=True))
+    _kept = _Kept(blocks, messages, mark, summaries)
+    return pl.concat([messages, summaries]) if scope.has_summaries else messages
 
 
 def _first_change(before: list[tuple[Any, ...]], after: list[tuple[Any, ...]]) -> int:

@@ -1,9 +1,11 @@
 """A search over text that was kept in memory answers like one that reads the tables."""
 
 import pytest
+from msgspec import structs
 
 import evolve
 from evolve.bench.speed import sessions
+from evolve.events import Summary
 from evolve.log.log import Log
 from evolve.projections import unpacked
 from evolve.projections.projector import Projector
@@ -52,6 +54,13 @@ def test_kept_text_follows_the_tables(memory, home):
     for number, id in enumerate("abab", 1):
         memory.session(id).append(user("A walrus.") if number < 3 else assistant("The walrus again."))
         assert agreed(home, [Query("walrus", scope="messages"), QUERIES[2]])[0].total == number
+
+
+def test_a_reworded_summary_is_found(memory, home):
+    agreed(home, QUERIES[:1])
+    old = next(event for event in Log(home).read("a") if isinstance(event, Summary))
+    Log(home).append("a", [structs.replace(old, id="reworded", at=old.at + 1, text="A walrus.")])
+    assert [hit.id for hit in agreed(home, [Query("walrus")])[0].best] == [old.summary_id]
 
 
 def test_a_new_turn_unpacks_only_the_end(memory, home, monkeypatch):
