@@ -12,7 +12,7 @@ test: lint types
 # The real DSH and OpenClaw, against a scripted model. Needs micromamba, for Node 24 and bubblewrap,
 # and `chromium` on PATH.
 test-hosts: $(VENV)/.playwright $(HOSTS)/.dsh $(HOSTS)/.openclaw $(HOSTS)/.react
-	$(BIN)/pytest -q -n 2 --dist loadfile tests/real_hosts
+	$(BIN)/pytest -q tests/real_hosts
 
 # The page in a real browser. Needs `chromium` on PATH, and a font with Chinese in it.
 test-ui: $(VENV)/.playwright

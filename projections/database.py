@@ -26,8 +26,11 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     # The oldest file format with zstd columns, so that older clients open it too.
     "storage_compatibility_version": "v1.2.0",
 }
-_ROW_GROUP = 16_384
-"""DuckDB holds, compresses and rewrites rows by the group. Its default is over 100 MB of transcripts."""
+_LAYOUT = "row_group_size 8192, block_size 65536"
+"""Each catching up rewrites the last group of rows, which by default is over 100 MB of transcripts.
+
+Small groups need small blocks, or they waste room. At 4096 rows the file doubles.
+"""
 
 
 def connect(path: Path, *, read_only: bool) -> Connection:
@@ -38,7 +41,7 @@ def connect(path: Path, *, read_only: bool) -> Connection:
     config.update(temp_directory=f"{path}.tmp", write_buffer_row_group_count=1)
     connection, name = duckdb.connect(config=config), str(path).replace("'", "''")
     try:
-        return connection.execute(f"attach '{name}' as evolve (row_group_size {_ROW_GROUP}); use evolve")
+        return connection.execute(f"attach '{name}' as evolve ({_LAYOUT}); use evolve")
     except duckdb.Error:
         connection.close()
         raise

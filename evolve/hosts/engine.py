@@ -102,7 +102,8 @@ class Engine:
             plan = intake.plan(self._store.log, self._host, parser, parsed)
             start = structs.replace(plan.start, key=request.key or plan.start.key)
             driver = Driver(self._store, plan.session_id, start, self._settings, shrink)
-            inheritance = Inheritance(start, parsed if driver.stored else ())
+            # DSH's parser passes over what a fork inherited, and its plugin puts that back.
+            inheritance = Inheritance(start, parsed if driver.stored and self._host != "dsh" else ())
             session = HostSession(driver, earlier.session.ahead if earlier else None, inheritance)
             followed = _Followed(session, parser, Entries(), 0)
             events = plan.events if driver.stored else parsed
