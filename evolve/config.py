@@ -2,7 +2,6 @@
 
 import json
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -80,6 +79,10 @@ def _text(path: Path) -> str:
 
 def in_file(home: Path) -> dict[str, Any]:
     path = home / FILE
+    if not path.exists():  # which spares each hook an import
+        return {}
+    import tomllib
+
     try:
         stored = flatten(tomllib.loads(_text(path)))
     except ValueError as error:

@@ -5,7 +5,9 @@ can still matter. Cuts and boundaries are placed by arrival, so one that a gap f
 moved or voided may still count here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
 
 from msgspec import structs
 
@@ -19,7 +21,10 @@ from evolve.log.log import Log
 from evolve.projections.database import Connection
 from evolve.projections.milestones import Milestone
 from evolve.projections.sql import Row, fetch
+from evolve.projections.tables import TEXT_MARK
 from evolve.settings import Settings
+
+_STRETCH = 8192
 
 _PLACED = """
 select log_offset, kind, seq, task, coalesce(abandoned, false) as abandoned
@@ -111,11 +116,20 @@ def _stays(event: Event) -> bool:
 
 
 def _events(connection: Connection, log: Log, session_id: str, offsets: Sequence[int]) -> dict[int, Event]:
-    query = """
-        select log_offset, data, blob from events
-        where session_id = ? and log_offset in (select unnest(?::int[]))"""
-    rows = connection.execute(query, [session_id, offsets]).fetchall()
-    return {offset: _event(log, data, blob) for offset, data, blob in rows}
+    """As the view `events` has them. Its join would unpack the text of the whole session."""
+
+    def rows(select: str, key: str, wanted: Iterable[int]) -> Iterator[tuple[Any, ...]]:
+        # A query for each stretch, so that DuckDB skips the rows between them.
+        for _, stretch in groupby(sorted(wanted), lambda number: number // _STRETCH):
+            numbers = list(stretch)
+            query = f"{select} where session_id = ? and {key} between ? and ? and {key} in ?"
+            yield from connection.execute(query, [session_id, numbers[0], numbers[-1], numbers]).fetchall()
+
+    stored = list(rows("select log_offset, data, blob, text_seq from internal.events", "log_offset", offsets))
+    seqs = {seq for *_, seq in stored if seq is not None}
+    texts = dict(rows("select seq, to_json(text) from messages", "seq", seqs))
+    mark = TEXT_MARK.decode()
+    return {at: _event(log, data.replace(mark, texts.get(seq, "")), blob) for at, data, blob, seq in stored}
 
 
 def _event(log: Log, data: str, blob: str | None) -> Event:

@@ -3,11 +3,12 @@
 import re
 
 from evolve.context.reducers.kinds import SOURCE_FILE
+from evolve.regex import lazy
 from evolve.tokens import shorten
 
 _SCANNED = 100_000
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n|(?<=[。！？])")
-_CONCLUDES = re.compile(
+_SENTENCE_END = lazy(r"(?<=[.!?])\s+|\n|(?<=[。！？])")
+_CONCLUDES = lazy(
     r"\b(?:(?:I|we)(?:'ve| have)? (?:decided|chose|chosen|settled on|opted|agreed)"
     r"|(?:I|we)(?:'ll| will) go with|decision(?: is|:)"
     r"|(?:root cause|the (?:real|actual|underlying) (?:issue|problem|cause|bug))(?: is| was|:)"
@@ -15,7 +16,7 @@ _CONCLUDES = re.compile(
     r"|(?:我|我们)(?:决定|选择了)|根本原因",
     re.I,
 )
-_LEVELLED = re.compile(
+_LEVELLED = lazy(
     r"^[^\w\n]{0,2}(?:\d[\d:.,/TZ+ -]{3,35}[\]|]? ?)?\[?(?:ERROR|FATAL|CRITICAL|PANIC)\b.{10,}", re.M
 )
 _FEW = 3

@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
-from difflib import SequenceMatcher
 from hashlib import blake2b
 
 import msgspec
@@ -76,6 +75,8 @@ def _aligned(nodes: list[Node], others: list[Node]) -> dict[str, str]:
     """Messages with stand-in ids can be told only by what they say, and in which order."""
     if not any(node.id.startswith(STAND_IN) for node in (*nodes, *others)):
         return {}
+    from difflib import SequenceMatcher  # hooks load this module, and never get here
+
     runs = SequenceMatcher(
         None, [*map(fingerprint, nodes)], [*map(fingerprint, others)]
     ).get_matching_blocks()
