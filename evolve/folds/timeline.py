@@ -72,13 +72,13 @@ class Timeline(Struct):
 
     def awaits(self, seen: Observation) -> bool:
         """There is an observation of the same result already."""
-        return f"{seen.occurrence} {seen.call_id}" in self.observed
+        return _key(seen.call_id, seen.occurrence) in self.observed
 
     def add(self, event: Event) -> Moment:
         if isinstance(event, Message):
             return self._message(event)
         if isinstance(event, Observation):
-            self.observed[f"{event.occurrence} {event.call_id}"] = event
+            self.observed[_key(event.call_id, event.occurrence)] = event
         if isinstance(event, Boundary) and event.reason in ("new", "reset", "close"):
             self.task_ended = self.count > 0
             self.conversation += event.reason == "reset"
@@ -113,7 +113,7 @@ class Timeline(Struct):
             return None
         occurrence = self.results.get(message.call_id, 0)
         self.results[message.call_id] = occurrence + 1
-        return self.observed.pop(f"{occurrence} {message.call_id}", None)
+        return self.observed.pop(_key(message.call_id, occurrence), None)
 
     def _open(self, message: Message, seq: int) -> tuple[Call, ...]:
         if not (made := message.calls):
@@ -135,6 +135,10 @@ class Timeline(Struct):
         call = min(waiting, key=lambda call: (-call.seq, call.position)) if waiting[1:] else waiting[0]
         self.open_calls.remove(call)
         return Result(call, message.text, *outcome(message, is_read=call.action.kind == "read"))
+
+
+def _key(call_id: str, occurrence: int) -> str:
+    return f"{occurrence} {call_id}"
 
 
 def _as_observed(result: Message, seen: Observation) -> Message:

@@ -46,6 +46,9 @@ class ImportReport(Struct):
     def failed(self) -> bool:
         return any(problem.level == "error" for problem in self.problems)
 
+    def reached(self, limit: int | None) -> bool:
+        return limit is not None and self.sessions + self.grown >= limit
+
 
 def import_paths(
     log: Log,
@@ -104,7 +107,7 @@ class _Importer:
 
     @property
     def full(self) -> bool:
-        return self._limit is not None and self._report.sessions + self._report.grown >= self._limit
+        return self._report.reached(self._limit)
 
     def offer(self, transcript: Transcript, path: Path) -> None:
         if self._waiting and self._waiting[-1][1].parent != path.parent:

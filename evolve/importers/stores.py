@@ -45,9 +45,6 @@ class _Wanted(Struct):
     project: str | None
     ignore: Sequence[str]
 
-    def met_by(self, report: ImportReport) -> bool:
-        return self.limit is not None and report.sessions + report.grown >= self.limit
-
 
 def home_of(path: Path) -> Path | None:
     """The store that this is the home or the `log` folder of."""
@@ -86,7 +83,7 @@ def import_all(
                 _Merge(source, path, log, wanted, report).run(progress)
         except EvolveError as error:
             report.problems.append(Problem(path, None, str(error), "error"))
-    files = [] if wanted.met_by(report) else [path for path in paths if path not in stores]
+    files = [] if report.reached(wanted.limit) else [path for path in paths if path not in stores]
     return import_paths(log, files, progress=progress, report=report, **structs.asdict(wanted))
 
 
@@ -128,7 +125,7 @@ class _Merge:
         for session in self._log.sessions():
             self._namesakes[marks.base_name(session)].append(session)
         for done, session in enumerate(sessions, 1):
-            if self._wanted.met_by(self._report):
+            if self._report.reached(self._wanted.limit):
                 break
             try:
                 self._take(session)
