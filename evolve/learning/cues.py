@@ -4,9 +4,11 @@ Patterns are matched against `wording.asserted`: lower case, a sentence a line, 
 """
 
 import re
-from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from evolve.learning.sieve import Sieve
 
 SURE = 2
 """The weight that makes a correction."""
@@ -27,8 +29,6 @@ _WELCOME = (
 )
 _NOT_ZH = r"(?:(?<!要)不要|(?<![分区特识类级性个告])别(?![的人处名])|不许|不准|禁止)"
 
-_Search = Callable[[str], object]
-
 
 class _Cue(NamedTuple):
     name: str
@@ -36,11 +36,6 @@ class _Cue(NamedTuple):
     english: str
     """Matched from the start of a word."""
     chinese: str = ""
-
-    def searches(self, chinese: bool) -> list[_Search]:
-        """They take the text behind a newline, as `re` skips to a character far faster than it looks back."""
-        patterns = [rf"[^a-z'](?:{self.english})(?![a-z])", self.chinese if chinese else ""]
-        return [re.compile(p.replace(r"\A", r"(?<=\A\n)"), re.M).search for p in patterns if p]
 
 
 _CUES = (
@@ -253,17 +248,28 @@ _CUES = (
 )
 
 
+_PATTERNS = [
+    (cue, pattern)
+    for cue in _CUES
+    for pattern in (rf"(?:\A|[^a-z'])(?:{cue.english})(?:$|[^a-z])", cue.chinese)
+    if pattern
+]
+
+
 @cache
-def _searches(chinese: bool) -> list[tuple[str, int, _Search]]:
-    """Compiled on first use, which keeps that cost out of every process's start."""
-    return [(cue.name, cue.weight, search) for cue in _CUES for search in cue.searches(chinese)]
+def _sieve() -> "Sieve":
+    """Made on first use, which keeps that cost out of every process's start."""
+    from evolve.learning.sieve import Sieve
+
+    return Sieve(pattern for _, pattern in _PATTERNS)
 
 
 def cues_in(words: str) -> dict[str, int]:
     """The weight of each kind of cue in what a message asserts."""
-    whole, lead = f"\n{words}", "\n".join(["", *words[:_LEAD].split("\n")[:2]])
+    lead = "\n".join(words[:_LEAD].split("\n")[:2])
     found: dict[str, int] = {}
-    for name, weight, search in _searches(not words.isascii()):
-        if name not in found and search(whole if weight == SURE else lead):
-            found[name] = weight
+    for text, sure in ((words, True), (lead, False)):
+        for cue, pattern in map(_PATTERNS.__getitem__, _sieve().possible(text)):
+            if (cue.weight == SURE) == sure and cue.name not in found and re.search(pattern, text, re.M):
+                found[cue.name] = cue.weight
     return found
