@@ -13,7 +13,7 @@ from evolve.bench.recording import Recording
 from evolve.context.quoting import inert
 from evolve.events import START, SessionStarted
 from evolve.log.log import Log
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.history import StoredHistory
 from evolve.projections.projector import Projector
 from evolve.projections.search import search

@@ -15,7 +15,7 @@ from evolve.log.log import Log
 from evolve.settings import Settings
 
 if TYPE_CHECKING:
-    from evolve.projections.database import Connection
+    from evolve.projections.connections import Connection
     from evolve.projections.projector import Projector
 
 EMPTY = "Nothing is stored yet. `evolve import` reads your agents' transcripts."

@@ -55,6 +55,8 @@ class Batch(Struct):
     tables: dict[str, pa.Table] = {}
     replaced: dict[str, tuple[int, int]] = {}
     """The sessions that begin here, each with the `seq` and log offset from which its old rows go."""
+    lengths: dict[str, int] = {}
+    """The sessions that end here, each with its number of events."""
     events: int = 0
     damaged: list[str] = []
     whole: bool = True
@@ -94,7 +96,7 @@ def fold(job: Job) -> Iterator[Batch]:
     rows: Rows = defaultdict(list)
     for session, stamp, saved in job.sessions:
         if stamp is None:
-            batch.replaced[session] = 0, 0
+            batch.replaced[session], batch.lengths[session] = (0, 0), 0
             continue
         try:
             for update in checkpoints.updates(job.log, session, stamp, saved, job.settings):
@@ -102,9 +104,11 @@ def fold(job: Job) -> Iterator[Batch]:
                 batch.events += update.events
                 for table, new in update.rows.items():
                     rows[table] += new
-                if "internal.checkpoints" not in update.rows:
+                if update.length is None:
                     yield _filled(batch, rows, whole=False)
                     batch, rows = Batch(), defaultdict(list)
+                else:
+                    batch.lengths[session] = update.length
         except DamagedLog as error:
             batch.damaged.append(str(error))
     yield _filled(batch, rows, whole=True)

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from evolve.errors import InvalidInput, NotFound
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.sql import Row, fetch
 from evolve.projections.tables import TABLES
 

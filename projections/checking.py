@@ -15,8 +15,9 @@ from evolve.forgetting import job
 from evolve.forgetting.choosing import Families
 from evolve.log.log import Log
 from evolve.log.records import Record
+from evolve.projections.connections import Connection
 from evolve.projections.database import TablesFailed
-from evolve.projections.projector import Projector, changed_sessions, event_counts
+from evolve.projections.projector import Projector, changed_sessions
 from evolve.projections.sql import content_digest
 
 _PATIENCE = 600
@@ -29,14 +30,12 @@ def shortened(projector: Projector) -> dict[str, int]:
     A file that was cut at a line's end, or deleted, fails no checksum.
     """
     log, counts = projector.log, dict[str, int]()
-    with locked(log.home / "locks" / "projections", _PATIENCE), suppress(duckdb.Error):
-        if connection := projector.database.reader():
-            with connection:
-                counts = event_counts(connection, changed_sessions(connection, log.sessions()))
+    with _as_they_are(projector) as connection:
+        counts = changed_sessions(connection, log.sessions()) if connection else {}
     found = {}
     for session, count in counts.items():
         with suppress(DamagedLog):  # which says more
-            missing = count - sum(1 for _ in log.stream(session).scan())
+            missing = count and count - sum(1 for _ in log.stream(session).scan())
             if missing > 0 and not log.tombstones.cover(session):
                 found[session] = missing
     return found
@@ -108,9 +107,15 @@ def repair_store(projector: Projector) -> repair.Repaired:
 def _spares(projector: Projector, session: str) -> list[Record]:
     """A damaged session's rows stay as they were, so they may have what the log has lost."""
     query = "select log_offset, data, blob from events where session_id = ? order by log_offset"
-    with locked(projector.log.home / "locks" / "projections", _PATIENCE), suppress(duckdb.Error):
-        if connection := projector.database.reader():
-            with connection:
-                rows = connection.execute(query, [session]).fetchall()
-            return [Record(offset, 0, data.encode(), blob) for offset, data, blob in rows]
-    return []
+    rows = []
+    with _as_they_are(projector) as connection:
+        rows = connection.execute(query, [session]).fetchall() if connection else []
+    return [Record(offset, 0, data.encode(), blob) for offset, data, blob in rows]
+
+
+@contextmanager
+def _as_they_are(projector: Projector) -> Iterator[Connection | None]:
+    """The tables without catching up. An error in them ends the block."""
+    lock = projector.log.home / "locks" / "projections"
+    with locked(lock, _PATIENCE), suppress(duckdb.Error), projector.database.reader() as connection:
+        yield connection

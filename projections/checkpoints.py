@@ -39,6 +39,8 @@ class Update(msgspec.Struct):
     """How many of them the tables did not have."""
     replaces: tuple[int, int] | None = None
     """The `seq` and the log offset from which the stored rows are out of date, if there are any."""
+    length: int | None = None
+    """The session's number of events, in its last update."""
 
 
 def updates(log: Log, session: str, stamp: str, saved: bytes | None, settings: Settings) -> Iterator[Update]:
@@ -88,7 +90,7 @@ def _fold(
         taken.append((event, record))
         size += 2**20 if record.blob else len(record.data)
 
-    update.rows = _with_events(session, fold.finish(), taken)
+    update.rows, update.length = _with_events(session, fold.finish(), taken), stream.cursor.offset
     update.rows["internal.checkpoints"] = [
         (session, stamp, f"{stream.cursor.offset}:{stream.cursor.crc}", checkpoint)
     ]

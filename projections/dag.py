@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 
 _NODES = """
 select summary_id, any_value(s.depth), any_value(s.tokens),

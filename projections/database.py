@@ -6,45 +6,20 @@ leaves it to them and carries on in a copy with the next number. The caller hold
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
 from evolve.errors import EvolveError
 from evolve.files import private_dir, replacing
+from evolve.projections.connections import Connection, attached, is_held
 from evolve.projections.tables import create_statements
-
-Connection = duckdb.DuckDBPyConnection
 
 LINK = "evolve.duckdb"
 
-_CONFIG: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    # The oldest file format with zstd columns, so that older clients open it too.
-    "storage_compatibility_version": "v1.2.0",
-}
-_LAYOUT = "row_group_size 8192, block_size 65536"
-"""Each catching up rewrites the last group of rows, which by default is over 100 MB of transcripts.
-
-Small groups need small blocks, or they waste room. At 4096 rows the file doubles.
-"""
-
-
-def connect(path: Path, *, read_only: bool) -> Connection:
-    if read_only:
-        return duckdb.connect(path, read_only=True, config=_CONFIG)
-    # Only a file that is attached can be given a size of row group.
-    config = _CONFIG.copy()
-    config.update(temp_directory=f"{path}.tmp", write_buffer_row_group_count=1)
-    connection, name = duckdb.connect(config=config), str(path).replace("'", "''")
-    try:
-        return connection.execute(f"attach '{name}' as evolve ({_LAYOUT}); use evolve")
-    except duckdb.Error:
-        connection.close()
-        raise
+_MERGE_EVERY = 32
+"""Each write adds a small group of rows. Merging it into the last one takes longer than all the rest."""
 
 
 class TablesFailed(EvolveError):
@@ -61,12 +36,6 @@ def explaining() -> Iterator[None]:
         ) from None
 
 
-def _is_held(error: duckdb.Error) -> bool:
-    """By another process, or by the program that imported evolve."""
-    signs = ("conflicting lock", "could not set lock", "used by another process", "different configuration")
-    return any(sign in str(error).lower() for sign in (*signs, "handle conflict", "already open"))
-
-
 class Database:
     def __init__(self, home: Path, version: str) -> None:
         self.home, self.version = home, version
@@ -76,41 +45,29 @@ class Database:
         """Oldest first."""
         return sorted(self.folder.glob("tables-" + "[0-9]" * 8 + ".duckdb"))
 
-    def reader(self) -> Connection | None:
+    @contextmanager
+    def reader(self) -> Iterator[Connection | None]:
         """The newest file, unless it is missing, outdated, damaged or held for writing."""
-        with suppress(duckdb.Error):
-            return self._current(self.files()[-1], read_only=True) if self.files() else None
-        return None
+        with ExitStack() as stack:
+            connection, files = None, self.files()
+            with suppress(duckdb.Error):
+                connection = self._current(stack, files[-1], read_only=True) if files else None
+            yield connection
 
-    def writer(self, *, fresh: bool = False) -> Connection:
+    @contextmanager
+    def writer(self, *, fresh: bool = False) -> Iterator[Connection]:
         """The newest file, or the next one, or an empty one."""
-        if self.files() and not fresh:
-            newest = self.files()[-1]
-            with suppress(duckdb.Error):  # a file that cannot be opened is as good as none
-                try:
-                    connection = self._current(newest, read_only=False)
-                except duckdb.Error as error:
-                    if not _is_held(error):
-                        raise
-                    connection = self._current(self._copy(newest), read_only=False)
-                if connection:
-                    return connection
-        path = self._next()
-        connection = connect(path, read_only=False)
-        path.chmod(0o600)
-        connection.execute(";".join(["begin", *create_statements()]))
-        connection.execute("insert into internal.version values (?)", [self.version]).commit()
-        return connection
+        with ExitStack() as stack:
+            connection = (None if fresh else self._newest(stack)) or self._empty(stack)
+            connection.execute(
+                "update internal.version set writes = writes + 1, mark = uuid() returning writes"
+            )
+            merges = connection.fetchall()[0][0] % _MERGE_EVERY == 0
+            yield connection.execute("reset max_vacuum_tasks" if merges else "set max_vacuum_tasks = 0")
 
     def held(self) -> list[Path]:
         """The files that another program has open."""
-        found = []
-        for path in self.files():
-            try:
-                connect(path, read_only=False).close()
-            except duckdb.Error as error:
-                found += [path] if _is_held(error) else []
-        return found
+        return list(filter(_is_held, self.files()))
 
     def tidy(self) -> None:
         """Point the link at the newest file, and delete the older ones that nobody holds."""
@@ -121,20 +78,33 @@ class Database:
                 scratch.unlink()
                 scratch.symlink_to(target)
         for path in older:
-            try:
-                connect(path, read_only=False).close()
-            except duckdb.Error as error:
-                if _is_held(error):
-                    continue
-            path.unlink()
-            path.with_suffix(".duckdb.wal").unlink(missing_ok=True)
+            if not _is_held(path):
+                path.unlink()
+                path.with_suffix(".duckdb.wal").unlink(missing_ok=True)
 
-    def _current(self, path: Path, *, read_only: bool) -> Connection | None:
-        connection = connect(path, read_only=read_only)
+    def _newest(self, stack: ExitStack) -> Connection | None:
+        with suppress(duckdb.Error):  # a file that cannot be opened is as good as none
+            for path in self.files()[-1:]:
+                try:
+                    return self._current(stack, path, read_only=False)
+                except duckdb.Error as error:
+                    if is_held(error):
+                        return self._current(stack, self._copy(path), read_only=False)
+        return None
+
+    def _empty(self, stack: ExitStack) -> Connection:
+        path = self._next()
+        connection = stack.enter_context(attached(path, read_only=False))
+        path.chmod(0o600)
+        connection.execute(";".join(["begin", *create_statements()]))
+        return connection.execute("insert into internal.version values (?, 0, null)", [self.version]).commit()
+
+    def _current(self, stack: ExitStack, path: Path, *, read_only: bool) -> Connection | None:
+        connection = stack.enter_context(attached(path, read_only=read_only))
         with suppress(duckdb.Error):
-            if connection.execute("from internal.version").fetchall() == [(self.version,)]:
+            if connection.execute("select version from internal.version").fetchall() == [(self.version,)]:
                 return connection
-        connection.close()
+        stack.close()
         return None
 
     def _next(self) -> Path:
@@ -148,3 +118,11 @@ class Database:
         with suppress(PermissionError), replacing(copy) as scratch:  # Windows; then it starts empty
             shutil.copyfile(path, scratch)
         return copy
+
+
+def _is_held(path: Path) -> bool:
+    try:
+        with attached(path, read_only=False):
+            return False
+    except duckdb.Error as error:
+        return is_held(error)

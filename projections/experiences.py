@@ -14,7 +14,7 @@ from evolve.learning.mutations import Mutation, mutations_of
 from evolve.learning.skills import Skill
 from evolve.lessons import Lessons, publish
 from evolve.log.log import Log
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.rows import time
 from evolve.projections.writing import insert, transaction
 

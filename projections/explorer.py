@@ -14,8 +14,8 @@ from evolve.events import Message
 from evolve.folds.actions import readable
 from evolve.live import fold
 from evolve.log.log import Log
+from evolve.projections.connections import Connection
 from evolve.projections.dag import spans
-from evolve.projections.database import Connection
 from evolve.projections.latest import latest_window
 from evolve.projections.milestones import milestones
 from evolve.projections.projector import Projector

@@ -18,7 +18,7 @@ from evolve.folds.timeline import Timeline
 from evolve.log import records
 from evolve.log.blobs import Blobs
 from evolve.log.log import Log
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.milestones import Milestone
 from evolve.projections.sql import Row, fetch
 from evolve.projections.tables import TEXT_MARK

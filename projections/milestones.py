@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 
 _MILESTONES = """
 select seq, log_offset, kind, summaries, notes

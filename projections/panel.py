@@ -6,7 +6,7 @@ from evolve.errors import NotFound
 from evolve.hosts.protocol import Explore, Explored, Part, Passage
 from evolve.hosts.session import HostSession
 from evolve.projections import browse, dag, timeline
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.explorer import Context, context_in
 from evolve.projections.projector import Projector
 from evolve.projections.sql import Row

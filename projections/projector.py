@@ -2,10 +2,9 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -16,15 +15,13 @@ from evolve.files import locked
 from evolve.folds.version import code_version
 from evolve.ids import digest
 from evolve.log.log import Log
-from evolve.projections.database import Connection, Database, connect, explaining
+from evolve.projections.connections import Connection, attached
+from evolve.projections.database import Database, explaining
 from evolve.settings import Settings
 
 if TYPE_CHECKING:
     from evolve.projections.batches import Batch
     from evolve.workers import Workers
-
-_SEEN = WeakKeyDictionary[Log, int]()
-"""How each log stood when this process last looked. If it has grown, no reader is opened to find that out."""
 
 
 class Progress(msgspec.Struct):
@@ -32,11 +29,14 @@ class Progress(msgspec.Struct):
     events: int = 0
     damaged: list[str] = []
     """Why some sessions could not be read. Their rows are as they were."""
+    lengths: dict[str, int] = {}
+    """How many events each of the others has now."""
 
     def counted(self, batch: "Batch") -> "Batch":
         self.sessions += len(batch.replaced)
         self.events += batch.events
         self.damaged += batch.damaged
+        self.lengths |= batch.lengths
         return batch
 
 
@@ -53,38 +53,48 @@ class Projector:
     ) -> Progress:
         """Without `workers`, local processes help if there is much to do."""
         with locked(self._lock, patience), explaining():
-            progress, connection = self._caught_up(rebuild, workers)
-            if connection:
-                connection.close()
-        return progress
+            stamps = self.log.sessions()
+            with nullcontext() if rebuild else self._caught_up(stamps) as connection:
+                if connection:
+                    return Progress(damaged=self._unreadable())
+            return self._catch_up(stamps, rebuild, workers)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A read-only connection to tables that hold everything appended so far."""
-        with locked(self._lock, timeout=600), explaining():
-            progress, connection = self._caught_up(rebuild=False)
-            with connection or connect(self.database.files()[-1], read_only=True) as connection:
-                for problem in progress.damaged:
-                    self.warn(problem)
+        with locked(self._lock, timeout=600), explaining(), ExitStack() as stack:
+            stamps = self.log.sessions()
+            if connection := stack.enter_context(self._caught_up(stamps)):
+                problems = self._unreadable()
+            else:
+                stack.close()
+                problems = self._catch_up(stamps).damaged
+                connection = stack.enter_context(attached(self.database.files()[-1], read_only=True))
+            for problem in problems:
+                self.warn(problem)
+            yield connection
+
+    @contextmanager
+    def _caught_up(self, stamps: dict[str, str]) -> Iterator[Connection | None]:
+        """None if the tables are behind. A reader finds that out, as it can share them with a notebook."""
+        with self.database.reader() as connection:
+            if not connection or changed_sessions(connection, stamps) or self._must_merge(connection):
+                yield None
+            else:
+                self.database.tidy()
                 yield connection
 
-    def _caught_up(
-        self, rebuild: bool, workers: "Workers | None" = None
-    ) -> tuple[Progress, Connection | None]:
-        """With the read-only connection that found nothing to do, if one did."""
-        stamps = self.log.sessions()
-        progress = Progress(damaged=[f"{path} is damaged in every line" for path in self.log.unreadable])
-        now = hash(tuple(stamps.items()))
-        grown, _SEEN[self.log] = _SEEN.get(self.log, now) != now, now
-        connection = None if rebuild or grown else self.database.reader()
-        if connection and (changed_sessions(connection, stamps) or self._must_merge(connection)):
-            connection.close()
-            connection = None
-        if not connection:
-            with self.database.writer(fresh=rebuild) as writer:
-                self._write(writer, stamps, progress, workers)
+    def _catch_up(
+        self, stamps: dict[str, str], rebuild: bool = False, workers: "Workers | None" = None
+    ) -> Progress:
+        progress = Progress(damaged=self._unreadable())
+        with self.database.writer(fresh=rebuild) as connection:
+            self._write(connection, stamps, progress, workers)
         self.database.tidy()
-        return progress, connection
+        return progress
+
+    def _unreadable(self) -> list[str]:
+        return [f"{path} is damaged in every line" for path in self.log.unreadable]
 
     def _must_merge(self, connection: Connection) -> bool:
         published = lessons.folder(self.log.home).is_dir()
@@ -99,20 +109,18 @@ class Projector:
 
         changed = changed_sessions(connection, stamps)
         query = "select session_id, state from internal.checkpoints where session_id in (select unnest(?))"
-        saved = dict(connection.execute(query, [changed]).fetchall())
+        saved = dict(connection.execute(query, [list(changed)]).fetchall())
         if not connection.execute("select 1 from internal.checkpoints limit 1").fetchall():
             shutil.rmtree(lessons.folder(self.log.home), ignore_errors=True)
         if DECISIONS in changed or not lessons.folder(self.log.home).is_dir():
             with suppress(DamagedLog):  # it is reported below
                 experiences.mark_all_stale(connection, self.log)
 
-        before = event_counts(connection, list(saved))
-        jobs = batches.jobs(self.log, self.settings, changed, stamps, saved)
+        jobs = batches.jobs(self.log, self.settings, list(changed), stamps, saved)
         with closing((workers or Local()).map(batches.fold, jobs)) as folded:
             writing.store(connection, map(progress.counted, folded), saved)
-        after = event_counts(connection, list(saved))
-        for session, count in before.items():
-            if (missing := count - after.get(session, 0)) > 0 and not self.log.tombstones.cover(session):
+        for session, count in progress.lengths.items():
+            if (missing := changed[session] - count) > 0 and not self.log.tombstones.cover(session):
                 self.warn(f"{missing:,} events of {session} are gone from the log, and now from the tables")
         try:
             experiences.refresh(connection, self.log)
@@ -120,15 +128,13 @@ class Projector:
             progress.damaged = list(dict.fromkeys([*progress.damaged, str(error)]))
 
 
-def changed_sessions(connection: Connection, stamps: dict[str, str]) -> list[str]:
-    """The sessions that are new, have grown, or are gone from the log."""
-    rows = connection.execute("select session_id, stamp, sealed_stamp from internal.checkpoints").fetchall()
-    current = {session for session, stamp, sealed in rows if stamps.get(session) in (stamp, sealed)}
-    return sorted({*stamps, *(row[0] for row in rows)} - current)
-
-
-def event_counts(connection: Connection, sessions: list[str]) -> dict[str, int]:
-    """How far into their logs the tables have read."""
-    query = "select session_id, sealed_stamp from internal.checkpoints where session_id in (select unnest(?))"
-    rows = connection.execute(query, [sessions]).fetchall() if sessions else []
-    return {session: int(stamp.partition(":")[0]) for session, stamp in rows}
+def changed_sessions(connection: Connection, stamps: dict[str, str]) -> dict[str, int]:
+    """The sessions that are new, have grown, or are gone from the log, with their events in the tables."""
+    changed = dict.fromkeys(stamps, 0)
+    query = "select session_id, stamp, sealed_stamp from internal.checkpoints"
+    for session, stamp, sealed in connection.execute(query).fetchall():
+        if stamps.get(session) in (stamp, sealed):
+            del changed[session]
+        else:
+            changed[session] = int(sealed.partition(":")[0])
+    return changed

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.scope import PARTS, Document, Scope
 from evolve.projections.terms import Term
 from evolve.recall.history import Query

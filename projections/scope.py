@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from evolve.errors import NotFound
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.recall.history import Query, Reach
 
 PARTS = ("text", "calls", "thinking")

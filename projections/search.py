@@ -7,7 +7,7 @@ from msgspec import structs
 
 from evolve.errors import InvalidInput
 from evolve.projections import unpacked
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.scope import PARTS, Document, Scope, scope_of
 from evolve.projections.sql import time_limit
 from evolve.recall.history import Hit, Hits, Query, Reach

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from evolve.projections.connections import Connection
 from evolve.projections.dag import Span
-from evolve.projections.database import Connection
 from evolve.projections.milestones import Milestone
 from evolve.settings import Settings
 

@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 
 from evolve.errors import InvalidInput
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.tables import TABLES
 
 Row = dict[str, Any]

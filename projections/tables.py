@@ -253,7 +253,14 @@ INTERNAL = {
     "internal.stale_projects": Table(
         "Projects whose lessons changed since they were merged.", {"project": ("VARCHAR", "The project.")}
     ),
-    "internal.version": Table("What made this file.", {"version": ("VARCHAR", "Of the folds and settings.")}),
+    "internal.version": Table(
+        "What made this file.",
+        {
+            "version": ("VARCHAR", "Of the folds and settings."),
+            "writes": ("BIGINT", "How often it caught up."),
+            "mark": ("UUID", "Another one after each write, in any file."),
+        },
+    ),
 }
 
 

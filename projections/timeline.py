@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from evolve.errors import NotFound
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.milestones import Milestone
 from evolve.projections.sql import Row, fetch
 

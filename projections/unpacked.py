@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.scope import Scope
 
 if TYPE_CHECKING:

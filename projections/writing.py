@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from evolve.projections.batches import Batch, arrow
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.tables import INTERNAL, TABLES, VIEWS
 from evolve.workers import in_thread
 
@@ -82,8 +82,11 @@ def _apply(connection: Connection, batch: Batch, known: Collection[str], commit:
 
 def _delete(connection: Connection, replaced: Sequence[tuple[str, int, int]]) -> set[tuple[Any, ...]]:
     """Returns the lessons that went."""
-    columns = list(zip(*replaced, strict=True))
-    connection.register("changed", pa.table(columns, names=["id", "settled", "settled_offset"]))
+    connection.execute(
+        """create or replace temp table changed as
+           select unnest(?) id, unnest(?) settled, unnest(?) settled_offset""",
+        [list(column) for column in zip(*replaced, strict=True)],
+    )
     for table, names in _PER_SESSION.items():
         if "seq" in names:
             outdated = "session_id = id and (settled_offset = 0 or seq >= settled)"

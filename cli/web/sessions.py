@@ -9,8 +9,8 @@ from evolve.cli.web import charts
 from evolve.cli.web.visit import PAGE, Visit
 from evolve.errors import InvalidInput, NotFound
 from evolve.projections import browse, timeline
+from evolve.projections.connections import Connection
 from evolve.projections.dag import spans
-from evolve.projections.database import Connection
 from evolve.projections.history import StoredHistory
 from evolve.projections.milestones import milestones
 from evolve.projections.sizes import sizes

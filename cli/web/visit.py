@@ -13,7 +13,7 @@ from evolve.cli.web.rendering import link, render
 from evolve.errors import InvalidInput
 from evolve.files import locked
 from evolve.log.log import Log
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.projector import Projector
 
 PAGE = 50

@@ -5,6 +5,7 @@ from msgspec import Struct, structs
 from evolve.events import Boundary, Event, Message, Observation, Text
 from evolve.folds.actions import Action, action_of
 from evolve.folds.outcome import outcome
+from evolve.ids import digest
 
 IDLE_MS = 30 * 60 * 1000
 """A human message after this long a silence starts a new task."""
@@ -61,14 +62,17 @@ class Timeline(Struct):
     response_seq: int = -1
     response_calls: int = 0
     open_calls: list[Call] = []
-    results: dict[str, int] = {}
-    """How many there have been for each call id."""
+    results: dict[int, int] = {}
+    """How many there have been for each call id, by its hash, since this is most of the saved state."""
     observed: dict[str, Observation] = {}
     """What hooks have seen of results that are still to come."""
 
+    def results_for(self, call_id: str) -> int:
+        return self.results.get(_hashed(call_id), 0)
+
     def has_passed(self, event: Event) -> bool:
         """It is about a result that went by without it, so the caller must `arrange` the session again."""
-        return isinstance(event, Observation) and event.occurrence < self.results.get(event.call_id, 0)
+        return isinstance(event, Observation) and event.occurrence < self.results_for(event.call_id)
 
     def awaits(self, seen: Observation) -> bool:
         """There is an observation of the same result already."""
@@ -111,9 +115,10 @@ class Timeline(Struct):
     def _observation(self, message: Message) -> Observation | None:
         if message.call_id is None:
             return None
-        occurrence = self.results.get(message.call_id, 0)
-        self.results[message.call_id] = occurrence + 1
-        return self.observed.pop(_key(message.call_id, occurrence), None)
+        hashed = _hashed(message.call_id)
+        occurrence = self.results.get(hashed, 0)
+        self.results[hashed] = occurrence + 1
+        return self.observed.pop(_key(message.call_id, occurrence), None) if self.observed else None
 
     def _open(self, message: Message, seq: int) -> tuple[Call, ...]:
         if not (made := message.calls):
@@ -135,6 +140,10 @@ class Timeline(Struct):
         call = min(waiting, key=lambda call: (-call.seq, call.position)) if waiting[1:] else waiting[0]
         self.open_calls.remove(call)
         return Result(call, message.text, *outcome(message, is_read=call.action.kind == "read"))
+
+
+def _hashed(call_id: str) -> int:
+    return int(digest(call_id), 16)
 
 
 def _key(call_id: str, occurrence: int) -> str:

@@ -211,7 +211,7 @@ class HostSession:
 
     def _observation(self, call_id: str) -> Observation:
         """Its id is one that recall opens, since the result has none until the host records it."""
-        earlier = self._journal.live().timeline.results.get(call_id, 0) + self.ahead.results(call_id)
+        earlier = self._journal.live().timeline.results_for(call_id) + self.ahead.results(call_id)
         name = ids.message_id(self.driver.id, f"@{self._journal.offset} observed")
         return Observation(id=name, call_id=call_id, occurrence=earlier)
 

@@ -16,7 +16,7 @@ from evolve.events import DECISIONS, ForeignVerdict
 from evolve.learning import capsules
 from evolve.learning.limits import breaches
 from evolve.learning.secrets import has_secret
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.projector import Projector
 from evolve.projections.review import mutations
 from evolve.projections.review.records import moments

@@ -11,7 +11,7 @@ from evolve.events import Proposal
 from evolve.learning.capsules import SUFFIX, Capsule, capsule_of, parse
 from evolve.learning.experiences import Experience
 from evolve.learning.secrets import discreet
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.projector import Projector
 from evolve.projections.review import experiences, mutations
 from evolve.projections.sql import Row

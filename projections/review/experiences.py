@@ -9,7 +9,7 @@ from evolve.learning.retrieval import RELEVANT, asked_in, relevance
 from evolve.learning.secrets import discreet
 from evolve.log.log import Log
 from evolve.projections.browse import page
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.experiences import lessons_of, retractions_in
 from evolve.projections.projector import Projector
 from evolve.projections.review.records import cited, deciding, only

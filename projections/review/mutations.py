@@ -13,7 +13,7 @@ from evolve.events import DECISIONS, Proposal, Verdict
 from evolve.learning.mutations import Mutation, identified, mutations_of
 from evolve.log.log import Log
 from evolve.projections.browse import page
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.projector import Projector
 from evolve.projections.review.records import cited, deciding, only
 from evolve.projections.sql import Row, fetch

@@ -14,7 +14,7 @@ from evolve.folds.timeline import Moment, Timeline
 from evolve.ids import digest
 from evolve.log.log import Log
 from evolve.projections.browse import PREVIEW
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.projector import Projector
 from evolve.projections.sql import Row, fetch
 

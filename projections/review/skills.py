@@ -8,7 +8,7 @@ from evolve.learning.mutations import Mutation
 from evolve.learning.skills import draft
 from evolve.log.log import Log
 from evolve.projections.browse import page
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.projector import Projector
 from evolve.projections.review import experiences, mutations
 from evolve.projections.review.records import only

@@ -11,7 +11,7 @@ from evolve.events import Evidence, Proposal
 from evolve.learning.findings import Signal
 from evolve.learning.sweep import THRESHOLDS, signals_by_turn, trials
 from evolve.projections.browse import PREVIEW, in_project, page
-from evolve.projections.database import Connection
+from evolve.projections.connections import Connection
 from evolve.projections.projector import Projector
 from evolve.projections.review import mutations
 from evolve.projections.review.records import moments_unless_damaged

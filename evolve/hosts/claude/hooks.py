@@ -65,7 +65,7 @@ def _answer(followed: Followed, payload: Payload) -> str:
 def _after_call(followed: Followed, timeline: Timeline, payload: Payload) -> list[Injection]:
     session, call = followed.session, payload.call
     text = followed.mark.wordings.of(call, payload.result)
-    answered = call.call_id in timeline.results
+    answered = timeline.results_for(call.call_id)
     if answered or session.ahead.names or any(open.call_id == call.call_id for open in timeline.open_calls):
         session.pass_prompt()
     if answered or session.ahead.results(call.call_id):
