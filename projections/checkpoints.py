@@ -21,6 +21,8 @@ from evolve.settings import Settings
 PIECE_BYTES = 4 * 2**20
 """Rows are handed on after about this much of the log."""
 
+_ENOUGH = 16
+"""Bytes by which to look for a text first, since a long one takes long to look for."""
 _SEQ, _TEXT, _EVENT_IDS = map(list(TABLES["messages"].columns).index, ("seq", "text", "event_ids"))
 _encode = msgspec.json.Encoder().encode
 
@@ -57,8 +59,13 @@ def _fold(
     log: Log, session: str, stamp: str, saved: _Checkpoint | None, settings: Settings
 ) -> Iterator[Update]:
     stream = log.stream(session, saved.cursor if saved else None)
-    scanned = list(stream.scan())
-    arrived = [stream.event(record) for record, _ in scanned]
+    arrived, cursors, records = list[Event](), list[Cursor](), dict[int, tuple[Record, int]]()
+    for record, cursor in stream.scan():
+        arrived.append(event := stream.event(record))
+        cursors.append(cursor)
+        records[id(event)] = record, 2**20 if record.blob else len(record.data)
+        if type(event) is Message and not record.blob:  # now, so that the text is in memory only once
+            record.data = _without(event.text, record.data)
     if saved:
         if stream.cursor.offset <= saved.end:
             raise Unsettled  # the file changed and did not grow, so all of it needs checking
@@ -72,7 +79,6 @@ def _fold(
         update = Update(session, {}, len(events), (0, 0))
 
     checkpoint, turn = None, _latest_turn(arrived, events)
-    records = {id(event): record for event, (record, _) in zip(arrived, scanned, strict=True)}
     taken: list[tuple[Event, Record]] = []
     size = 0
     for index, event in enumerate(events):
@@ -80,15 +86,15 @@ def _fold(
             raise Unsettled
         if index == turn:
             state = msgspec.Raw(msgspec.msgpack.encode(fold.state))
-            checkpoint = msgspec.msgpack.encode(_Checkpoint(scanned[index][1], state, stream.cursor.offset))
+            checkpoint = msgspec.msgpack.encode(_Checkpoint(cursors[index], state, stream.cursor.offset))
         fold.add(event)
         if size >= PIECE_BYTES and fold.state.timeline.response_seq == fold.state.timeline.count - 1:
             update.rows = _with_events(session, {"messages": fold.final_messages()}, taken)
             yield update
             update, taken, size = Update(session, {}), [], 0
-        record = records[id(event)]
+        record, weight = records.pop(id(event))
         taken.append((event, record))
-        size += 2**20 if record.blob else len(record.data)
+        size += weight
 
     update.rows, update.length = _with_events(session, fold.finish(), taken), stream.cursor.offset
     update.rows["internal.checkpoints"] = [
@@ -108,19 +114,27 @@ def _latest_turn(arrived: Sequence[Event], ordered: Sequence[Event]) -> int | No
     return 0 if arrived is ordered else None
 
 
+def _without(text: str, data: bytes) -> bytes:
+    """A message's JSON with a mark for its text, if the `events` view could put that back exactly."""
+    if not text or b"\\u00" in (quoted := _encode(text)):  # DuckDB would write such an escape with capitals
+        return data
+    start = data.find(quoted[:_ENOUGH])
+    if not data.startswith(quoted, start) and (start := data.find(quoted)) < 0:
+        return data
+    return data[:start] + TEXT_MARK + data[start + len(quoted) :]
+
+
 def _with_events(session: str, rows: Rows, taken: Sequence[tuple[Event, Record]]) -> Rows:
-    """Adds the events' own rows, each without the text that the `events` view can put back exactly."""
+    """Adds the events' own rows. One keeps its text unless a row of `messages` has the same."""
     texts = {id: (row[_SEQ], row[_TEXT]) for row in rows["messages"] if row[_TEXT] for id in row[_EVENT_IDS]}
     events = rows["internal.events"] = []
     for event, record in taken:
         data, seq, kind = record.data, None, "message"
         if type(event) is not Message:
             kind = head_of(data).kind
-        elif event.id in texts and not record.blob:
-            place, text = texts[event.id]
-            quoted = _encode(text)
-            # DuckDB would write such an escape with capitals.
-            if (start := data.find(quoted)) >= 0 and b"\\u00" not in quoted:
-                data, seq = data[:start] + TEXT_MARK + data[start + len(quoted) :], place
+        elif TEXT_MARK in data:
+            seq, text = texts.get(event.id, (None, ""))
+            if text != event.text:
+                data, seq = data.replace(TEXT_MARK, _encode(event.text)), None
         events.append((session, record.offset, kind, event.id, time(event.at), data, record.blob, seq))
     return rows

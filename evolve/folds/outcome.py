@@ -42,7 +42,9 @@ def exit_code(text: str) -> int | None:
     if framed:  # what follows the header is the command's own output
         match = _HEADER_STATUS.search(header)
     else:
-        match = _OPENING_STATUS.match(text) or _CLOSING_STATUS.search(text[-200:])
+        match = _OPENING_STATUS.match(text)
+        if not match and "code" in (end := text[-200:]).lower():  # far quicker than the pattern
+            match = _CLOSING_STATUS.search(end)
     return int(match[match.lastindex or 0]) if match else None
 
 

@@ -76,7 +76,8 @@ _UNFLAGGED = regex.lazy(
     r"|: (?:command not found|Permission denied|[Ee]rror: |error TS\d)"
     r'|\A\s*\{[^{\[]{0,80}"error": ?(?:"\w|\{\s*")'
 )
-_SIGNS = regex.lazy("rror|ERR|FAIL|fatal|panic|Exception|not found|denied|\\*\\*\\* ")  # a quick first test
+_SIGNS = ("rror", "ERR", "FAIL", "fatal", "panic", "Exception", "not found", "denied", "*** ")
+"""A quick first test."""
 _POSITION = regex.lazy(r"(?<=\w)(?::\d+){1,2}\b|\bline \d+|\(\d+,\d+\)")
 _TICKET = regex.lazy(
     r"(?i)\b(?:id|ref|reference|trace|incident)[\"']?[ :=]{1,3}[\"']?[\w-]{8,64}"
@@ -115,7 +116,9 @@ def failure_of(result: Result) -> Failure | None:
             return None
         text = result.text
         ends = text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]}\n {text[-_ENDS:]}"
-        if not (_SIGNS.search(ends) and _UNFLAGGED.search(ends)) or only_looks(action.command):
+        if not (any(map(ends.__contains__, _SIGNS)) and _UNFLAGGED.search(ends)) or only_looks(
+            action.command
+        ):
             return None
     if is_refusal(result.text) or _CALLED_OFF.match(result.text):
         return None

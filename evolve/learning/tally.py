@@ -7,7 +7,7 @@ from msgspec import Struct
 
 _EDGE = 2000
 """Characters at each end of a result in which its first and last lines are looked for."""
-_COUNT = re.compile(r"([^\d]{1,40})(\d{1,6})")
+_COUNT = re.compile(r"([^\d]{1,40}+)(\d{1,6})")
 _WORD = re.compile(r"\w")
 
 
