@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -28,6 +29,10 @@ _SURROGATE = regex.lazy("[\ud800-\udfff]")
 
 def scrub(value: Any) -> Any:
     """A copy of JSON data, with each lone surrogate, which UTF-8 cannot hold, as U+FFFD."""
+    with suppress(msgspec.MsgspecError, TypeError, ValueError, OverflowError, RecursionError):
+        # Far quicker, but it also turns bytes, dates and NaN into something else.
+        if (copy := msgspec.json.decode(msgspec.json.encode(value))) == value:
+            return copy
     try:
         text = json.dumps(value, ensure_ascii=False, default=_dump)
         return json.loads(text if text.isascii() else _SURROGATE.sub("\ufffd", text))

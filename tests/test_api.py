@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from datetime import date
 
 import pytest
 
@@ -90,6 +91,12 @@ def test_a_lone_surrogate_loses_only_itself(memory):
     session = memory.session("s")
     session.append(user("before \ud83d after"))
     assert session.context() == [user("before \ufffd after")]
+
+
+@pytest.mark.parametrize("value", [b"bytes", date(2026, 1, 1), {"a set"}])
+def test_what_is_not_json_is_refused_and_not_converted(memory, value):
+    with pytest.raises(evolve.InvalidInput, match="not JSON data"):
+        memory.session("s").append(user("hello") | {"extra": value})
 
 
 def test_looking_at_a_session_stores_nothing(memory, home):

@@ -148,6 +148,26 @@ def test_a_reader_keeps_its_place_across_a_seal(log):
     assert stream.read() == [more("x"), more("y")]
 
 
+def test_a_writer_notices_what_others_did_since_its_last_line(log):
+    stream = log.stream("s")
+    stream.read()
+    stream.write([more("x")])
+    assert stream.read() == []
+    log.append("s", [more("y")])
+    assert stream.read() == [more("y")]
+    with stream.path.open("ab") as file:
+        file.write(b'{"v":1,"cut')
+    assert stream.read() == []
+    stream.write([more("z")])
+    assert log.read("s") == [*EVENTS, *map(more, "xyz")]
+
+    # Another history, whose lines are as long.
+    stream.path.unlink()
+    log.append("s", [*EVENTS, *map(more, "abc")])
+    with pytest.raises(Diverged):
+        stream.read()
+
+
 def test_a_cursor_from_another_history_is_noticed(log, tmp_path):
     stream = log.stream("s")
     stream.read()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
+from io import DEFAULT_BUFFER_SIZE, FileIO
 from pathlib import Path
 from typing import IO
 
@@ -83,7 +84,7 @@ class Stream:
 
     def read(self) -> list[Event]:
         """The events that were appended since the cursor."""
-        return [self.event(record) for record, _ in self.scan()]
+        return [] if self._is_at_end() else [self.event(record) for record, _ in self.scan()]
 
     def event(self, record: Record) -> Event:
         return records.decode(self.data(record))
@@ -106,33 +107,34 @@ class Stream:
             self._check_format()
             if self._tombstones.cover(self.session):
                 raise Forgotten(f"{self.session} was forgotten, and nothing more is stored under its id")
-        lines, cursor, end = [], self.cursor, self._end
+        lines, offset = bytearray(), self.cursor.offset
         for event in events:
             data, blob = event if isinstance(event, bytes) else records.encode(event), None
             if len(data) > blobs.THRESHOLD:
                 data, blob = msgspec.json.encode(records.head_of(data)), self._blobs.put(data)
-            line, crc = records.to_line(self.session, cursor.offset, data, blob)
+            line, crc = records.to_line(self.session, offset, data, blob)
             if len(line) >= records.MAX_LINE_BYTES:
                 raise InvalidInput(
                     f"cannot store an event whose id has {len(records.head_of(data).id):,} characters"
                 )
-            lines.append(line)
-            cursor, end = Cursor(cursor.offset + 1, crc, end), end + len(line)
+            lines += line
+            offset += 1
         if not lines:
             return
         if not self._end:
             files.private_dir(self.path.parent)
         try:
-            with open(self.path, "ab", opener=files.open_private) as file:
+            with open(self.path, "ab", DEFAULT_BUFFER_SIZE, opener=files.open_private) as file:
                 if self._torn:
                     file.truncate(self._end)
-                file.writelines(lines)
+                file.write(lines)
         except OSError as error:
             with suppress(OSError):
                 os.truncate(self.path, self._end)
             error.filename = error.filename or str(self.path)
             raise
-        self.cursor, self._end, self._torn, self._unsynced = cursor, end, False, True
+        self._end, self._torn, self._unsynced = self._end + len(lines), False, True
+        self.cursor = Cursor(offset, crc, self._end - len(line))
 
     def sync(self) -> None:
         if self._unsynced:
@@ -140,6 +142,19 @@ class Stream:
                 files.sync(self.path)
                 files.sync(self.path.parent)
             self._unsynced = False
+
+    def _is_at_end(self) -> bool:
+        """Each append asks first, so this is the quickest look: the cursor's line still ends the hot file."""
+        if self._torn or not 0 <= self.cursor.line < self._end:
+            return False
+        size = self._end - self.cursor.line
+        try:
+            with FileIO(self.path) as file:
+                file.seek(self.cursor.line)
+                line = file.read(size + 1)
+        except FileNotFoundError:
+            return False
+        return len(line) == size == line.find(b"\n") + 1 and records.has_checksum(line, self.cursor.crc)
 
     def _new_records(self) -> Iterator[tuple[Record, int]]:
         # The hot file is opened before the segments are listed, so a seal in between hides nothing.
