@@ -33,11 +33,14 @@ def restore(file: Path, force: bool, as_json: bool) -> None:
     if as_json:
         print_json(
             {"sessions": found.sessions, "events": found.events, "damage": found.damage, "set_aside": aside}
+            | {"unforgotten": restored.unforgotten}
         )
     else:
         say(f"Restored {found.events:,} events in {found.sessions:,} sessions.")
         if aside:
             say(f"What they replace is in {aside}.")
+    for session in restored.unforgotten:
+        warn(f"{session} was forgotten after this backup, and is back. `evolve forget` erases it again.")
     if found.damage:
         warn("The log was damaged before it was backed up. `evolve doctor` shows where.")
         raise SystemExit(1)

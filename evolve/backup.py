@@ -18,6 +18,7 @@ from evolve.doctor import Diagnosis, examine
 from evolve.errors import DamagedLog, InvalidInput, NewerFormat, NotFound
 from evolve.files import locked, open_private, private_dir, replacing, sync, unused
 from evolve.log.log import Log
+from evolve.log.tombstones import Tombstones
 
 _MANIFEST = "evolve-backup.json"
 _VERSION = 1
@@ -50,6 +51,8 @@ class Restored(msgspec.Struct):
     """Any damage was in the log before it was backed up."""
     set_aside: Path | None
     """The folder with the log and the settings that were there."""
+    unforgotten: list[str]
+    """The sessions that were forgotten in that log, and are back."""
 
 
 def backup(home: Path, target: Path | None = None) -> Path:
@@ -99,6 +102,7 @@ def restore(home: Path, source: Path, *, force: bool = False) -> Restored:
         unpacked = Path(folder)
         _unpack(source, unpacked)
         found = examine(Log(unpacked))
+        unforgotten = list(filter(Tombstones(home / "log" / "tombstones").cover, Log(unpacked).sessions()))
         with locked(home / "locks" / "seal", _PATIENCE), locked(home / "locks" / "projections", _PATIENCE):
             check_room()
             with suppress(FileNotFoundError):
@@ -110,7 +114,7 @@ def restore(home: Path, source: Path, *, force: bool = False) -> Restored:
                         (home / name).rename(private_dir(aside) / name)
                     (unpacked / name).rename(home / name)
             sync(home)
-    return Restored(found, aside if aside.exists() else None)
+    return Restored(found, aside if aside.exists() else None, unforgotten)
 
 
 def _unpack(source: Path, folder: Path) -> None:

@@ -76,6 +76,13 @@ def test_force_sets_the_old_log_aside_and_the_tables_follow(cli, home, archive):
     assert not (home / "projections").exists() and cli.sql(query) == [(0,)]
 
 
+def test_a_forgotten_session_that_comes_back_is_named(cli, home, archive):
+    gone, *others = Log(home).sessions()
+    cli("forget", gone, "--yes")
+    said = cli("restore", archive, "--force").stderr
+    assert f"{gone} was forgotten" in said and others and not any(other in said for other in others)
+
+
 def test_nothing_is_overwritten_and_an_empty_store_is_named(cli, archive, tmp_path):
     before = archive.read_bytes()
     assert "exists already" in cli("backup", archive, code=1).stderr and archive.read_bytes() == before
