@@ -201,6 +201,26 @@ def test_holding_the_database_open_blocks_nothing(home, cli, hold, read_only):
     assert list((home / "projections").glob("*.duckdb")) == [(home / "evolve.duckdb").resolve()]
 
 
+def test_no_process_writes_into_a_file_that_evolves_own_program_holds(home):
+    log = Log(home)
+    log.append("s", events_of(CHATS))
+    digest(log)
+    with held_here(path := (home / "evolve.duckdb").resolve(), read_only=True):
+        digest(log)  # which could free the program's lock
+        log.append("t", events_of(CHATS))
+        subprocess.run([sys.executable, "-m", "evolve", "project"], check=True, capture_output=True)
+        assert (home / "evolve.duckdb").resolve() != path
+
+
+def test_one_readers_settings_do_not_reach_the_next(home):
+    log = Log(home)
+    log.append("s", events_of(CHATS))
+    with Projector(log, Settings()).reading() as connection:
+        connection.execute("set TimeZone = 'Asia/Kathmandu'")
+    with Projector(log, Settings()).reading() as connection:
+        assert connection.execute("select current_setting('TimeZone')").fetchall() != [("Asia/Kathmandu",)]
+
+
 def test_every_table_and_column_has_a_comment(home, cli):
     cli("project")
     with duckdb.connect(home / "evolve.duckdb", read_only=True) as connection:
