@@ -59,9 +59,7 @@ class Database:
         """The newest file, or the next one, or an empty one."""
         with ExitStack() as stack:
             connection = (None if fresh else self._newest(stack)) or self._empty(stack)
-            connection.execute(
-                "update internal.version set writes = writes + 1, mark = uuid() returning writes"
-            )
+            connection.execute("update internal.version set writes = writes + 1 returning writes")
             merges = connection.fetchall()[0][0] % _MERGE_EVERY == 0
             yield connection.execute("reset max_vacuum_tasks" if merges else "set max_vacuum_tasks = 0")
 
@@ -97,7 +95,7 @@ class Database:
         connection = stack.enter_context(attached(path, read_only=False))
         path.chmod(0o600)
         connection.execute(";".join(["begin", *create_statements()]))
-        return connection.execute("insert into internal.version values (?, 0, null)", [self.version]).commit()
+        return connection.execute("insert into internal.version values (?, 0)", [self.version]).commit()
 
     def _current(self, stack: ExitStack, path: Path, *, read_only: bool) -> Connection | None:
         connection = stack.enter_context(attached(path, read_only=read_only))

@@ -25,10 +25,9 @@ def _caseless(regex: str) -> str:
 
 
 def _count(term: Term) -> pl.Expr:
-    # A word is also found as a part of snake_case, so words are counted where `_` has become a space.
-    if term.is_word:
-        return pl.col("spaced").str.count_matches(_caseless(term.regex.replace(r"\b", r"(?-u:\b)")))
-    return pl.col("text").str.count_matches(_caseless(term.regex))
+    """A word is also found as a part of snake_case."""
+    regex = term.regex.replace(r"\b", r"(?:(?-u:\b)|_)") if term.is_word else term.regex
+    return pl.col("text").str.count_matches(_caseless(regex))
 
 
 def _counted(documents: pl.DataFrame, terms: dict[str, Term]) -> pl.DataFrame:
@@ -42,10 +41,9 @@ def _counted(documents: pl.DataFrame, terms: dict[str, Term]) -> pl.DataFrame:
             length=text.str.len_bytes().cast(pl.Int64),
             text=pl.when(text.str.contains(_caseless(loose))).then(text).otherwise(pl.lit("")),
         )
-        .with_columns(spaced=text.str.replace_all("_", " ", literal=True))
         .with_columns(**{name: _count(term) for name, term in terms.items()})
-        .drop("text", "spaced")
-        .collect()
+        .drop("text")
+        .collect(engine="streaming")
     )
 
 

@@ -258,7 +258,6 @@ INTERNAL = {
         {
             "version": ("VARCHAR", "Of the folds and settings."),
             "writes": ("BIGINT", "How often it caught up."),
-            "mark": ("UUID", "Another one after each write, in any file."),
         },
     ),
 }
