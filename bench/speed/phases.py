@@ -17,6 +17,8 @@ from evolve.chat import Chat
 
 BUDGET = 128_000
 _REPEATS = 7
+_TURNS = 40
+"""Enough to include a write that merges groups of rows."""
 _REGEX, _COMMON_CHINESE = "timeout.*retry", "缓存"
 _NAME, _CHINESE = sessions.NEEDLES["old"].split()
 _SEARCHES = {
@@ -111,13 +113,14 @@ def catch_up(id: str) -> Found:
 
     session, projector, times = _open(id), Projector(Log(find_home()), Settings()), []
     projector.catch_up()
-    for number, turn in enumerate(islice(sessions.turns(seed=0), _REPEATS)):
+    for number, turn in enumerate(islice(sessions.turns(seed=0), _TURNS)):
         turn[0]["content"] += f" quokkaturn{number}"
         for chat in turn:
             session.append(chat)
         times.append(timed(projector.catch_up))
-    answer = session.call("lcm_grep", {"pattern": f"quokkaturn{_REPEATS - 1}", "mode": "full_text"})
-    return Found({"catch_up": middle(times)}, {"a new turn is found": answer.startswith("1 of 1 ")})
+    answer = session.call("lcm_grep", {"pattern": f"quokkaturn{_TURNS - 1}", "mode": "full_text"})
+    figures = {"catch_up": middle(times), "catch_up_slowest": max(times, key=lambda time: time.value)}
+    return Found(figures, {"a new turn is found": answer.startswith("1 of 1 ")})
 
 
 if __name__ == "__main__":

@@ -117,4 +117,4 @@ def _rebuild(store: Store, number: int) -> Iterator[Found]:
     yield _commands(store, "rebuild", ("project", "--rebuild"))
     yield _has(store, 99 * number)
     found = store.phase("catch_up", "openclaw:s0")
-    yield Found({"catch_up_large": found.figures["catch_up"]}, found.checks)
+    yield Found({f"{name}_large": figure for name, figure in found.figures.items()}, found.checks)

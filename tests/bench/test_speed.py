@@ -31,6 +31,7 @@ def test_a_small_rebuild(tmp_path, tmp_path_factory):
         "rebuild",
         "rebuild_memory",
         "catch_up_large",
+        "catch_up_slowest_large",
     }
     assert [passed for part in found for passed in part.checks.values()] == [True, True]
 
