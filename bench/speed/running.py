@@ -54,8 +54,10 @@ def _imported(store: Store, size: int) -> Iterator[Found]:
     sessions.write(source, sessions.openclaw("speed", sessions.messages(size)))
     source_bytes = source.stat().st_size
     yield Found({"source": Figure(source_bytes / 1e6)})
-    yield store.phase("parse", source)
+    # A shared machine's speed drifts, so the yardstick is taken at several moments.
+    parses = [store.phase("parse", source)]
     yield _commands(store, "import", ("import", source), ("project",))
+    parses.append(store.phase("parse", source))
     yield _has(store, size)
     store.evolve("seal", "--all")
     yield Found({"disk": Figure(store.size() / source_bytes)})
@@ -63,6 +65,8 @@ def _imported(store: Store, size: int) -> Iterator[Found]:
     yield store.phase("search", session, size)
     yield Found({"disk_searched": Figure(store.size() / source_bytes)})
     yield store.phase("catch_up", session)
+    parses.append(store.phase("parse", source))
+    yield Found({"json_loads": middle(parse.figures["json_loads"] for parse in parses)})
 
 
 def _commands(store: Store, name: str, *commands: tuple[object, ...]) -> Found:
