@@ -4,8 +4,9 @@ Starting DuckDB takes ten times as long as attaching a file to it, so one idle i
 """
 
 import os
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -28,8 +29,17 @@ Small groups need small blocks, or they waste room. At 4096 rows the file double
 _HELD_HERE = ("handle conflict", "already open")
 _HELD_ELSEWHERE = ("conflicting lock", "could not set lock", "used by another process")
 
-_idle: dict[int, Connection] = {}
-"""By process, since a fork lacks the instance's threads."""
+_idle = deque[Connection](maxlen=1)
+
+
+def _close_idle() -> None:
+    """A forked child lacks the instance's threads, and would crash at its exit."""
+    with suppress(IndexError):
+        _idle.pop().close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_idle)
 
 
 def is_held(error: duckdb.Error, signs: tuple[str, ...] = _HELD_HERE + _HELD_ELSEWHERE) -> bool:
@@ -42,7 +52,7 @@ def attached(path: Path, *, read_only: bool) -> Iterator[Connection]:
     name, spill = str(path).replace("'", "''"), Path(f"{path}.tmp")
     with _instance() as instance:
         instance.execute(f"set temp_directory = '{name}.tmp'")
-        if read_only:
+        if read_only and _is_open_here(path):
             _leave_to_program(instance, name)
         instance.execute(f"attach '{name}' as evolve ({'read_only' if read_only else _LAYOUT})")
         with instance.cursor() as connection:
@@ -50,19 +60,34 @@ def attached(path: Path, *, read_only: bool) -> Iterator[Connection]:
         (confined,) = instance.execute("select current_setting('lock_configuration')").fetchall()[0]
         if confined or spill.exists():
             instance.close()  # it cannot be given another folder to spill to
-        else:
+            return
+        try:
             instance.execute("detach evolve")
-            _idle[os.getpid()] = instance
+        except duckdb.Error:  # on a full disk, what was committed stays in the write-ahead log
+            instance.close()
+        else:
+            _idle.append(instance)
 
 
 @contextmanager
 def _instance() -> Iterator[Connection]:
-    instance = _idle.pop(os.getpid(), None) or duckdb.connect(config=_CONFIG)
+    try:
+        instance = _idle.pop()
+    except IndexError:
+        instance = duckdb.connect(config=_CONFIG)
     try:
         yield instance
     except BaseException:
         instance.close()
         raise
+
+
+def _is_open_here(path: Path) -> bool:
+    for descriptor in Path("/dev/fd").glob("*"):
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(int(descriptor.name)), path.stat()):
+                return True
+    return False
 
 
 def _leave_to_program(instance: Connection, name: str) -> None:

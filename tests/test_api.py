@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from collections import OrderedDict
 from datetime import date
 
 import pytest
@@ -97,6 +98,33 @@ def test_a_lone_surrogate_loses_only_itself(memory):
 def test_what_is_not_json_is_refused_and_not_converted(memory, value):
     with pytest.raises(evolve.InvalidInput, match="not JSON data"):
         memory.session("s").append(user("hello") | {"extra": value})
+
+
+def test_an_ordered_dict_keeps_its_order(memory):
+    extra = OrderedDict(a=1, b=2)
+    extra.move_to_end("a")
+    session = memory.session("s")
+    session.append(user("hello") | {"extra": extra})
+    assert list(session.context()[0]["extra"]) == ["b", "a"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@pytest.mark.parametrize("in_child", ["pass", "search()"])
+def test_a_program_can_fork_after_a_search(home, in_child):
+    program = f"""
+import os, sys, evolve
+def search():
+    with evolve.open() as memory, memory.session("s") as session:
+        session.append({user("A walrus.")})
+        assert "A walrus." in session.call("lcm_grep", dict(pattern="walrus"))
+search()
+if not os.fork():
+    {in_child}
+    sys.exit(0)
+assert os.wait()[1] == 0
+search()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
 
 
 def test_looking_at_a_session_stores_nothing(memory, home):

@@ -11,6 +11,7 @@ import pytest
 from evolve.log.log import Log
 from evolve.log.sealing import seal
 from evolve.repair import repair
+from tests.chats import events_of, user
 from tests.durability.stores import (
     assert_sound,
     contents,
@@ -139,6 +140,18 @@ def test_projecting_without_room(home, projected):
     log.append("a", events)
     starved(13_000, "project")
     assert contents(home) == {"a": events}
+    assert_sound(home)
+
+
+@posix
+def test_a_query_is_answered_when_only_the_write_ahead_log_has_room(home):
+    events = events_of([user("Hello"), *(user(os.urandom(30_000).hex()) for _ in range(5))])
+    Log(home).append("a", events[:2])
+    projector(home).catch_up()
+    Log(home).append("a", events)
+    size = (home / "evolve.duckdb").stat().st_size
+    ended = run("starved", size, "sql", "select count(*) * 111 from messages")
+    assert "666" in ended.stdout and list(home.glob("projections/*.wal")), ended.stderr
     assert_sound(home)
 
 
