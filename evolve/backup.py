@@ -102,7 +102,9 @@ def restore(home: Path, source: Path, *, force: bool = False) -> Restored:
         unpacked = Path(folder)
         _unpack(source, unpacked)
         found = examine(Log(unpacked))
-        unforgotten = list(filter(Tombstones(home / "log" / "tombstones").cover, Log(unpacked).sessions()))
+        unforgotten: list[str] = []
+        with suppress(OSError):  # a broken log is a reason to restore
+            unforgotten += filter(Tombstones(home / "log" / "tombstones").cover, Log(unpacked).sessions())
         with locked(home / "locks" / "seal", _PATIENCE), locked(home / "locks" / "projections", _PATIENCE):
             check_room()
             with suppress(FileNotFoundError):

@@ -1,6 +1,7 @@
 """OpenAI chat messages to and from the log's messages."""
 
 import json
+import marshal
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
@@ -30,6 +31,7 @@ _SURROGATE = regex.lazy("[\ud800-\udfff]")
 def scrub(value: Any) -> Any:
     """A copy of JSON data, with each lone surrogate, which UTF-8 cannot hold, as U+FFFD."""
     with suppress(msgspec.MsgspecError, TypeError, ValueError, OverflowError, RecursionError):
+        marshal.dumps(value)  # refuses subclasses, whose items msgspec would read in another order
         # Far quicker, but it also turns bytes, dates and NaN into something else.
         if (copy := msgspec.json.decode(msgspec.json.encode(value))) == value:
             return copy

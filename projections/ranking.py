@@ -25,7 +25,7 @@ def _caseless(regex: str) -> str:
 
 
 def _count(term: Term) -> pl.Expr:
-    """A word is also found as a part of snake_case."""
+    """A word is also found as a part of snake_case, where twice in a row counts as once."""
     regex = term.regex.replace(r"\b", r"(?:(?-u:\b)|_)") if term.is_word else term.regex
     return pl.col("text").str.count_matches(_caseless(regex))
 

@@ -83,6 +83,11 @@ def test_a_forgotten_session_that_comes_back_is_named(cli, home, archive):
     assert f"{gone} was forgotten" in said and others and not any(other in said for other in others)
 
 
+def test_tombstones_that_cannot_be_listed_do_not_stop_a_restore(cli, home, archive):
+    (home / "log" / "tombstones").touch()
+    assert "Restored" in cli("restore", archive, "--force").stdout
+
+
 def test_nothing_is_overwritten_and_an_empty_store_is_named(cli, archive, tmp_path):
     before = archive.read_bytes()
     assert "exists already" in cli("backup", archive, code=1).stderr and archive.read_bytes() == before
