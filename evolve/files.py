@@ -5,12 +5,13 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import FileIO
 from itertools import count
 from pathlib import Path
-from typing import IO
 
 from evolve.errors import Busy
+
+_BINARY: int = getattr(os, "O_BINARY", 0)
+"""Or Windows would change line ends."""
 
 
 def find_home(home: str | os.PathLike[str] | None = None) -> Path:
@@ -28,6 +29,25 @@ def private_dir(path: Path) -> Path:
 def open_private(path: str, flags: int) -> int:
     """An `opener` for files that only the user may read."""
     return os.open(path, flags, 0o600)
+
+
+def read_part(path: Path, start: int, size: int) -> bytes:
+    """This and `append` are on each message's way, where a file object costs more than the work."""
+    descriptor = os.open(path, os.O_RDONLY | _BINARY)
+    try:
+        os.lseek(descriptor, start, os.SEEK_SET)
+        return os.read(descriptor, size)
+    finally:
+        os.close(descriptor)
+
+
+def append(path: Path, data: bytes | bytearray) -> None:
+    descriptor, done = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | _BINARY, 0o600), 0
+    try:
+        while done < len(data):  # a write that fills the disk is cut short, and only the next one fails
+            done += os.write(descriptor, data[done:] if done else data)
+    finally:
+        os.close(descriptor)
 
 
 def sync(path: Path) -> None:
@@ -86,7 +106,8 @@ def unused(folder: Path, stem: str, suffix: str = "") -> Path:
 def locked(path: Path, timeout: float = 60.0) -> Iterator[None]:
     """Take turns with other threads and processes. The system frees the lock if its holder dies."""
     deadline = time.monotonic() + timeout
-    with _lock_file(path) as file:
+    file = _lock_file(path)
+    try:
         while not _try_lock(file):
             if time.monotonic() >= deadline:
                 raise Busy(f"another evolve process has held {path} for over {timeout:g} s")
@@ -95,20 +116,23 @@ def locked(path: Path, timeout: float = 60.0) -> Iterator[None]:
             yield
         finally:
             _unlock(file)
+    finally:
+        os.close(file)
 
 
-def _lock_file(path: Path) -> IO[bytes]:
+def _lock_file(path: Path) -> int:
     """Each append takes a lock, so this makes as few system calls as it can."""
+    flags = os.O_WRONLY | os.O_CREAT
     try:
-        return FileIO(path, "a")
+        return os.open(path, flags, 0o666)
     except (FileNotFoundError, NotADirectoryError):
         private_dir(path.parent)
-        return FileIO(path, "a")
+        return os.open(path, flags, 0o666)
 
 
 if sys.platform == "win32":
 
-    def _try_lock(file: IO[bytes]) -> bool:
+    def _try_lock(file: int) -> bool:
         import portalocker
 
         try:
@@ -117,19 +141,19 @@ if sys.platform == "win32":
             return False
         return True
 
-    def _unlock(file: IO[bytes]) -> None:
+    def _unlock(file: int) -> None:
         import portalocker
 
         portalocker.unlock(file)
 else:
     import fcntl  # what portalocker calls here, without the import that would take a quarter of a hook
 
-    def _try_lock(file: IO[bytes]) -> bool:
+    def _try_lock(file: int) -> bool:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
         return True
 
-    def _unlock(file: IO[bytes]) -> None:
+    def _unlock(file: int) -> None:
         fcntl.flock(file, fcntl.LOCK_UN)

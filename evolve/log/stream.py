@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
-from io import DEFAULT_BUFFER_SIZE, FileIO
 from pathlib import Path
 from typing import IO
 
@@ -124,10 +123,9 @@ class Stream:
         if not self._end:
             files.private_dir(self.path.parent)
         try:
-            with open(self.path, "ab", DEFAULT_BUFFER_SIZE, opener=files.open_private) as file:
-                if self._torn:
-                    file.truncate(self._end)
-                file.write(lines)
+            if self._torn:
+                os.truncate(self.path, self._end)
+            files.append(self.path, lines)
         except OSError as error:
             with suppress(OSError):
                 os.truncate(self.path, self._end)
@@ -149,9 +147,7 @@ class Stream:
             return False
         size = self._end - self.cursor.line
         try:
-            with FileIO(self.path) as file:
-                file.seek(self.cursor.line)
-                line = file.read(size + 1)
+            line = files.read_part(self.path, self.cursor.line, size + 1)
         except FileNotFoundError:
             return False
         return len(line) == size == line.find(b"\n") + 1 and records.has_checksum(line, self.cursor.crc)
