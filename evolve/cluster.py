@@ -6,13 +6,12 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from evolve.errors import EvolveError, InvalidInput
 from evolve.files import private_dir
-from evolve.folds.version import code_version
+from evolve.store.versions import code_version
 from evolve.workers import Job, Local, Result, Workers, finished, in_thread
 
 _PATIENCE = 10.0
@@ -21,8 +20,7 @@ _PATIENCE = 10.0
 
 def version() -> str:
     """Of all the code that a job runs."""
-    packages = ("log", "importers", "recall", "projections", "bench")
-    return code_version(*(Path(str(resources.files(f"evolve.{name}"))) for name in packages))
+    return code_version("evolve.projections.batches", "evolve.bench.replaying")
 
 
 @contextmanager

@@ -12,12 +12,14 @@ from evolve.context.window import Window
 from evolve.errors import Forgotten
 from evolve.events import Cut, Event
 from evolve.folds.order import Node
+from evolve.ids import digest
 from evolve.live import Live, fold
 from evolve.log import records
 from evolve.log.log import Log
 from evolve.log.stream import Cursor, Diverged
 from evolve.settings import Settings
-from evolve.snapshots import Snapshot
+from evolve.store.caches import CacheFile
+from evolve.store.versions import code_version
 
 _MOST_UNFOLDED = 256
 
@@ -27,7 +29,11 @@ class Journal:
 
     def __init__(self, log: Log, session: str, settings: Settings, *, stored: bool = True) -> None:
         self._log, self._settings, self._stored = log, settings, stored
-        self._snapshot = Snapshot(log.home, session, settings)
+        self._snapshot = CacheFile(
+            log.home / "projections" / "snapshots" / digest(session, size=16),
+            tuple[Cursor, Live],
+            digest(code_version(__name__), repr(settings)),
+        )
         self._stream = log.stream(session)
         self._threads = RLock()
         self._live = Live(Window(session))
@@ -117,7 +123,7 @@ class Journal:
         live = self.live()
         compact = sum(entry.tokens for entry in live.window.tail) <= 4 * self._settings.budget
         if self._stored and self.offset and compact:
-            self._snapshot.save(self._stream.cursor, live)
+            self._snapshot.save((self._stream.cursor, live))
 
     def _stamp(self, event: Event, index: int) -> Event:
         now = time.time_ns() // 1_000_000

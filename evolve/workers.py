@@ -5,7 +5,6 @@
 """
 
 import gc
-import inspect
 import os
 import pickle
 import signal
@@ -18,12 +17,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Protocol, TypeVar
 
-from evolve.folds.version import code_version
+from evolve.store.versions import code_version
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -114,7 +112,7 @@ class Local:
 
 def _version(work: Callable[..., Any]) -> str:
     """It differs in a child if evolve was upgraded under its parent."""
-    return code_version(Path(inspect.getfile(work)).parent)
+    return code_version(*[work.__module__] if work.__module__.startswith("evolve.") else [])
 
 
 def _start() -> subprocess.Popen[bytes]:

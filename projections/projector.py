@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,12 +11,12 @@ from evolve import lessons
 from evolve.errors import DamagedLog
 from evolve.events import DECISIONS
 from evolve.files import locked
-from evolve.folds.version import code_version
 from evolve.ids import digest
 from evolve.log.log import Log
 from evolve.projections.connections import Connection, attached
 from evolve.projections.database import Database, explaining
 from evolve.settings import Settings
+from evolve.store.versions import code_version
 
 if TYPE_CHECKING:
     from evolve.projections.batches import Batch
@@ -45,7 +44,7 @@ class Projector:
         self.log, self.settings, self.warn = log, settings, warn
         # Only these settings change rows.
         chosen = msgspec.json.encode([settings.stuck, settings.evolution.enabled, settings.evolution.mining])
-        self.database = Database(log.home, digest(code_version(Path(__file__).parent), chosen.decode()))
+        self.database = Database(log.home, digest(code_version(__name__), chosen.decode()))
         self._lock = log.home / "locks" / "projections"
 
     def catch_up(

@@ -1,20 +1,17 @@
 """What one hook leaves for the next. The log and the transcript have all else, so it can be thrown away."""
 
-from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
-import msgspec
 from msgspec import Struct, field
 
-from evolve.files import write_atomically
-from evolve.folds.version import code_version
 from evolve.hosts.ahead import Ahead
 from evolve.hosts.claude.wordings import Wordings
-from evolve.ids import digest
 from evolve.importers import reading
 from evolve.importers.claude_code import ClaudeCode
 from evolve.importers.transcript import Record
+from evolve.store.caches import CacheFile
+from evolve.store.versions import code_version
 
 _CHECKED = 4096
 """So many bytes before the position tell that it is still the same file."""
@@ -66,18 +63,5 @@ def folder(home: Path) -> Path:
     return home / "projections" / "claude-code"
 
 
-def load(path: Path) -> Bookmark:
-    with suppress(OSError, msgspec.DecodeError):
-        data = path.read_bytes()
-        if data[:16] == _seal(data[16:]):
-            return msgspec.msgpack.decode(data[16:], type=Bookmark)
-    return Bookmark()
-
-
-def save(path: Path, bookmark: Bookmark) -> None:
-    body = msgspec.msgpack.encode(bookmark)
-    write_atomically(path, _seal(body) + body, durable=False)
-
-
-def _seal(body: bytes) -> bytes:
-    return digest(code_version(), str(crc32(body)), size=8).encode()
+def file_at(path: Path) -> CacheFile[Bookmark]:
+    return CacheFile(path, Bookmark, code_version(__name__))

@@ -65,9 +65,9 @@ def start_of(source: Source) -> SessionStarted:
 def following(store: HookStore, source: Source) -> Iterator[Followed]:
     """The session, caught up. The hooks of parallel calls take turns here."""
     home, name = store.log.home, digest(source.name, size=16)
-    path = bookmark.folder(home) / name
+    file = bookmark.file_at(bookmark.folder(home) / name)
     with locked(home / "locks" / f"hook-{name[:2]}", store.log.patience):
-        mark = bookmark.load(path)
+        mark = file.load() or Bookmark()
         driver, events = _continued(store, source, mark.place) or _from_start(store, source, mark)
         session, events = HostSession(driver, mark.ahead), list(_with_whole_outputs(events, source.folder))
         session.record(events, mark.place.offset)
@@ -81,7 +81,7 @@ def following(store: HookStore, source: Source) -> Iterator[Followed]:
                 driver.journal.offset,
             )
         if driver.stored:
-            bookmark.save(path, mark)
+            file.save(mark)
 
 
 def _continued(store: HookStore, source: Source, place: Place) -> tuple[Driver, list[Event]] | None:

@@ -112,4 +112,4 @@ def substituted(value: Any) -> Any:
 
 
 def expanded(path: object) -> Path:
-    return Path(os.path.expanduser(substituted(str(path))))  # noqa: PTH111 (never raises)
+    return Path(os.path.expanduser(substituted(str(path))))  # noqa: PTH111

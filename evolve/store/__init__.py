@@ -1,0 +1,1 @@
+"""The folder that holds everything: its paths, its locks and its caches."""
