@@ -5,9 +5,9 @@ from itertools import pairwise
 from math import ceil, floor, log10
 from textwrap import shorten, wrap
 
+from evolve.bench.replay.verdicts import percent
 from evolve.bench.report import Arm, LiveReport, ReplayReport, Report, Share
 from evolve.bench.svg import FAINT, HEIGHT, WIDTH, Canvas
-from evolve.bench.verdicts import percent
 
 _MARGIN, _TOP, _BOTTOM = 32, 138, 470
 _COLOURS = {

@@ -11,13 +11,13 @@ from typing import Any
 
 import click
 
-from evolve.chat import Chat, from_chat
 from evolve.events import Event, Message
 from evolve.folds.order import arrange
 from evolve.folds.timeline import Timeline
-from evolve.importers.sources import transcripts
-from evolve.learning.experiences import merge
+from evolve.formats.openai import Chat, from_chat
+from evolve.importing.reader import transcripts
 from evolve.learning.learner import Corrected, Finding, Learner, Lesson, Signal
+from evolve.learning.lessons.experiences import merge
 from evolve.settings import Settings
 
 _PATH = click.Path(exists=True, path_type=Path)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from evolve.bench.recording import Finder
-from evolve.chat import size
+from evolve.bench.replay.recording import Finder
 from evolve.events import Message
 from evolve.folds.actions import readable
 from evolve.settings import Prices
+from evolve.tokens import size
 
 
 class Meter:

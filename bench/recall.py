@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from evolve.chat import from_chat
 from evolve.events import START, Event, SessionStarted
+from evolve.formats.openai import from_chat
 from evolve.log.log import Log
-from evolve.projections.projector import Projector
-from evolve.projections.search import search
+from evolve.projections.build.projector import Projector
+from evolve.projections.search.finding import search
 from evolve.recall.history import Query
 from evolve.settings import Settings
 

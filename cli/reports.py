@@ -1,8 +1,8 @@
 """A benchmark's report in the terminal, verdict first."""
 
 from evolve.bench.comparing import Comparison
+from evolve.bench.replay.verdicts import NAMES, percent
 from evolve.bench.report import KINDS, Arm, LiveArm, LiveReport, Ratio, ReplayReport, Report
-from evolve.bench.verdicts import NAMES, percent
 from evolve.cli.output import Row, print_table, say
 
 _SESSIONS = 15

@@ -6,7 +6,7 @@ from typing import get_args
 import click
 
 from evolve.cli.output import Row, print_json, print_table, say
-from evolve.learning.mutations import Status
+from evolve.learning.lessons.mutations import Status
 
 project_option = click.option("--project", help="Only projects whose name holds this.")
 status_option = click.option("--status", type=click.Choice(get_args(Status)))

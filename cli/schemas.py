@@ -7,7 +7,7 @@ import msgspec
 
 from evolve.bench.report import Report
 from evolve.events import Event
-from evolve.hosts import protocol
+from evolve.hosts.sidecar import protocol
 from evolve.recall import parameters
 from evolve.settings import Settings
 

@@ -15,8 +15,8 @@ from evolve.log.log import Log
 from evolve.settings import Settings
 
 if TYPE_CHECKING:
+    from evolve.projections.build.projector import Projector
     from evolve.projections.connections import Connection
-    from evolve.projections.projector import Projector
 
 EMPTY = "Nothing is stored yet. `evolve import` reads your agents' transcripts."
 
@@ -30,7 +30,7 @@ def settings(**flags: Any) -> Settings:
 
 
 def projector() -> "Projector":
-    from evolve.projections.projector import Projector
+    from evolve.projections.build.projector import Projector
 
     once = cache(lambda problem: warn(f"Warning: {problem}. Run `evolve doctor`."))
     return Projector(Log(home()), settings(), once)
@@ -43,7 +43,7 @@ def tables() -> Iterator["Connection"]:
 
 
 def session_named(name: str | None) -> str | None:
-    from evolve.projections import browse
+    from evolve.projections.views import browse
 
     if name is None:
         return None

@@ -12,12 +12,12 @@ from evolve.errors import EvolveError, InvalidInput
 if TYPE_CHECKING:
     from evolve.memory import Memory
     from evolve.models import Model
-    from evolve.session import Session
+    from evolve.session.api import Session
 
 __all__ = ["EvolveError", "InvalidInput", "Memory", "Model", "Session", "open"]
 
 # Loaded on first use, so that the command line starts quickly.
-_LATE = {"Memory": "evolve.memory", "Model": "evolve.models", "Session": "evolve.session"}
+_LATE = {"Memory": "evolve.memory", "Model": "evolve.models", "Session": "evolve.session.api"}
 
 
 def open(

@@ -7,7 +7,7 @@ import sys
 if sys.argv[1:2] == ["hook"] and {"-h", "--help"}.isdisjoint(sys.argv):
     # The agent waits for this after every call, so it does without click, and frees no memory.
     gc.disable()
-    from evolve.hosts.claude.process import run
+    from evolve.hosts.hooks.process import run
 
     run(sys.argv[2:])
     os._exit(0)

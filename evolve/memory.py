@@ -8,18 +8,19 @@ from contextlib import suppress
 from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, Any, Self
 
-from evolve import config, lessons
+from evolve import config
 from evolve.errors import Busy
 from evolve.files import find_home
+from evolve.learning.lessons import published
 from evolve.log.log import Log
 from evolve.log.sealing import seal
 from evolve.models import Guarded, HttpModel, Model
 from evolve.recall.history import History
-from evolve.session import Session
+from evolve.session.api import Session
 from evolve.settings import Settings
 
 if TYPE_CHECKING:
-    from evolve.projections.projector import Projector
+    from evolve.projections.build.projector import Projector
 
 _WAIT_FOR_LESSONS = 3.0
 """Seconds that a request waits for the task just before it to be mined."""
@@ -81,13 +82,13 @@ class OpenStore:
         self._settled.set()
 
     def history(self) -> History:
-        from evolve.projections.history import StoredHistory
+        from evolve.projections.search.stored_history import StoredHistory
 
         return StoredHistory(self._projector())
 
-    def lessons(self, project: str | None) -> lessons.Lessons:
+    def lessons(self, project: str | None) -> published.Lessons:
         self._overdue = not self._settled.wait(0 if self._overdue else _WAIT_FOR_LESSONS)
-        return lessons.published(self.log.home, project)
+        return published.published(self.log.home, project)
 
     def task_ended(self) -> None:
         with self._lock:
@@ -108,7 +109,7 @@ class OpenStore:
             thread.join(max(deadline - time.monotonic(), 0))
 
     def _projector(self) -> "Projector":
-        from evolve.projections.projector import Projector
+        from evolve.projections.build.projector import Projector
 
         return Projector(self.log, self.settings, self._warn)
 
@@ -122,7 +123,7 @@ class OpenStore:
                 self._upkeep_due = False
             try:
                 if self.log.tombstones.unfinished.exists():
-                    from evolve.forgetting.job import finish
+                    from evolve.upkeep.forgetting.erasing import finish
 
                     finish(self.log)
                 if self.mines:

@@ -1,5 +1,7 @@
 """Every setting, stated once with its default, range and meaning."""
 
+import re
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -106,3 +108,13 @@ class Settings(_Section, frozen=True):
     commons: Commons = field(default_factory=Commons)
     endpoint: Endpoint = field(default_factory=Endpoint)
     prices: Prices = field(default_factory=Prices)
+
+
+def matches(patterns: Iterable[str], *names: str | None) -> bool:
+    """As lossless-claw writes patterns for sessions: `*` stays between colons, and `**` crosses them."""
+    wildcards = {"**": ".*", "*": "[^:]*"}
+
+    def regex(pattern: str) -> str:
+        return "".join(wildcards.get(part) or re.escape(part) for part in re.split(r"(\*\*?)", pattern))
+
+    return any(re.fullmatch(regex(pattern), name) for pattern in patterns for name in names if name)

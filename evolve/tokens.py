@@ -1,6 +1,11 @@
 """The one ruler: a CJK character is a token, any other a quarter, plus four a message."""
 
+from typing import Any
+
+import msgspec
+
 from evolve import regex
+from evolve.events import Image, Message, Text, Thinking, ToolCall
 
 PER_MESSAGE = 4
 PER_IMAGE = 1000
@@ -38,3 +43,24 @@ def shorten(text: str, limit: int) -> str:
     """`text` on one line of at most `limit` tokens."""
     line = " ".join(text[: 16 * limit].split())
     return line if tokens(line) <= limit and len(text) <= 16 * limit else head(line, limit - 1) + "…"
+
+
+def size(message: Message) -> int:
+    """The message's tokens by the ruler, counting all that is sent with it."""
+    total = 0
+    for block in message.blocks:
+        if isinstance(block, (Text, Thinking)):  # a union would be built anew for each block
+            total += quarters(block.text) + 1  # and the newline that joins it to the next
+        elif isinstance(block, ToolCall):
+            total += quarters(block.tool) + quarters(block.arguments) + 2
+        elif isinstance(block, Image) or (isinstance(block.data, dict) and block.data.get("type") == "image"):
+            total += 4 * PER_IMAGE
+        else:
+            total += quarters(_as_text(block.data))
+    if message.extra:
+        total += sum(quarters(_as_text(value)) for value in message.extra.values())
+    return PER_MESSAGE + (total + 2) // 4
+
+
+def _as_text(data: Any) -> str:
+    return data if isinstance(data, str) else msgspec.json.encode({} if data is None else data).decode()

@@ -6,6 +6,9 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from evolve.cli.main import main
+from evolve.importing.ingest import import_paths
+from evolve.log.log import Log
+from tests.support.transcripts import write
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -41,3 +44,18 @@ class Cli:
 @pytest.fixture
 def cli():
     return Cli()
+
+
+@pytest.fixture
+def log(home):
+    return Log(home)
+
+
+@pytest.fixture
+def add(log, tmp_path):
+    """Import these records as a file, and give the report."""
+
+    def add(records, name="transcript.jsonl", **options):
+        return import_paths(log, [write(tmp_path / name, records)], **options)
+
+    return add

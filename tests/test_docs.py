@@ -10,7 +10,7 @@ import pytest
 
 import evolve
 from evolve import config
-from evolve.cli.demo import SAMPLES
+from evolve.cli.commands.demo import SAMPLES
 from evolve.cli.main import main
 from evolve.events import Event, Unknown
 from evolve.log import records

@@ -18,17 +18,17 @@ import pytest
 import zstandard
 
 import evolve
-from evolve import backup
 from evolve.errors import DamagedLog, InvalidInput
 from evolve.events import Message, Opaque
-from evolve.hosts import rpc
-from evolve.hosts.claude import payload
-from evolve.importers import reading
+from evolve.hosts.hooks import payload
+from evolve.hosts.sidecar import rpc
+from evolve.importing import json_values
 from evolve.log import blobs, records
 from evolve.log.log import Log
 from evolve.projections import sql
-from tests.chats import assistant, call, events_of, result, user
-from tests.durability.stores import texts, transcript
+from evolve.upkeep import backup
+from tests.support.chats import assistant, call, events_of, result, user
+from tests.support.durability import texts, transcript
 
 MIB = 2**20
 
@@ -51,12 +51,12 @@ def session():
 
 def test_the_manual_states_the_limits():
     page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text("utf-8")
-    sizes = [records.MAX_EVENT_BYTES, reading.MAX_VALUE, reading.MAX_UNPACKED, reading.MAX_VALUE]
+    sizes = [records.MAX_EVENT_BYTES, json_values.MAX_VALUE, json_values.MAX_UNPACKED, json_values.MAX_VALUE]
     sizes += [rpc.MAX_LINE_BYTES, payload.MAX_BYTES, backup.MAX_FILE_BYTES, backup.MAX_LIST_BYTES]
     sizes += [sql.MAX_MEMORY] * 2
     stated = re.findall(r"(\d+) ([MG])iB", page)
     assert [int(number) << {"M": 20, "G": 30}[unit] for number, unit in stated] == sizes
-    assert re.findall(r"(\d+) levels", page) == [str(records.MAX_DEPTH), str(reading.MAX_DEPTH)]
+    assert re.findall(r"(\d+) levels", page) == [str(records.MAX_DEPTH), str(json_values.MAX_DEPTH)]
     assert f"{sql.MAX_ROWS:,} rows" in page
 
 
@@ -111,7 +111,7 @@ def test_a_hot_file_with_an_endless_line_is_damage_and_is_not_cut_off(home, monk
 def test_a_small_transcript_that_unpacks_to_too_much(tmp_path, cli, monkeypatch, pack, limit, cause):
     (path := tmp_path / "small.jsonl").write_bytes(pack(b"[" * MIB) * 100)
     cli("import", transcript(tmp_path / "in", "a", ["so that all is loaded"]))
-    monkeypatch.setattr(reading, limit, 2 * MIB)
+    monkeypatch.setattr(json_values, limit, 2 * MIB)
     with at_most(20 * MIB):
         assert f"{cause} more than 2 MiB" in cli("import", path, code=1).stderr
 
@@ -122,7 +122,7 @@ def test_a_row_of_openclaws_that_unpacks_to_too_much_loses_only_itself(tmp_path,
     with closing(sqlite3.connect(path := tmp_path / "agent.sqlite")) as database, database:
         database.execute("create table transcript_events (session_id, seq, event_json, event_zstd)")
         database.executemany("insert into transcript_events values ('s', ?, ?, ?)", rows)
-    monkeypatch.setattr(reading, "MAX_VALUE", 2 * MIB)
+    monkeypatch.setattr(json_values, "MAX_VALUE", 2 * MIB)
     assert "row 0: it unpacks to more than 2 MiB" in cli("import", path).stderr
     assert texts(home, "openclaw:s") == ["kept"]
 

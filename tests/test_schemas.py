@@ -6,7 +6,7 @@ import msgspec
 from hypothesis import given, settings
 
 from evolve.cli.schemas import generated
-from tests.histories import logs
+from tests.support.histories import logs
 
 SCHEMAS = Path(__file__).parent.parent / "schemas"
 

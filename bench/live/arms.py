@@ -7,24 +7,26 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from evolve.bench.live import tools
+from evolve.bench.live import file_tools
 from evolve.bench.live.clients import ChatClient, ChatFailed, Reply
 from evolve.bench.live.scenarios import Scenario
 from evolve.bench.report import Limits
 from evolve.bench.watch import Watch
-from evolve.chat import Chat, from_chat, scrub, size, usage_of
 from evolve.context.compaction import Reducer
-from evolve.driver import keep_whole
 from evolve.errors import InvalidInput
 from evolve.events import Message, ToolCall
-from evolve.lessons import Lessons
+from evolve.formats.fields import scrub
+from evolve.formats.openai import Chat, from_chat, usage_of
+from evolve.learning.lessons.published import Lessons
 from evolve.log.log import Log
 from evolve.models import Guarded
 from evolve.recall.history import History
 from evolve.recall.parameters import TOOLS as RECALL_TOOLS
 from evolve.recall.parameters import schemas
-from evolve.session import Session
+from evolve.session.api import Session
+from evolve.session.driver import keep_whole
 from evolve.settings import Evolution, Settings
+from evolve.tokens import size
 
 SYSTEM = "You work in a folder of files, with read-only tools. Do the task, then answer in a few lines."
 _UNLIMITED = 10**12
@@ -71,8 +73,8 @@ class _Scratch:
         self.log, self._settings = log, settings
 
     def history(self) -> History:
-        from evolve.projections.history import StoredHistory
-        from evolve.projections.projector import Projector
+        from evolve.projections.build.projector import Projector
+        from evolve.projections.search.stored_history import StoredHistory
 
         return StoredHistory(Projector(self.log, self._settings, lambda _: None))
 
@@ -104,7 +106,7 @@ def run_arm(setup: Setup, name: str, reducer: Reducer | None) -> Ending:
 
 
 def _work(setup: Setup, session: Session) -> Stopped | None:
-    limits, offered = setup.limits, schemas(tools.TOOLS) + session.tools
+    limits, offered = setup.limits, schemas(file_tools.TOOLS) + session.tools
     started, tokens, turns, calls = time.monotonic(), 0, 0, 0
     while True:
         setup.watch.check()
@@ -154,6 +156,6 @@ def _run(call: ToolCall, session: Session, folder: Path) -> tuple[str, bool]:
         text = session.call(call.tool, call.arguments)
         return text, text.startswith("Error:")
     try:
-        return tools.run(folder, call.tool, call.arguments), False
+        return file_tools.run(folder, call.tool, call.arguments), False
     except InvalidInput as error:
         return f"Error: {error}", True

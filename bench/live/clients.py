@@ -7,11 +7,12 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from evolve.chat import Chat, arguments_text
 from evolve.errors import EvolveError, InvalidInput
 from evolve.folds.actions import parse_arguments
-from evolve.hosts.lent import Lent
-from evolve.hosts.rpc import Refused
+from evolve.formats.fields import arguments_text
+from evolve.formats.openai import Chat
+from evolve.hosts.sidecar.host_client import Lent
+from evolve.hosts.sidecar.rpc import Refused
 from evolve.models import route
 from evolve.settings import Endpoint
 from evolve.tokens import shorten

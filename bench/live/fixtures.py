@@ -7,8 +7,8 @@ from random import Random
 import msgspec
 
 from evolve.bench.live.scenarios import Scenario, load
-from evolve.chat import Chat
 from evolve.errors import NotFound
+from evolve.formats.openai import Chat
 
 _PARTS = "pump valve filter sensor relay bearing gasket nozzle manifold coupling rotor damper".split()  # noqa: SIM905
 _PLACES = "intake outlet primary standby upper lower coolant return".split()  # noqa: SIM905

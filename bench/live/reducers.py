@@ -1,6 +1,6 @@
 """What the on arm can shrink tool results with. A host can pass `run_live` a `Reducer` of its own."""
 
-from evolve.bench.baselines import head_and_tail
+from evolve.bench.replay.baselines import head_and_tail
 from evolve.context.compaction import Reducer
 from evolve.context.entries import Entry
 from evolve.context.reducers.reduce import shrink

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct, structs
 
-from evolve.bench.live.tools import files_in
-from evolve.chat import from_chat, scrub
+from evolve.bench.live.file_tools import files_in
 from evolve.errors import InvalidInput
+from evolve.formats.fields import scrub
+from evolve.formats.openai import from_chat
 from evolve.settings import MIN_BUDGET
 
 _Text = Annotated[str, Meta(pattern=r"\S")]

@@ -10,13 +10,13 @@ from evolve.bench.live import answers
 from evolve.bench.live.arms import Ending, Stopped
 from evolve.bench.live.scenarios import Scenario
 from evolve.bench.measures import Meter
-from evolve.bench.recording import Finder
+from evolve.bench.replay.recording import Finder
 from evolve.bench.report import LiveArm, ProviderUsage, Ratio, Share, Trial
-from evolve.chat import size
 from evolve.context.window import Window
 from evolve.events import Event, Message, Usage
-from evolve.live import Live
+from evolve.session.state import Live
 from evolve.settings import Settings
+from evolve.tokens import size
 
 
 def score(

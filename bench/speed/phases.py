@@ -11,16 +11,16 @@ import msgspec
 import psutil
 
 import evolve
-from evolve.bench.speed import sessions
+from evolve.bench.speed import synthetic
 from evolve.bench.speed.clock import Figure, middle, timed
-from evolve.chat import Chat
+from evolve.formats.openai import Chat
 
 BUDGET = 128_000
 _REPEATS = 7
 _TURNS = 40
 """Enough to include a write that merges groups of rows."""
 _REGEX, _COMMON_CHINESE = "timeout.*retry", "缓存"
-_NAME, _CHINESE = sessions.NEEDLES["old"].split()
+_NAME, _CHINESE = synthetic.NEEDLES["old"].split()
 _SEARCHES = {
     "regex_rare": ("regex", _NAME),
     "regex_common": ("regex", _REGEX),
@@ -52,7 +52,7 @@ def converse(id: str, number: str) -> Found:
     """An agent's loop, which asks for the context once a turn."""
     session = _open(id)
     times: dict[str, list[Figure]] = {"append": [], "append_synced": [], "assemble": []}
-    for chat in sessions.messages(int(number)):
+    for chat in synthetic.messages(int(number)):
         ends_turn = chat["role"] == "assistant" and "tool_calls" not in chat
         times["append_synced" if ends_turn else "append"].append(timed(session.append, chat))
         if chat["role"] == "user":
@@ -69,7 +69,7 @@ def resume(id: str, name: str) -> Found:
 
 
 def _has_needle(context: list[Chat]) -> bool:
-    return any(sessions.NEEDLES["new"] in (chat["content"] or "") for chat in context)
+    return any(synthetic.NEEDLES["new"] in (chat["content"] or "") for chat in context)
 
 
 def search(id: str, number: str) -> Found:
@@ -85,12 +85,12 @@ def search(id: str, number: str) -> Found:
         found.figures[name] = middle(timed(grep, *query) for _ in range(_REPEATS))
     found.figures["search_memory"] = Figure(psutil.Process().memory_info().rss / 1e6)
 
-    for place, needle in sessions.NEEDLES.items():
+    for place, needle in synthetic.NEEDLES.items():
         for mode in ("regex", "full_text"):
             for word in needle.split():
                 best = grep(mode, word, "messages").partition("</lcm_hit>")[0]
                 found.checks[f"{mode} finds the {place} needle {word}"] = word in best
-    texts = [_searched(chat) for chat in sessions.messages(int(number))]
+    texts = [_searched(chat) for chat in synthetic.messages(int(number))]
     for mode, pattern in (("regex", _REGEX), ("full_text", _COMMON_CHINESE)):
         expected = sum(bool(re.search(pattern, text, re.IGNORECASE)) for text in texts)
         answer = grep(mode, pattern, "messages").partition("\n")[0]
@@ -108,12 +108,12 @@ def catch_up(id: str) -> Found:
     """What a reader of the tables waits for after each new turn."""
     from evolve.files import find_home
     from evolve.log.log import Log
-    from evolve.projections.projector import Projector
+    from evolve.projections.build.projector import Projector
     from evolve.settings import Settings
 
     session, projector, times = _open(id), Projector(Log(find_home()), Settings()), []
     projector.catch_up()
-    for number, turn in enumerate(islice(sessions.turns(seed=0), _TURNS)):
+    for number, turn in enumerate(islice(synthetic.turns(seed=0), _TURNS)):
         turn[0]["content"] += f" quokkaturn{number}"
         for chat in turn:
             session.append(chat)

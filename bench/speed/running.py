@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from evolve.bench.speed import sessions
+from evolve.bench.speed import synthetic
 from evolve.bench.speed.clock import Figure, middle, timed
 from evolve.bench.speed.phases import Found
 from evolve.bench.speed.processes import Store
-from evolve.bench.speed.report import SpeedReport, report_of
+from evolve.bench.speed.targets import SpeedReport, report_of
 
 _HOOKED_MESSAGES = 5000
 _STARTS = 15
@@ -51,7 +51,7 @@ def _live(store: Store, size: int) -> Iterator[Found]:
 
 def _imported(store: Store, size: int) -> Iterator[Found]:
     source, session = store.home.with_name("session.jsonl"), "openclaw:speed"
-    sessions.write(source, sessions.openclaw("speed", sessions.messages(size)))
+    synthetic.write(source, synthetic.openclaw("speed", synthetic.messages(size)))
     source_bytes = source.stat().st_size
     yield Found({"source": Figure(source_bytes / 1e6)})
     # A shared machine's speed drifts, so the yardstick is taken at several moments.
@@ -92,9 +92,9 @@ def _hook(store: Store, size: int) -> Found:
         payload = {"hook_event_name": event, "session_id": "speed", "transcript_path": str(transcript)}
         store.evolve("hook", given=json.dumps(payload | fields).encode())
 
-    chats = chain.from_iterable(sessions.turns(seed=2))
-    records, written, times = sessions.claude_code("speed", chats), size, list[Figure]()
-    sessions.write(transcript, islice(records, size))
+    chats = chain.from_iterable(synthetic.turns(seed=2))
+    records, written, times = synthetic.claude_code("speed", chats), size, list[Figure]()
+    synthetic.write(transcript, islice(records, size))
     hook("Stop")
     call = None
     while len(times) < _STARTS:
@@ -105,7 +105,7 @@ def _hook(store: Store, size: int) -> Found:
             fields["tool_response"] = block["content"]
             times.append(timed(lambda fields=fields: hook("PostToolUse", **fields)))
         call, written = block if block["type"] == "tool_use" else None, written + 1
-        sessions.write(transcript, [record])
+        synthetic.write(transcript, [record])
     # The hooks have recorded everything but the last result.
     return Found({"hook": middle(times)}, _has(store, written - 1).checks)
 
@@ -115,7 +115,9 @@ def _rebuild(store: Store, number: int) -> Iterator[Found]:
     folder = store.home.with_name("sessions")
     folder.mkdir()
     for seed in range(number):
-        sessions.write(folder / f"{seed}.jsonl", sessions.openclaw(f"s{seed}", sessions.messages(99, seed)))
+        synthetic.write(
+            folder / f"{seed}.jsonl", synthetic.openclaw(f"s{seed}", synthetic.messages(99, seed))
+        )
     store.evolve("import", folder)
     store.evolve("seal", "--all")
     yield _commands(store, "rebuild", ("project", "--rebuild"))

@@ -11,16 +11,16 @@ from starlette.responses import JSONResponse, Response
 
 from evolve import config
 from evolve.bench import runs
-from evolve.bench.baselines import BASELINES
 from evolve.bench.chart import chart
 from evolve.bench.live.clients import HttpChat
 from evolve.bench.live.fixtures import BUILT_IN
 from evolve.bench.live.reducers import REDUCERS
-from evolve.bench.live.running import run_live
-from evolve.bench.recording import Recording, recording
-from evolve.bench.replaying import run_replay
+from evolve.bench.live.trials import run_live
+from evolve.bench.replay.baselines import BASELINES
+from evolve.bench.replay.recording import Recording, recording
+from evolve.bench.replay.replaying import run_replay
+from evolve.bench.replay.sources import from_store
 from evolve.bench.report import Limits, LiveReport, ReplayReport, Report
-from evolve.bench.sources import from_store
 from evolve.cli.web import charts, ledger
 from evolve.cli.web.jobs import Job
 from evolve.cli.web.sessions import named
@@ -28,7 +28,7 @@ from evolve.cli.web.visit import Visit, go
 from evolve.errors import InvalidInput, NotFound
 from evolve.events import DECISIONS
 from evolve.log.log import Log
-from evolve.projections import browse
+from evolve.projections.views import browse
 from evolve.settings import MIN_BUDGET, PRICE_PRESETS, Settings
 
 LONGEST_LEDGER = 2000

@@ -5,7 +5,7 @@ from math import ceil, floor, log10
 
 from msgspec import Struct
 
-from evolve.projections.dag import Span
+from evolve.projections.views.dag import Span
 
 _SLOTS = 150
 _MOST_BOXES = 200

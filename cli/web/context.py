@@ -12,8 +12,8 @@ from evolve.cli.web.rendering import arguments
 from evolve.cli.web.sessions import named
 from evolve.cli.web.visit import PAGE, Visit
 from evolve.files import find_home
-from evolve.projections import browse, dag, timeline
-from evolve.projections.explorer import context_in
+from evolve.projections.views import browse, dag, stretches
+from evolve.projections.views.explorer import context_in
 
 SHEET = 30_000
 """Characters of a text on one page."""
@@ -25,7 +25,7 @@ def explorer(visit: Visit) -> Response:
         name = session["session_id"]
         context = context_in(connection, visit.log, name, visit.settings)
         spans = list(dag.spans(connection, name).values())
-        reductions = timeline.reductions(connection, name, **visit.paging("reductions"))
+        reductions = stretches.reductions(connection, name, **visit.paging("reductions"))
     return visit.show(
         "context",
         session=session,
@@ -52,7 +52,7 @@ def summary(visit: Visit) -> Response:
         span = spans.get(row["summary_id"])
         # Only a leaf has messages among its sources.
         within = (span.first, span.last + 1) if span and not span.children else (0, 0)
-        sources = timeline.previews(connection, name, names, within)
+        sources = stretches.previews(connection, name, names, within)
     return visit.show(
         "summary",
         session=session,
@@ -67,7 +67,7 @@ def summary(visit: Visit) -> Response:
 
 def message(visit: Visit) -> Response:
     with visit.projector.reading() as connection:
-        row = timeline.message(connection, visit.text("id"))
+        row = stretches.message(connection, visit.text("id"))
         session = browse.session(connection, row["session_id"])
     calls = "\n\n".join(f"[{call['tool']}]\n{arguments(call['arguments'])}" for call in row["calls"])
     return visit.show("message", session=session, message=row, calls=calls, sheet=SHEET)

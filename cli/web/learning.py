@@ -7,9 +7,9 @@ from starlette.responses import Response
 from evolve import config
 from evolve.cli.web.visit import Visit, go
 from evolve.errors import InvalidInput, NotFound
-from evolve.learning import experiences as learned
-from evolve.learning import mutations as proposed
 from evolve.learning.findings import LessonKind
+from evolve.learning.lessons import experiences as learned
+from evolve.learning.lessons import mutations as proposed
 from evolve.projections.review import experiences, mutations, skills
 
 _DECISIONS = {"approve": mutations.approve, "reject": mutations.reject, "rollback": mutations.roll_back}

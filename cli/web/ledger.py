@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from evolve.bench.measures import Meter
-from evolve.bench.policies import Compressed, Policy, Uncompressed
-from evolve.bench.recording import Finder, Recording
-from evolve.chat import size
+from evolve.bench.replay.policies import Compressed, Policy, Uncompressed
+from evolve.bench.replay.recording import Finder, Recording
 from evolve.context.window import Window
 from evolve.events import Event, Message
-from evolve.live import Live
+from evolve.session.state import Live
 from evolve.settings import Settings
+from evolve.tokens import size
 
 
 class Request(Struct, frozen=True):

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
-from evolve.bench.verdicts import NAMES, percent
+from evolve.bench.replay.verdicts import NAMES, percent
 from evolve.cli.output import harmless
 from evolve.folds.actions import parse_arguments, values
 

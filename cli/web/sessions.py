@@ -8,13 +8,13 @@ from starlette.responses import Response
 from evolve.cli.web import charts
 from evolve.cli.web.visit import PAGE, Visit
 from evolve.errors import InvalidInput, NotFound
-from evolve.projections import browse, timeline
 from evolve.projections.connections import Connection
-from evolve.projections.dag import spans
-from evolve.projections.history import StoredHistory
-from evolve.projections.milestones import milestones
-from evolve.projections.sizes import sizes
+from evolve.projections.search.stored_history import StoredHistory
 from evolve.projections.sql import Row
+from evolve.projections.views import browse, stretches
+from evolve.projections.views.dag import spans
+from evolve.projections.views.milestones import milestones
+from evolve.projections.views.sizes import sizes
 from evolve.recall.history import Hits, Query
 
 STRETCH = 100
@@ -78,8 +78,8 @@ def session(visit: Visit) -> Response:
         at = min(visit.number("at"), max(count - 1, 0))
         start = at - at % STRETCH
         passed = milestones(connection, name)
-        marks = timeline.marks(connection, name, passed)
-        messages = timeline.stretch(connection, name, passed, start, start + STRETCH)
+        marks = stretches.marks(connection, name, passed)
+        messages = stretches.stretch(connection, name, passed, start, start + STRETCH)
         sized = sizes(connection, name, passed, spans(connection, name), visit.settings)
     # Without a chosen message, the next mark may be the very first message.
     chosen = at if visit.text("at") else -1

@@ -13,8 +13,8 @@ from evolve.cli.web.rendering import link, render
 from evolve.errors import InvalidInput
 from evolve.files import locked
 from evolve.log.log import Log
+from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
-from evolve.projections.projector import Projector
 
 PAGE = 50
 PATIENCE = 10.0

@@ -3,7 +3,6 @@
 from msgspec import Struct, field, structs
 
 from evolve import ids
-from evolve.chat import size
 from evolve.context.entries import Entry, answer_of
 from evolve.context.facts import Facts, combined, facts_of
 from evolve.context.notes import WorkingSet
@@ -22,6 +21,7 @@ from evolve.events import (
 )
 from evolve.folds.timeline import Moment, joined
 from evolve.settings import Settings
+from evolve.tokens import size
 
 _KEPT_ORIGINAL = 64_000
 """Tokens. Past this, summaries draw on a message's reduction, which keeps snapshots small."""

@@ -4,7 +4,7 @@ from msgspec import Struct, structs
 
 from evolve.events import Boundary, Event, Message, Observation, Text
 from evolve.folds.actions import Action, action_of
-from evolve.folds.outcome import outcome
+from evolve.folds.results import outcome
 from evolve.ids import digest
 
 IDLE_MS = 30 * 60 * 1000

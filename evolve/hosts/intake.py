@@ -7,18 +7,19 @@ from collections.abc import Collection, Sequence
 from msgspec import structs
 
 from evolve.events import START, Event, SessionStarted
-from evolve.importers import claude_code, formats, reconcile
-from evolve.importers.forks import Forks
-from evolve.importers.transcript import Parser, Record, Transcript
+from evolve.formats.transcripts import claude_code, recognition
+from evolve.formats.transcripts.transcript import Parser, Record, Transcript
+from evolve.importing import reconcile
+from evolve.importing.forks import Forks
 from evolve.log.log import Log
-from evolve.project import project_of
+from evolve.store.projects import project_of
 
 
 def parse(parser: Parser, records: Sequence[Record]) -> list[Event]:
     def warn(_: int | None, reason: str) -> None:
         logging.getLogger("evolve").warning("a record of the host was skipped: %s", reason)
 
-    return [_placed(event) for event in formats.fed(parser, enumerate(records), warn)]
+    return [_placed(event) for event in recognition.fed(parser, enumerate(records), warn)]
 
 
 def _placed(event: Event) -> Event:
@@ -34,7 +35,7 @@ def plan(
 
     `relatives`, if the caller knows them, are the only sessions that the events may have been copied from.
     """
-    from evolve.importers.ingest import Stored  # slow to load, and most hooks never get here
+    from evolve.importing.ingest import Stored  # slow to load, and most hooks never get here
 
     if not events:  # a fork, still among its parent's records
         return reconcile.Plan(parser.session_id, SessionStarted(id=START, host=host), [])

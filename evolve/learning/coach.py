@@ -7,12 +7,12 @@ from msgspec import Struct, field, structs
 from evolve.context.quoting import inert
 from evolve.events import Injection, Message, Routing, SessionStarted, Withdrawal
 from evolve.folds.timeline import Moment
-from evolve.learning.experiences import Experience
 from evolve.learning.failures import failure_of
 from evolve.learning.findings import Signal
-from evolve.learning.retrieval import Place, for_error, for_request
-from evolve.learning.skills import Skill, matching
-from evolve.learning.stuck import Detector
+from evolve.learning.lessons.experiences import Experience
+from evolve.learning.lessons.retrieval import Place, for_error, for_request
+from evolve.learning.lessons.skills import Skill, matching
+from evolve.learning.stuck.detector import Detector
 from evolve.settings import Settings
 
 MAX_ITEMS = 3

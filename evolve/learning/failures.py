@@ -5,10 +5,10 @@ from functools import lru_cache
 from msgspec import Struct
 
 from evolve import regex
+from evolve.folds.shell import only_looks
 from evolve.folds.timeline import Result
 from evolve.ids import digest
-from evolve.learning.commands import only_looks
-from evolve.learning.corrections import is_refusal
+from evolve.learning.corrections.listener import is_refusal
 from evolve.learning.volatile import output, steady
 
 _LINE = 300

@@ -4,11 +4,11 @@ from msgspec import Struct, field
 
 from evolve.events import Correction, Message
 from evolve.folds.timeline import Moment
-from evolve.learning.corrections import Listener
+from evolve.learning.corrections.listener import Listener
 from evolve.learning.failures import failure_of
 from evolve.learning.findings import Corrected, Finding, Lesson, Signal
-from evolve.learning.miner import Miner
-from evolve.learning.stuck import Detector
+from evolve.learning.lessons.miner import Miner
+from evolve.learning.stuck.detector import Detector
 from evolve.settings import Settings
 
 __all__ = ["Corrected", "Finding", "Learner", "Lesson", "Signal"]

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from evolve.chat import scrub
 from evolve.context.quoting import inert, wrap
 from evolve.errors import EvolveError, InvalidInput
+from evolve.formats.fields import scrub
 from evolve.models import Guarded, ModelUnavailable
 from evolve.recall import pages
 from evolve.recall.history import History, Hit, Item, Query, Reach

@@ -10,16 +10,16 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from evolve import config, lessons
+from evolve import config
 from evolve.errors import DamagedLog, InvalidInput
 from evolve.events import DECISIONS, ForeignVerdict
-from evolve.learning import capsules
+from evolve.learning.lessons import capsules, published
 from evolve.learning.limits import breaches
 from evolve.learning.secrets import has_secret
+from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
-from evolve.projections.projector import Projector
 from evolve.projections.review import mutations
-from evolve.projections.review.records import moments
+from evolve.projections.review.evidence import moments
 
 _SHOWN = 20
 
@@ -59,8 +59,8 @@ def _evidence(check: Check, projector: Projector, connection: Connection) -> Non
         if own:
             check.fail(f"{name} was learned from evolve's own text")
     texts = dict(connection.execute("select experience_id, text from experiences").fetchall())
-    for path, published in lessons.all_published(projector.log.home).items():
-        for experience in published.experiences:
+    for path, lessons in published.all_published(projector.log.home).items():
+        for experience in lessons.experiences:
             if texts.get(experience.experience_id) != experience.text:
                 check.fail(f"{path} offers {experience.experience_id} in words that were never mined")
 
@@ -81,9 +81,9 @@ def _approvals(check: Check, projector: Projector, connection: Connection) -> No
                 ).text
             except InvalidInput as error:
                 check.fail(f"{name} is active and cannot be used: {error}")
-    for path, published in lessons.all_published(projector.log.home).items():
-        offered = [(skill.mutation_id, skill.text) for skill in published.skills]
-        for name, text in offered + [(e.experience_id, e.text) for e in published.capsules]:
+    for path, lessons in published.all_published(projector.log.home).items():
+        offered = [(skill.mutation_id, skill.text) for skill in lessons.skills]
+        for name, text in offered + [(e.experience_id, e.text) for e in lessons.capsules]:
             if approved.get(name) != text:
                 check.fail(f"{path} offers {name} without an approval of that text")
     foreign = (event for event in projector.log.read(DECISIONS) if isinstance(event, ForeignVerdict))
@@ -112,9 +112,9 @@ def _secrets(check: Check, projector: Projector, connection: Connection) -> None
         for what, query in _DERIVED.items()
         for name, text in connection.execute(query).fetchall()
     ]
-    for path, published in lessons.all_published(projector.log.home).items():
-        texts += [(str(path), e.text) for e in published.experiences + published.capsules]
-        texts += [(str(path), skill.text) for skill in published.skills]
+    for path, lessons in published.all_published(projector.log.home).items():
+        texts += [(str(path), e.text) for e in lessons.experiences + lessons.capsules]
+        texts += [(str(path), skill.text) for skill in lessons.skills]
     check.summary = f"{len(texts):,} derived texts"
     # A quoted error has its own quotes escaped, and `TOKEN=\"$X\"` is no more a secret than before.
     for name in dict.fromkeys(name for name, text in texts if has_secret(text.replace('\\"', '"'))):

@@ -6,11 +6,11 @@ from typing import get_args
 from msgspec import Struct
 
 from evolve.events import DECISIONS
-from evolve.learning.backtest import Offer, Outcome, Past, offers
-from evolve.projections.experiences import lessons_of, retractions_in
-from evolve.projections.projector import Projector
+from evolve.learning.lessons.backtest import Offer, Outcome, Past, offers
+from evolve.projections.build.merging import lessons_of, retractions_in
+from evolve.projections.build.projector import Projector
 from evolve.projections.review import experiences
-from evolve.projections.review.records import moments_unless_damaged
+from evolve.projections.review.evidence import moments_unless_damaged
 
 
 class Backtest(Struct):

@@ -5,15 +5,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evolve import capsule_files
 from evolve.errors import InvalidInput
 from evolve.events import Proposal
-from evolve.learning.capsules import SUFFIX, Capsule, capsule_of, parse
-from evolve.learning.experiences import Experience
+from evolve.learning.lessons.capsules import SUFFIX, Capsule, capsule_of, parse
+from evolve.learning.lessons.experiences import Experience
 from evolve.learning.secrets import discreet
+from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
-from evolve.projections.projector import Projector
-from evolve.projections.review import experiences, mutations
+from evolve.projections.review import capsule_files, experiences, mutations
 from evolve.projections.sql import Row
 from evolve.settings import Settings
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 
 from evolve.events import DECISIONS, Evidence, Retraction
-from evolve.learning.experiences import Experience, Source, merge
-from evolve.learning.mutations import mutations_of
-from evolve.learning.retrieval import RELEVANT, asked_in, relevance
+from evolve.learning.lessons.experiences import Experience, Source, merge
+from evolve.learning.lessons.mutations import mutations_of
+from evolve.learning.lessons.retrieval import RELEVANT, asked_in, relevance
 from evolve.learning.secrets import discreet
 from evolve.log.log import Log
-from evolve.projections.browse import page
+from evolve.projections.build.merging import lessons_of, retractions_in
+from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
-from evolve.projections.experiences import lessons_of, retractions_in
-from evolve.projections.projector import Projector
-from evolve.projections.review.records import cited, deciding, only
+from evolve.projections.review.evidence import cited, deciding, only
 from evolve.projections.sql import Row, fetch
+from evolve.projections.views.browse import page
 
 _CITED = 50
 _REASON = 500

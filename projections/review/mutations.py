@@ -10,13 +10,13 @@ import msgspec
 from evolve import config
 from evolve.errors import InvalidInput
 from evolve.events import DECISIONS, Proposal, Verdict
-from evolve.learning.mutations import Mutation, identified, mutations_of
+from evolve.learning.lessons.mutations import Mutation, identified, mutations_of
 from evolve.log.log import Log
-from evolve.projections.browse import page
+from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
-from evolve.projections.projector import Projector
-from evolve.projections.review.records import cited, deciding, only
+from evolve.projections.review.evidence import cited, deciding, only
 from evolve.projections.sql import Row, fetch
+from evolve.projections.views.browse import page
 from evolve.settings import Settings
 
 

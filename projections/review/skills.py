@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evolve.errors import InvalidInput, NotFound
-from evolve.learning.mutations import Mutation
-from evolve.learning.skills import draft
+from evolve.learning.lessons.mutations import Mutation
+from evolve.learning.lessons.skills import draft
 from evolve.log.log import Log
-from evolve.projections.browse import page
+from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
-from evolve.projections.projector import Projector
 from evolve.projections.review import experiences, mutations
-from evolve.projections.review.records import only
+from evolve.projections.review.evidence import only
 from evolve.projections.sql import Row
+from evolve.projections.views.browse import page
 
 _LISTED = """
     select * exclude (type), (select count(*) from routings where mutation_id = m.mutation_id) as matched,

@@ -9,13 +9,13 @@ from msgspec import Struct
 from evolve.errors import InvalidInput, NotFound
 from evolve.events import Evidence, Proposal
 from evolve.learning.findings import Signal
-from evolve.learning.sweep import THRESHOLDS, signals_by_turn, trials
-from evolve.projections.browse import PREVIEW, in_project, page
+from evolve.learning.stuck.sweep import THRESHOLDS, signals_by_turn, trials
+from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
-from evolve.projections.projector import Projector
 from evolve.projections.review import mutations
-from evolve.projections.review.records import moments_unless_damaged
+from evolve.projections.review.evidence import moments_unless_damaged
 from evolve.projections.sql import Row, fetch
+from evolve.projections.views.browse import PREVIEW, in_project, page
 
 _CALLS = 10
 _EXAMPLES = 20

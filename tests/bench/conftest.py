@@ -1,6 +1,6 @@
 import pytest
 
-from tests.bench.scripted import agent_server, reader
+from tests.support.scripted_agents import agent_server, reader
 
 
 @pytest.fixture

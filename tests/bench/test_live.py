@@ -6,12 +6,12 @@ import math
 import pytest
 
 from evolve.bench.live.clients import HttpChat
-from evolve.bench.live.running import run_live
+from evolve.bench.live.trials import run_live
 from evolve.bench.report import Limits
 from evolve.bench.watch import Cancelled, Watch
 from evolve.errors import Busy
 from evolve.settings import Endpoint, Settings
-from tests.bench.scripted import agent_server, searcher
+from tests.support.scripted_agents import agent_server, searcher
 
 ALL = {"count": 3, "of": 3}
 

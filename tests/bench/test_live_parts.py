@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evolve.bench.live import answers, tools
+from evolve.bench.live import answers, file_tools
 from evolve.errors import InvalidInput
 
 
@@ -18,7 +18,7 @@ def use(tmp_path):
     (outside / "private.txt").write_text("word private")
     (folder / "file-link").symlink_to(outside / "private.txt")
     (folder / "folder-link").symlink_to(outside)
-    return lambda tool, **arguments: tools.run(folder, tool, json.dumps(arguments))
+    return lambda tool, **arguments: file_tools.run(folder, tool, json.dumps(arguments))
 
 
 def test_the_tools_see_only_what_is_inside(use):

@@ -3,11 +3,11 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from evolve.bench.recording import literals
-from evolve.cli.demo import SAMPLES
+from evolve.bench.replay.recording import literals
+from evolve.cli.commands.demo import SAMPLES
 from evolve.events import Boundary
 from evolve.log.log import Log
-from tests.chats import assistant, events_of, shell, step, user
+from tests.support.chats import assistant, events_of, shell, step, user
 
 WISH = "Keep the public names as they are, please."
 LINE = "the quick brown fox jumps over it"

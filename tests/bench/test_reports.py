@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from evolve.cli.demo import SAMPLES
+from evolve.cli.commands.demo import SAMPLES
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "schemas/report.schema.json").read_text())
 

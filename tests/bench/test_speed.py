@@ -4,10 +4,10 @@ from collections import Counter
 
 import pytest
 
-from evolve.bench.speed import phases, running, sessions
+from evolve.bench.speed import phases, running, synthetic
 from evolve.bench.speed.clock import Figure
 from evolve.bench.speed.processes import Store
-from evolve.bench.speed.report import markdown, report_of
+from evolve.bench.speed.targets import markdown, report_of
 
 
 def test_a_small_run_measures_everything_and_leaves_the_store_alone(cli, home, monkeypatch):
@@ -37,8 +37,8 @@ def test_a_small_rebuild(tmp_path, tmp_path_factory):
 
 
 def test_the_checks_fail_when_the_oldest_messages_are_missing(cli, tmp_path):
-    chats = list(sessions.messages(400))
-    sessions.write(tmp_path / "s.jsonl", sessions.openclaw("s", chats[150:]))
+    chats = list(synthetic.messages(400))
+    synthetic.write(tmp_path / "s.jsonl", synthetic.openclaw("s", chats[150:]))
     cli("import", tmp_path / "s.jsonl")
     failed = [name for name, passed in phases.search("openclaw:s", "400").checks.items() if not passed]
     assert sum("old needle" in name for name in failed) == 4
@@ -47,11 +47,11 @@ def test_the_checks_fail_when_the_oldest_messages_are_missing(cli, tmp_path):
 
 
 def test_the_sessions_are_seeded_and_of_the_stated_shape(tmp_path):
-    chats = list(sessions.messages(3000))
-    assert chats == list(sessions.messages(3000))
+    chats = list(synthetic.messages(3000))
+    assert chats == list(synthetic.messages(3000))
     shares = {role: count / 3000 for role, count in Counter(chat["role"] for chat in chats).items()}
     assert shares == pytest.approx({"user": 0.13, "assistant": 0.5, "tool": 0.37}, abs=0.02)
-    sessions.write(tmp_path / "s.jsonl", sessions.openclaw("s", chats))
+    synthetic.write(tmp_path / "s.jsonl", synthetic.openclaw("s", chats))
     assert (tmp_path / "s.jsonl").stat().st_size / 3000 == pytest.approx(1060, rel=0.05)
 
 

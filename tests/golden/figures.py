@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from evolve.bench.baselines import BASELINES
-from evolve.bench.replaying import run_replay
-from evolve.bench.sources import from_store
+from evolve.bench.replay.baselines import BASELINES
+from evolve.bench.replay.replaying import run_replay
+from evolve.bench.replay.sources import from_store
 from evolve.config import flatten
 from evolve.log.log import Log
-from evolve.projections.projector import Projector
+from evolve.projections.build.projector import Projector
 from evolve.projections.sql import fetch
 from evolve.projections.tables import TABLES
 from evolve.settings import Settings

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from evolve.hosts.configuration import configured
-from tests.hosts.sidecar import Chat, Failed, Sidecar, said
-from tests.importers.hosts import dsh, dsh_reply, dsh_user, text, write
+from evolve.hosts.sidecar.configuration import configured
+from tests.support.sidecar import Chat, Failed, Sidecar, said
+from tests.support.transcripts import dsh, dsh_reply, dsh_user, text, write
 
 FAILURE = "Error: connect ECONNREFUSED 127.0.0.1:5432"
 LOG = "\n".join("the vault code is ZX-4471" if n == 700 else f"worker {n} is idle" for n in range(3000))

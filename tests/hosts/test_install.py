@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from evolve.hosts.install import plugin
-from evolve.hosts.install.hosts import HOSTS
+from evolve.hosts.install.installers import HOSTS
 from evolve.hosts.install.plugin import COMMAND, FOLDER
 
 MINE = {

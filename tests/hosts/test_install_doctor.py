@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from evolve.hosts import pulse
-from evolve.hosts.install.hosts import HOSTS
+from evolve.hosts.install.installers import HOSTS
 from evolve.hosts.install.plugin import FOLDER
-from tests.hosts.sidecar import Chat, Sidecar
+from evolve.store import heartbeats
 from tests.hosts.test_install import each_host, put
+from tests.support.sidecar import Chat, Sidecar
 
 HOUR = 3600
 
@@ -61,11 +61,11 @@ def test_hosts_without_evolve_are_not_checked_even_if_their_files_are_broken(cli
 def test_a_host_that_runs_without_recording_fails_the_check(cli, home, host):
     host_runs(host, time.time() - HOUR)
     cli("install", host)
-    assert check(cli)["state"] == "waiting" and pulse.last(home, host, "loaded") is None
+    assert check(cli)["state"] == "waiting" and heartbeats.last(home, host, "loaded") is None
     host_runs(host, time.time() + 5)
     assert "never loaded" in check(cli, 1)["problems"][0]
-    pulse.beat(home, host, "loaded")
-    pulse.beat(home, host, "recorded")
+    heartbeats.beat(home, host, "loaded")
+    heartbeats.beat(home, host, "recorded")
     assert f"{host}: The plugin is loaded and recording" in cli("doctor").stdout
     host_runs(host, time.time() + HOUR)
     assert "newer than the latest recording" in cli("doctor", code=1).stdout
@@ -83,7 +83,7 @@ def test_the_plugins_own_store_is_the_one_that_counts(cli, tmp_path, monkeypatch
 def test_sessions_that_the_user_has_it_skip_are_no_fault(cli, home):
     cli("install", "openclaw")
     edit("openclaw", '"evolution"', '"ignoreSessionPatterns": ["agent:*:cron:**"], "colour": 1, "evolution"')
-    pulse.beat(home, "openclaw", "loaded")
+    heartbeats.beat(home, "openclaw", "loaded")
     host_runs("openclaw", time.time() + HOUR)
     unused, skipped = check(cli)["notes"]
     assert "colour" in unused and "skip" in skipped

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evolve.events import Boundary
-from tests.chats import assistant, shell, step, user
-from tests.learning.folding import NPM_ERROR, Run, corrected, edit, learned, offered, switched_to_pnpm
+from tests.support.chats import assistant, shell, step, user
+from tests.support.folding import NPM_ERROR, Run, corrected, edit, learned, offered, switched_to_pnpm
 
 ENGLISH, CHINESE = "No, use pnpm here, not npm", "不对，这里用 pnpm，不要用 npm"
 

@@ -2,8 +2,8 @@ import pytest
 
 from evolve.events import Boundary, Correction, Message, Text
 from evolve.learning.learner import Corrected
-from tests.chats import assistant, shell, step, user
-from tests.learning.folding import Run, corrected, edit
+from tests.support.chats import assistant, shell, step, user
+from tests.support.folding import Run, corrected, edit
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evolve.events import Correction, Evidence, Retraction
-from evolve.learning.experiences import merge
+from evolve.learning.lessons.experiences import merge
 from evolve.learning.secrets import has_secret, mask_secrets
-from tests.chats import assistant, shell, step, user
-from tests.learning.folding import NPM_ERROR, Run, corrected, edit, learned, offered, switched_to_pnpm
+from tests.support.chats import assistant, shell, step, user
+from tests.support.folding import NPM_ERROR, Run, corrected, edit, learned, offered, switched_to_pnpm
 
 PNPM = "No, use pnpm here, not npm"
 

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import evolve
-from evolve import lessons
-from tests.chats import assistant, call, result, shell, user
-from tests.learning.living import (
+from evolve.learning.lessons import published
+from tests.support.chats import assistant, call, result, shell, user
+from tests.support.living import (
     INSTALL,
     PNPM,
     TOKEN,
@@ -151,8 +151,8 @@ def test_secrets_are_masked_in_all_that_is_derived(home, cli):
     for table in ("experiences", "stuck_signals", "injections", "mutations"):
         rows = str(cli.sql(f"from {table}"))
         assert "[secret]" in rows and TOKEN[4:].lower() not in rows.lower()
-    (published,) = lessons.folder(home).iterdir()
-    assert TOKEN[4:].lower() not in published.read_text().lower()
+    (file,) = published.folder(home).iterdir()
+    assert TOKEN[4:].lower() not in file.read_text().lower()
     cli("audit", "--all")
 
 

@@ -3,8 +3,8 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evolve.learning.cues import _PATTERNS
-from evolve.learning.sieve import Sieve
+from evolve.learning.corrections.cues import _PATTERNS
+from evolve.learning.corrections.sieve import Sieve
 
 PATTERNS = [
     r"\bcaf\w\b",

@@ -2,8 +2,8 @@ import uuid
 
 import pytest
 
-from tests.chats import assistant, call, result, shell, step, user
-from tests.learning.folding import Run, edit
+from tests.support.chats import assistant, call, result, shell, step, user
+from tests.support.folding import Run, edit
 
 FAILED = "FAILED tests/test_cart.py::test_sum - assert 7 == 8"
 

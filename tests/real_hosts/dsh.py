@@ -13,8 +13,8 @@ from pathlib import Path
 import zstandard
 
 from evolve.hosts.install.plugin import FOLDER
-from tests.real_hosts.model import Call
 from tests.real_hosts.openclaw import free_port, until
+from tests.support.model import Call
 
 HOSTS = Path(__file__).parents[2] / "build" / "hosts"
 ONLINE = (

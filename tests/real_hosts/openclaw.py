@@ -12,7 +12,7 @@ from pathlib import Path
 
 from websockets.sync.client import connect
 
-from tests.real_hosts.model import text_of
+from tests.support.model import text_of
 
 HOSTS = Path(__file__).resolve().parents[2] / "build" / "hosts"
 PROGRAM = HOSTS / "openclaw" / "node_modules" / ".bin" / "openclaw"

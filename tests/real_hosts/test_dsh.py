@@ -10,9 +10,9 @@ from itertools import count, pairwise
 import pytest
 
 from evolve.tokens import tokens
-from tests.bench.scripted import reader
 from tests.real_hosts.dsh import KEY, Dsh, bash, session_of, steps
-from tests.real_hosts.model import Call, Model, Refusal
+from tests.support.model import Call, Model, Refusal
+from tests.support.scripted_agents import reader
 
 TASK = "Audit the harbour logs and report the berth of the night ferry."
 FACT = "the night ferry lies at berth quince"

@@ -13,11 +13,11 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.bench.scripted import reader
 from tests.real_hosts.browser import browsing
 from tests.real_hosts.dsh import HOSTS, Dsh
-from tests.real_hosts.model import Call, Model, Refusal
 from tests.real_hosts.openclaw import PATIENCE, until
+from tests.support.model import Call, Model, Refusal
+from tests.support.scripted_agents import reader
 
 STAND_IN = """(session) => {
   const root = ReactDOM.createRoot(document.body.appendChild(document.createElement("div")));

@@ -9,8 +9,8 @@ import pytest
 
 from evolve.hosts.install.plugin import FOLDER
 from tests.real_hosts.dsh import Dsh
-from tests.real_hosts.model import Model
 from tests.real_hosts.openclaw import PATIENCE, PROGRAM, OpenClaw
+from tests.support.model import Model
 
 
 @pytest.fixture

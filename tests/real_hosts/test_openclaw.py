@@ -14,13 +14,13 @@ from playwright.sync_api import expect
 
 from evolve.hosts.install.plugin import COMMAND, FOLDER
 from evolve.log.log import Log
-from evolve.projections.explorer import context_of
+from evolve.projections.views.explorer import context_of
 from evolve.settings import Settings
-from tests.importers import test_lcm
-from tests.importers.hosts import write
 from tests.real_hosts.browser import browsing
-from tests.real_hosts.model import Call, Model, Refusal
 from tests.real_hosts.openclaw import NARRATIVE, PROGRAM, TOKEN, OpenClaw, until
+from tests.support import lcm
+from tests.support.model import Call, Model, Refusal
+from tests.support.transcripts import write
 
 SETTINGS = {
     "maxAssemblyTokenBudget": 6000,
@@ -342,9 +342,9 @@ def test_a_lossless_claw_history_goes_on_without_a_gateway(tmp_path):
     key = "agent:main:main"
     with Model() as model:
         claw = OpenClaw(tmp_path, model, {})
-        test_lcm.database(claw.state / "lcm.db", test_lcm.ROWS, test_lcm.SUMMARIES)
+        lcm.database(claw.state / "lcm.db", lcm.ROWS, lcm.SUMMARIES)
         folder = claw.state / "agents" / "main" / "sessions"
-        write(folder / "s.jsonl", test_lcm.TRANSCRIPT)
+        write(folder / "s.jsonl", lcm.TRANSCRIPT)
         listed = {"sessionId": "s", "updatedAt": int(time.time() * 1000)}
         (folder / "sessions.json").write_text(json.dumps({key: listed}))
         claw.run(PROGRAM, "doctor", "--session-sqlite", "import", "--session-sqlite-all-agents")

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.pages import served
+from tests.support.pages import served
 
 expect.set_options(timeout=60_000)
 

@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 
 from evolve.cli.web.app import PAGES
 from evolve.cli.web.rendering import link
-from tests.bench.scripted import agent_server, reader
-from tests.learning.living import drafted, statuses, teach
-from tests.pages import MARKUP, SESSION, marked_up, worked
+from tests.support.living import drafted, statuses, teach
+from tests.support.pages import MARKUP, SESSION, marked_up, worked
+from tests.support.scripted_agents import agent_server, reader
 
 
 def click(page, name, role="link"):

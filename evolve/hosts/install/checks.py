@@ -14,13 +14,13 @@ from msgspec import Struct
 
 from evolve.errors import EvolveError
 from evolve.files import find_home
-from evolve.hosts import pulse
-from evolve.hosts.configuration import configured
-from evolve.hosts.install.hosts import HOSTS
+from evolve.hosts.install.installers import HOSTS
 from evolve.hosts.install.json_file import dig
 from evolve.hosts.install.plugin import ID, Entry, is_ours
-from evolve.importers import openclaw_store, sqlite
-from evolve.importers.places import transcript_places
+from evolve.hosts.sidecar.configuration import configured
+from evolve.importing.databases import openclaw_store, sqlite
+from evolve.importing.places import transcript_places
+from evolve.store import heartbeats
 
 _START_SECONDS = 60
 _LAG_SECONDS = 300
@@ -45,7 +45,7 @@ def check_plugins(home: Path) -> list[Check]:
         try:
             checks += [_check(name, entry) for entry in host.entries()]
         except (EvolveError, OSError) as error:
-            if pulse.last(home, name, "loaded") or _mentions_evolve(host.config_path()):
+            if heartbeats.last(home, name, "loaded") or _mentions_evolve(host.config_path()):
                 checks.append(Check(name, host.config_path(), home, problems=[str(error)]))
     return checks
 
@@ -63,8 +63,8 @@ def _check(host: str, entry: Entry) -> Check:
         [find_home(root), find_home()] if isinstance(root, str) else [find_home(), find_home("~/.evolve")]
     )
     possible = stores if "EVOLVE_HOME" in os.environ else stores[:1]
-    store = max(possible, key=lambda store: pulse.last(store, host, "loaded") or 0)
-    loaded, recorded = pulse.last(store, host, "loaded"), pulse.last(store, host, "recorded")
+    store = max(possible, key=lambda store: heartbeats.last(store, host, "loaded") or 0)
+    loaded, recorded = heartbeats.last(store, host, "loaded"), heartbeats.last(store, host, "recorded")
     check = Check(host, entry.file, store, "broken", entry.problems, entry.notes)
     check.loaded, check.recorded = (
         datetime.fromtimestamp(at, UTC) if at else None for at in (loaded, recorded)

@@ -13,7 +13,7 @@ from evolve.hosts.install import plugin
 from evolve.hosts.install.json_file import JsonFile, Keys, dig
 from evolve.hosts.install.plan import Plan
 from evolve.hosts.install.plugin import COMMAND, Entry
-from evolve.importers.places import host_folder
+from evolve.importing.places import host_folder
 
 VARIABLE = "CLAUDE_CONFIG_DIR"
 _TIMEOUTS = {

@@ -10,7 +10,7 @@ from evolve.hosts.install.json_file import JsonFile, Keys, dig
 from evolve.hosts.install.plan import Plan
 from evolve.hosts.install.plugin import ID, PACKAGE, Entry
 from evolve.hosts.install.yaml_file import Computed, YamlList
-from evolve.importers.places import host_folder
+from evolve.importing.places import host_folder
 
 VARIABLE = "DSH_HOME"
 _PATCH = "cordis.patch.yml"

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from evolve.errors import InvalidInput
-from evolve.hosts.configuration import configured
 from evolve.hosts.install.includes import Config, expanded
 from evolve.hosts.install.json_file import Keys
+from evolve.hosts.sidecar.configuration import configured
 
 ID = "lossless-claw"
 ENTRY = ("plugins", "entries", ID)

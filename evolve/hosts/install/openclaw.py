@@ -10,7 +10,7 @@ from evolve.hosts.install.includes import Config, expanded, substituted
 from evolve.hosts.install.json_file import JsonFile, Keys
 from evolve.hosts.install.plan import Plan
 from evolve.hosts.install.plugin import ID, Entry
-from evolve.importers.places import host_folder
+from evolve.importing.places import host_folder
 
 VARIABLE = "OPENCLAW_STATE_DIR"
 _PATHS = ("plugins", "load", "paths")

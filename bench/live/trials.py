@@ -1,0 +1,113 @@
+"""A whole live run: both arms, as often as asked, into one report."""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
+
+from evolve import config
+from evolve.bench import runs
+from evolve.bench.live import conclusions, scoring
+from evolve.bench.live.arms import Setup, only_compression, run_arm
+from evolve.bench.live.clients import ChatClient, ChatFailed
+from evolve.bench.live.fixtures import prepare
+from evolve.bench.live.reducers import REDUCERS
+from evolve.bench.report import Limits, LiveArm, LiveReport
+from evolve.bench.watch import Watch
+from evolve.context.compaction import Reducer
+from evolve.errors import Busy, InvalidInput
+from evolve.files import locked, private_dir
+from evolve.log.log import Log
+from evolve.settings import Settings
+
+
+def run_live(
+    home: Path,
+    scenario: str,
+    client: ChatClient,
+    settings: Settings,
+    *,
+    budget: int | None = None,
+    reducer: str = "evolve",
+    reducers: Mapping[str, Reducer] = REDUCERS,
+    limits: Limits | None = None,
+    repeat: int = 1,
+    seed: int = 1,
+    keep_logs: bool = False,
+    with_text: bool = False,
+    watch: Watch | None = None,
+) -> LiveReport:
+    """`scenario` is a built-in's name or a file. Only kept logs go to `home`; see `runs.save`."""
+    if reducer not in reducers:
+        raise InvalidInput(f"there is no reducer {reducer!r}; there are {', '.join(reducers)}")
+    if repeat < 1:
+        raise InvalidInput("a run is repeated at least once")
+    started, now = time.monotonic(), datetime.now(UTC)
+    id = runs.new_id(now)
+    with _alone(home), TemporaryDirectory(prefix="evolve-bench-") as scratch:
+        task = prepare(scenario, seed, Path(scratch, "fixture"))
+        settings = only_compression(config.override(settings, {"budget": budget or task.budget}))
+        log = Log(Path(scratch, "store"))
+        setup = Setup(log, task, client, settings, limits or Limits(), watch or Watch())
+        fingerprint = task.fingerprint()
+        trials = [
+            scoring.trial(_mirrored(setup, number, reducers[reducer]), with_text=with_text)
+            for number in range(1, repeat + 1)
+        ]
+        if keep_logs:
+            shutil.copytree(log.root, private_dir(runs.logs_of(home, id)) / log.root.name)
+
+    pairs = [(trial.arms["on"], trial.arms["off"]) for trial in trials]
+    on, off = (scoring.together(arms) for arms in zip(*pairs, strict=True))
+    # A local server often names its model by the file's path.
+    model = PureWindowsPath(client.model)
+    return LiveReport(
+        id=id,
+        created_at=now,
+        seconds=round(time.monotonic() - started, 2),
+        verdict=conclusions.verdict(off, on, trials),
+        warnings=list(conclusions.warnings(off, on, trials)),
+        reducer=reducer,
+        fingerprint=fingerprint,
+        budget=settings.budget,
+        prices=settings.prices,
+        scenario=task.name,
+        seed=seed,
+        model=model.name if model.anchor else client.model,
+        limits=setup.limits,
+        complete=off.status == on.status == "completed",
+        arms={"off": off, "on": on},
+        tokens_ratio=scoring.spread([(a.input_tokens, b.input_tokens) for a, b in pairs]),
+        cost_ratio=scoring.spread([(a.cached_cost, b.cached_cost) for a, b in pairs]),
+        trials=trials,
+    )
+
+
+@contextmanager
+def _alone(home: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(home / "locks" / "bench-live", timeout=0))
+        except Busy:
+            raise Busy("another live benchmark is running on this store") from None
+        yield
+
+
+def _mirrored(setup: Setup, number: int, reducer: Reducer) -> dict[str, LiveArm]:
+    """Off runs first in odd trials, and on in even ones."""
+    arms: dict[str, LiveArm] = {}
+    failures: list[ChatFailed] = []
+    for arm in ("off", "on") if number % 2 else ("on", "off"):
+        session = f"{arm}-{number}"
+        ending = run_arm(setup, session, reducer if arm == "on" else None)
+        arms[arm] = scoring.score(session, setup.log.read(session), ending, setup.scenario, setup.settings)
+        failures += [ending] if isinstance(ending, ChatFailed) else []
+    if number == 1 and failures and not any(arm.turns for arm in arms.values()):
+        raise failures[-1]  # the model never answered, so there is nothing to report
+    for failure in failures:
+        logging.getLogger("evolve").warning("%s", failure)
+    return arms

@@ -1,0 +1,1 @@
+"""Replaying recordings with compression off and on. No model is called."""

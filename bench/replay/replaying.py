@@ -1,0 +1,149 @@
+"""A whole replay: every recording under every policy and budget, into one report."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import PureWindowsPath
+
+from msgspec import structs
+
+from evolve import config
+from evolve.bench.replay import recovery, verdicts
+from evolve.bench.replay.baselines import BASELINES
+from evolve.bench.replay.misses import misses_in, worst
+from evolve.bench.replay.playback import Tally, replay
+from evolve.bench.replay.policies import Compressed, Uncompressed
+from evolve.bench.replay.recording import Need, Recording
+from evolve.bench.replay.totals import Row, row_of, total
+from evolve.bench.report import BudgetResult, Miss, Recorded, ReplayReport, SessionResult, Share
+from evolve.bench.runs import new_id
+from evolve.bench.watch import Watch
+from evolve.errors import InvalidInput, NotFound
+from evolve.ids import digest
+from evolve.settings import Settings
+from evolve.workers.local import Local, Workers
+
+_MOST_SEARCHES = 100
+"""For one session and budget. Past it, the hidden items are sampled evenly."""
+
+_Rows = dict[tuple[int, str], Row]
+"""By budget and arm."""
+_Result = tuple[Recorded, str, _Rows]
+"""With the recording's fingerprint."""
+_Job = tuple[Recording, Sequence[Settings], Sequence[str], Watch]
+"""With the settings for each budget, and the baselines."""
+
+
+def run_replay(
+    recordings: Iterable[Recording],
+    settings: Settings,
+    *,
+    budgets: Sequence[int] = (),
+    policies: Sequence[str] = (),
+    min_requests: int = 1,
+    with_text: bool = False,
+    watch: Watch | None = None,
+    workers: Workers | None = None,
+) -> ReplayReport:
+    """Holds a few recordings at a time, and stores nothing. `runs.save` keeps the report."""
+    started, watch = time.monotonic(), watch or Watch()
+    if unknown := set(policies) - set(BASELINES):
+        raise InvalidInput(f"there is no policy {min(unknown)!r}; the baselines are {', '.join(BASELINES)}")
+    budgets = list(dict.fromkeys(budgets or [settings.budget]))
+    each = [config.override(settings, {"budget": budget}) for budget in budgets]
+    policies = [name for name in BASELINES if name in policies]
+
+    results: dict[str, _Result] = {}
+    misses: list[Miss] = []
+
+    def jobs() -> Iterator[_Job]:
+        wanted = _distinct(r for r in recordings if r.recorded.requests >= max(min_requests, 1))
+        for number, recorded in enumerate(wanted, 1):
+            watch.progress(f"Replaying session {number}: {recorded.recorded.requests:,} requests")
+            yield recorded, each, policies, watch
+
+    with closing((workers or Local()).map(_replayed, jobs(), watch.check)) as replayed:
+        for session, result, missed in replayed:
+            results[session] = result
+            misses = worst([*misses, *missed])
+    if not results:
+        enough = f"{min_requests} or more model requests" if min_requests > 1 else "a model request"
+        raise NotFound(f"there is nothing to replay: no session has {enough}")
+
+    arms, sessions = ["off", "on", *policies], []
+    by_arm = defaultdict[tuple[int, str], list[Row]](list)
+    for session, (facts, _, rows) in sorted(results.items()):
+        sessions.append(SessionResult(session, facts, {arm: total([rows[budgets[0], arm]]) for arm in arms}))
+        for key, row in rows.items():
+            by_arm[key].append(row)
+    totals = [BudgetResult(b, {arm: total(by_arm[b, arm]) for arm in arms}) for b in budgets]
+    now = datetime.now(UTC)
+    return ReplayReport(
+        id=new_id(now),
+        created_at=now,
+        seconds=round(time.monotonic() - started, 2),
+        verdict=verdicts.of_replay(totals[0]),
+        warnings=verdicts.replay_warnings(totals[0]),
+        reducer="evolve",
+        fingerprint=digest(*sorted(fingerprint for _, fingerprint, _ in results.values()), size=8),
+        budget=budgets[0],
+        prices=settings.prices,
+        recorded=_together([session.recorded for session in sessions]),
+        arms=totals[0].arms,
+        budgets=totals,
+        recommended_budget=verdicts.recommended(totals),
+        sessions=sessions,
+        misses=misses if with_text else [structs.replace(miss, text=None) for miss in misses],
+    )
+
+
+def _distinct(recordings: Iterable[Recording]) -> Iterator[Recording]:
+    """A copy counts once. A session whose id is taken, or is a path, gets another."""
+    seen: dict[str, set[str]] = defaultdict(set)
+    for recorded in recordings:
+        name, fingerprint = recorded.session_id, recorded.fingerprint
+        if PureWindowsPath(name).root:
+            name = digest(name, size=8)
+        if fingerprint not in seen[name]:
+            yield structs.replace(recorded, session_id=f"{name}~{fingerprint[:8]}" if seen[name] else name)
+            seen[name].add(fingerprint)
+
+
+def _replayed(job: _Job) -> Iterator[tuple[str, _Result, list[Miss]]]:
+    """The misses are those at the first budget."""
+    recorded, each, policies, watch = job
+    session, prices = recorded.session_id, each[0].prices
+    off = replay(recorded, Uncompressed(session, each[0]), prices, watch.check)
+    rows: _Rows = {}
+    misses: list[Miss] = []
+    with ExitStack() as stack:
+        scratch = cache(lambda: stack.enter_context(recovery.searching(recorded)))
+        for settings in each:
+            budget, policy = settings.budget, Compressed(session, settings)
+            on = replay(recorded, policy, prices, watch.check)
+            found: dict[Need, bool] = {}
+            for need in _sampled(on):
+                watch.check()
+                found[need] = scratch()(need.text, on.first_missed[need], settings)
+            rows[budget, "off"] = row_of(off, off, budget, ())
+            rows[budget, "on"] = row_of(on, off, budget, list(found.values()))
+            for name in policies:
+                tally = replay(recorded, BASELINES[name](budget), prices, watch.check)
+                rows[budget, name] = row_of(tally, off, budget, ())
+            if settings is each[0]:
+                misses = misses_in(recorded, on, policy.decisions, found)
+    yield session, (recorded.recorded, recorded.fingerprint, rows), misses
+
+
+def _sampled(tally: Tally) -> list[Need]:
+    hidden = sorted(tally.first_missed, key=lambda need: (tally.first_missed[need], need))
+    count = min(len(hidden), _MOST_SEARCHES)
+    return [hidden[index * len(hidden) // count] for index in range(count)]
+
+
+def _together(parts: Sequence[Recorded]) -> Recorded:
+    success = Share.total([part.tool_success for part in parts])
+    return Recorded(sum(p.requests for p in parts), sum(p.turns for p in parts), success)

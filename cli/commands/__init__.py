@@ -1,0 +1,1 @@
+"""The commands. `cli/main.py` says which module has which."""

@@ -1,0 +1,95 @@
+"""grep, describe and expand: the agent's recall, over the whole store."""
+
+from typing import Any
+
+import click
+
+from evolve.cli import store
+from evolve.cli.options import MAX_PAGE, common, session_option, time_option
+from evolve.cli.output import print_fields, print_json, say, warn
+from evolve.formats.openai import to_chat
+from evolve.projections.search.stored_history import StoredHistory
+from evolve.recall.history import Query
+from evolve.recall.pages import line_range
+
+
+def _range(text: str) -> tuple[int, int]:
+    first, dash, last = text.partition("-")
+    return int(first or 0), int((last if dash else first) or 0)
+
+
+@click.command()
+@click.argument("pattern")
+@click.option("--mode", type=click.Choice(["regex", "full_text"]), default="regex")
+@click.option("--scope", type=click.Choice(["messages", "summaries", "both"]), default="both")
+@click.option("--sort", type=click.Choice(["relevance", "recency", "hybrid"]), default="relevance")
+@session_option
+@click.option("--project", help="Only this project.")
+@time_option("--since", "Only from then on.")
+@time_option("--before", "Only before then.")
+@click.option("--limit", type=click.IntRange(1, 100 * MAX_PAGE), default=50, help="Most hits (50).")
+@common
+def grep(session: str | None, as_json: bool, **options: Any) -> None:
+    """Search messages, tool arguments and summaries.
+
+    A regex is RE2 and ignores case unless it starts with (?-i); its hits come newest first. Full text takes
+    plain words or a question, and gives the best hits first; a "quoted phrase" must be there.
+    """
+    hits = StoredHistory(store.projector()).search(
+        Query(session=store.session_named(session), **options), None
+    )
+    if as_json:
+        print_json(hits.best)
+        return
+    for hit in hits.best:
+        say(f"{hit.id}  {hit.origin}  {hit.session_id}\n    {' '.join(hit.snippet.split())}")
+    warn(f"{len(hits.best):,} of {hits.total:,} matches." if hits.total else "No matches.")
+
+
+@click.command()
+@click.argument("id")
+@common
+def describe(id: str, as_json: bool) -> None:
+    """Show a summary and what it was made from, or a message."""
+    history = StoredHistory(store.projector())
+    item = history.find(id, None)
+    fields: dict[str, Any] = {name: getattr(item, name) for name in item.__struct_fields__}
+    if item.depth is not None:
+        fields["messages"] = len(history.under(item, levels=None, messages=True))
+        fields["sources"] = [source.id for source in history.under(item, levels=1, messages=True)]
+    text = history.texts([item])[0]
+    if as_json:
+        print_json(fields | {"text": text})
+    else:
+        print_fields(fields | {"sources": ", ".join(fields.get("sources", ())) or None})
+        say(f"\n{text}")
+
+
+@click.command()
+@click.argument("id")
+@click.option("--lines", type=_range, metavar="A-B", help="Only these lines of a message.")
+@click.option("--limit", type=click.IntRange(1), help="Most messages. Default: all.")
+@click.option("--offset", type=click.IntRange(0), default=0, help="Messages to skip.")
+@common
+def expand(id: str, lines: tuple[int, int] | None, limit: int | None, offset: int, as_json: bool) -> None:
+    """Print the original messages under a summary, or one message, whole."""
+    history = StoredHistory(store.projector())
+    item = history.find(id, None)
+    if lines and item.depth is not None:
+        raise click.UsageError("--lines is for a message, and this is a summary")
+    rows = []
+    for message_id, message in history.originals(item)[offset:][:limit]:
+        text = line_range(message.text, *lines) if lines else message.text
+        row = {
+            "id": message_id,
+            "session_id": item.session_id,
+            "role": message.role,
+            "origin": message.origin,
+        }
+        chat = {key: value for key, value in to_chat(message).items() if key.startswith("tool_")}
+        rows.append(row | {"text": text} | chat | ({} if lines else {"blocks": message.blocks}))
+        if not as_json:
+            calls = [f"[calls {call.tool}] {call.arguments}" for call in message.calls]
+            say("\n".join(filter(None, [f"── {message.origin} {message_id}", text, *calls])))
+    if as_json:
+        print_json(rows)

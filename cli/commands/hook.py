@@ -1,0 +1,13 @@
+"""hook."""
+
+import click
+
+from evolve.hosts.hooks import process
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[--home PATH]")
+@click.pass_context
+def hook(ctx: click.Context, arguments: tuple[str, ...]) -> None:
+    """Answer one of Claude Code's hooks, whose payload is on standard input. It always exits with 0."""
+    process.run(arguments, ctx.meta.get("home"))

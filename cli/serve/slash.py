@@ -1,0 +1,92 @@
+"""The slash command inside a host: `/evolve`, `/lossless` or `/lcm`."""
+
+import shlex
+from importlib.metadata import version
+
+import click
+
+from evolve.context.assembly import total
+from evolve.errors import EvolveError
+from evolve.hosts.sidecar.host_client import Lent
+from evolve.hosts.sidecar.protocol import Command
+from evolve.session.session import HostSession
+from evolve.upkeep.doctor import examine_session
+
+_HELP = """status: what is stored of this session, and what the model sees
+correct TEXT: tell the agent what it got wrong, and have it remembered
+compact: summarise all but the latest messages now
+doctor: check this session's log and summaries
+backup: save the whole store
+bench [SCENARIO] [--reducer NAME] [--repeat N]: compression off and on, with this session's model"""
+
+
+def run(lent: Lent, session: HostSession, command: Command) -> str:
+    verb, rest = [*command.line.split(None, 1), "", ""][:2]
+    try:
+        match verb.lower():
+            case "" | "status":
+                return _status(session)
+            case "correct":
+                return _correct(session, rest.strip())
+            case "compact":
+                before, after = session.compact()
+                done = f"The context went from {before:,} to {after:,} tokens. Recall finds the rest."
+                return done if after < before else "There is too little to compact."
+            case "doctor":
+                return _doctor(session)
+            case "backup":
+                from evolve.upkeep.backup import backup
+
+                return f"The store is saved as {backup(session.driver.store.log.home)}."
+            case "bench":
+                given = lent, session, command.model
+                return str(_bench.main(shlex.split(rest), "bench", standalone_mode=False, obj=given))
+    except click.ClickException as error:
+        return f"{verb} failed: {error.format_message()}"
+    except (EvolveError, OSError, ValueError) as error:
+        return f"{verb} failed: {error}"
+    return _HELP if verb.lower() == "help" else f"There is no command {verb!r:.40}.\n{_HELP}"
+
+
+def _status(session: HostSession) -> str:
+    driver, settings = session.driver, session.driver.settings
+    opening = f"evolve {version('evolve-memory')}"
+    if driver.ignored:
+        return f"{opening} leaves this session alone: it matches ignore_session_patterns."
+    with driver.journal.turn():
+        live = driver.journal.live()
+        count, used, summaries = live.timeline.count, total(live.context()), len(live.window.front)
+    kept = f"{count:,} messages are stored" if driver.stored else "It is stateless, so nothing is stored"
+    return (
+        f"{opening}, session {driver.id}\n{kept}.\n"
+        f"The context has {used:,} of {session.budget:,} tokens, with {summaries} summaries.\n"
+        f"Recipe: {settings.recipe}. Experiences: {'on' if settings.evolution.enabled else 'off'}."
+    )
+
+
+def _correct(session: HostSession, text: str) -> str:
+    if not session.driver.stored:
+        return "This session is not stored, so a correction in it cannot be remembered."
+    session.correct(text)
+    return "The correction is recorded, and the agent sees it with your next message."
+
+
+def _doctor(session: HostSession) -> str:
+    found = examine_session(session.driver.store.log, session.driver.id)
+    if found.damage:
+        return "\n".join([*(f"Damaged: {problem}" for problem in found.damage), "Run `evolve doctor`."])
+    lines = [f"All {found.events:,} events and {found.summaries:,} summaries of this session are intact."]
+    lines += [f"{count:,} summaries were made without the model." for count in found.fell_back.values()]
+    return "\n".join(lines)
+
+
+@click.command(add_help_option=False)
+@click.argument("scenario", default="large-read")
+@click.option("--reducer", default="evolve")
+@click.option("--repeat", type=click.IntRange(1), default=1)
+@click.pass_obj
+def _bench(given: tuple[Lent, HostSession, str | None], scenario: str, reducer: str, repeat: int) -> str:
+    from evolve.cli.serve.tab import measure
+
+    report = measure(*given, scenario, reducer, repeat)
+    return "\n".join([report.verdict, *report.warnings, f"`evolve bench show {report.id}` has the figures."])

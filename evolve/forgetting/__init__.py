@@ -1,1 +1,0 @@
-"""Erasing sessions, and what was drawn from them. docs/forget.md says what is reached and what is not."""

@@ -1,0 +1,1 @@
+"""A parser for each host's transcripts, and for the documents that hold conversations."""

@@ -1,0 +1,67 @@
+"""What one hook leaves for the next. The log and the transcript have all else, so it can be thrown away."""
+
+from pathlib import Path
+from zlib import crc32
+
+from msgspec import Struct, field
+
+from evolve.formats.transcripts.claude_code import ClaudeCode
+from evolve.formats.transcripts.transcript import Record
+from evolve.hosts.hooks.recent_results import Wordings
+from evolve.importing import json_values
+from evolve.session.lookahead import Ahead
+from evolve.store.caches import CacheFile
+from evolve.store.versions import code_version
+
+_CHECKED = 4096
+"""So many bytes before the position tell that it is still the same file."""
+
+
+class Place(Struct):
+    """How far a transcript has been read."""
+
+    position: int = 0
+    crc: int = 0
+    parser: ClaudeCode = field(default_factory=ClaudeCode)
+    session: str = ""
+    offset: int = 0
+    """Where that session's log ended."""
+
+    def read_on(self, path: Path) -> list[Record] | None:
+        """The records in the whole lines that were added, or `None` if the file was rewritten."""
+        try:
+            file = path.open("rb")
+        except FileNotFoundError:
+            return []
+        with file:
+            start = file.seek(max(self.position - _CHECKED, 0))
+            before = file.read(self.position - start)
+            if crc32(before) != self.crc:
+                return None
+            records: list[Record] = []
+            for line in file:
+                if not line.endswith(b"\n"):
+                    break
+                records += json_values.value_in(line, 0, lambda *_: None)
+                self.position += len(line)
+                before = (before + line[-_CHECKED:])[-_CHECKED:]
+        self.crc = crc32(before)
+        return records
+
+
+class Bookmark(Struct):
+    place: Place = field(default_factory=Place)
+    ahead: Ahead = field(default_factory=Ahead)
+    wordings: Wordings = field(default_factory=Wordings)
+    original: bool = False
+    """The session was seen to start empty, so it has copied nothing from another."""
+    summarising: int = 0
+    """The log's offset when summaries were last asked for."""
+
+
+def folder(home: Path) -> Path:
+    return home / "projections" / "claude-code"
+
+
+def file_at(path: Path) -> CacheFile[Bookmark]:
+    return CacheFile(path, Bookmark, code_version(__name__))

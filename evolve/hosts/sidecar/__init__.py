@@ -1,0 +1,1 @@
+"""The engine behind `evolve serve`, to which the plugins talk."""

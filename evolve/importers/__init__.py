@@ -1,1 +1,0 @@
-"""Reading the hosts' transcripts into events."""

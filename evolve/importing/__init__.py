@@ -1,0 +1,1 @@
+"""Bringing transcripts and other stores into the log, without doubling anything."""

@@ -1,0 +1,1 @@
+"""The transcripts that are kept in SQLite."""

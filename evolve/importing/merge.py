@@ -1,0 +1,279 @@
+"""Merges other stores into this one. Nothing is written to them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+from msgspec import Struct, structs
+
+from evolve.errors import EvolveError, InvalidInput, NotFound
+from evolve.events import (
+    DECISIONS,
+    Event,
+    Evidence,
+    ForeignVerdict,
+    Message,
+    Proposal,
+    Retraction,
+    SessionStarted,
+    Unknown,
+    Verdict,
+)
+from evolve.files import locked
+from evolve.folds.matching import nodes_of
+from evolve.formats.transcripts.transcript import Problem
+from evolve.ids import digest
+from evolve.importing import union
+from evolve.importing.forks import Forks
+from evolve.importing.ingest import ImportReport, Stored, import_paths
+from evolve.log import records
+from evolve.log.log import Log
+from evolve.log.tombstones import hashed
+from evolve.settings import matches
+from evolve.upkeep.forgetting import erasing, marks, quotations
+from evolve.upkeep.forgetting.choosing import Families, last_active, readable
+
+
+class _Wanted(Struct):
+    dry_run: bool
+    since: datetime | None
+    limit: int | None
+    project: str | None
+    ignore: Sequence[str]
+
+
+def home_of(path: Path) -> Path | None:
+    """The store that this is the home or the `log` folder of."""
+    homes = [path, path.resolve().parent] if path.resolve().name == "log" else [path]
+    parts = ("hot", "sealed", "tombstones")
+    return next((home for home in homes if any((home / "log" / part).is_dir() for part in parts)), None)
+
+
+def import_all(
+    log: Log,
+    paths: Sequence[Path],
+    *,
+    dry_run: bool = False,
+    since: datetime | None = None,
+    limit: int | None = None,
+    project: str | None = None,
+    ignore: Sequence[str] = (),
+    progress: Callable[[int, int], None] | None = None,
+) -> ImportReport:
+    """As `import_paths`, where a path may also be a store or a backup. Their tombstones go first."""
+    stores = [path for path in paths if home_of(path) or _is_backup(path)]
+    for path in paths:
+        if not path.exists():
+            raise NotFound(f"{path}: no such file or folder")
+        if (home := home_of(path)) and log.root.exists() and log.root.samefile(home / "log"):
+            raise InvalidInput(f"{path} is the store that it would be imported into")
+    if not dry_run:
+        erasing.finish(log)
+    report, wanted = ImportReport(), _Wanted(dry_run, since, limit, project, ignore)
+    for path in stores:
+        try:
+            with (
+                _opened(path) as source,
+                nullcontext() if dry_run else locked(log.home / "locks/import", 3600),
+            ):
+                _Merge(source, path, log, wanted, report).run(progress)
+        except EvolveError as error:
+            report.problems.append(Problem(path, None, str(error), "error"))
+    files = [] if report.reached(wanted.limit) else [path for path in paths if path not in stores]
+    return import_paths(log, files, progress=progress, report=report, **structs.asdict(wanted))
+
+
+def _is_backup(path: Path) -> bool:
+    from zipfile import is_zipfile
+
+    return path.suffix == ".zip" and path.is_file() and is_zipfile(path)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Log]:
+    if home := home_of(path):
+        yield Log(home)
+        return
+    from evolve.upkeep.backup import restore
+
+    with TemporaryDirectory(prefix="evolve-merge-") as scratch:
+        restore(Path(scratch), path)
+        yield Log(Path(scratch))
+
+
+class _Merge:
+    def __init__(self, source: Log, path: Path, log: Log, wanted: _Wanted, report: ImportReport) -> None:
+        self._source, self._path, self._log, self._wanted, self._report = source, path, log, wanted, report
+        self._stored = Stored(log, wanted.dry_run)
+        self._forks = Forks(self._stored)
+        self._namesakes: dict[str, list[str]] = defaultdict(list)
+        self._paired: set[str] = set()
+        self._marks: set[str] = set()
+        """Of what the other store has yet to erase."""
+        self._renamed: dict[str, tuple[str, dict[str, str]]] = {}
+        """For a session there, its id here and those of its events that differ."""
+
+    def run(self, progress: Callable[[int, int], None] | None) -> None:
+        sessions = [session for session in self._source.sessions() if session != DECISIONS]
+        for path in self._source.unreadable:
+            self._report.problems.append(Problem(path, None, "too damaged to tell whose it is", "error"))
+        self._take_tombstones()
+        for session in self._log.sessions():
+            self._namesakes[marks.base_name(session)].append(session)
+        for done, session in enumerate(sessions, 1):
+            if self._report.reached(self._wanted.limit):
+                break
+            try:
+                self._take(session)
+            except EvolveError as error:
+                self._report.problems.append(Problem(self._path, None, f"{session}: {error}", "error"))
+            if progress:
+                progress(done, len(sessions))
+        self._take_decisions()
+
+    def _take_tombstones(self) -> None:
+        log, ours, theirs = self._log, self._log.tombstones, self._source.tombstones
+        new_marks = theirs.marks(sorted(set(theirs.files("marks")) - set(ours.files("marks"))))
+        if theirs.unfinished.exists():
+            raise InvalidInput(
+                "an erasing was cut short there; `evolve forget --home` with that store ends it"
+            )
+        self._marks.update(*ours.marks(set(ours.files("marks")) - set(theirs.files("marks"))))
+        # An id that the user chose may be that of another conversation here, and stays in use.
+        stones = {stone if stone.unique else structs.replace(stone, name="") for stone in theirs.stones()}
+        known = ours.stones()
+        stones -= known | {structs.replace(stone, name="") for stone in known}
+        if not (stones or new_marks):
+            return
+        families = Families(log)
+        names, identities = {stone.name for stone in stones}, {stone.identity for stone in stones}
+        dead = families.with_dependants(
+            session
+            for session, start in families.starts.items()
+            if hashed(session) in names
+            or (start and start.relation == "subagent" and hashed(start.parent_id or "") in names)
+            or identities & marks.identities(session, readable(log, session))
+        )
+        self._report.erased += dead
+        if not self._wanted.dry_run:
+            for skill in erasing.forget(log, families, dead, erasing.Job(stones, new_marks)).skills:
+                reason = f"the skill {skill} is erased and withdrawn: it drew on a session forgotten there"
+                self._report.problems.append(Problem(self._path, None, reason))
+
+    def _read(self, session: str) -> tuple[list[Event], dict[str, tuple[Event, bytes]]]:
+        """Its events less their quotations, and each one as it is stored."""
+        stream = self._source.stream(session)
+        found = [(records.decode(data := stream.data(record)), data) for record, _ in stream.scan()]
+        events = [event for event, _ in found]
+        edits = quotations.erased(session, events, self._marks) if self._marks else {}
+        return [edits.get(event.id, event) for event in events], {pair[0].id: pair for pair in found}
+
+    def _take(self, source: str) -> None:
+        (events, originals), wanted, report = self._read(source), self._wanted, self._report
+        if not events or not isinstance(start := events[0], SessionStarted):
+            raise InvalidInput("it does not open with its session event")
+        if wanted.since and last_active(self._source, source) < wanted.since.timestamp():
+            report.older += 1
+            return
+        if any(matches(wanted.ignore, name) for name in (source, start.key) if name):
+            report.ignored += 1
+            return
+        parent = start.parent_id and self._renamed.get(start.parent_id, (start.parent_id,))[0]
+        events[0] = start = structs.replace(start, project=wanted.project or start.project, parent_id=parent)
+        if (session := self._session_for(source, events)) is None:
+            report.forgotten += 1
+            return
+        stream = self._log.stream(session)
+        with nullcontext() if wanted.dry_run else stream.locked():
+            ours = self._stored.read(session) if wanted.dry_run else stream.read()
+            united = union.unite(source, self._own_part(session, events, ours), session, ours)
+            if wanted.dry_run:
+                self._stored.append(session, list(united.added.values()))
+            else:
+                stream.write([_as_stored(event, *originals[id]) for id, event in united.added.items()])
+        stream.sync()
+        self._paired.add(session)
+        self._renamed[source] = session, {old: new for old, new in united.names.items() if old != new}
+        added = list(united.added.values())
+        report.events += len(added)
+        report.unchanged += not added
+        report.grown += bool(added and ours)
+        if added:
+            first = (ours or added)[0]
+            self._forks.note(session, first if isinstance(first, SessionStarted) else start, added)
+        if added and not ours:
+            report.sessions += 1
+            self._namesakes[marks.base_name(session)].append(session)
+            if session != source:
+                report.renamed[session] = str(self._path)
+
+    def _session_for(self, source: str, events: list[Event]) -> str | None:
+        """The one that is this conversation, or else a free id. None if it has been forgotten."""
+        base, cover = marks.base_name(source), self._log.tombstones.cover
+        partings = {}
+        for session in sorted(self._namesakes[base], key=lambda name: name != source):
+            if session in self._paired:  # what the other store keeps apart stays apart
+                partings[session] = ""
+                continue
+            ours = self._stored.read(session)
+            if (parting := union.parting(self._own_part(session, events, ours), ours)) is None:
+                return session
+            partings[session] = parting
+        session = source
+        if source in partings or (cover(source) and not marks.is_unique(base)):
+            session = f"{base}~{digest(source, partings.get(source) or marks.opening(events), size=5)}"
+        gone = self._stored.forgotten
+        return None if gone.has(session, events) or gone.recognises(source, events) else session
+
+    def _own_part(self, session: str, events: list[Event], ours: list[Event]) -> list[Event]:
+        """Less what a relative holds here. If one holds it in the other store, it is left out already."""
+        start = events[0]
+        assert isinstance(start, SessionStarted)
+        if start.inherited:
+            return events
+        if not ours:
+            own = self._forks.own_part(session, start, events)
+            return own if len(own) == len(events) or any(isinstance(e, Message) for e in own) else []
+        stored = ours[0] if isinstance(ours[0], SessionStarted) else start
+        return [start, *self._forks.rest_of(session, stored, events[1:], nodes_of(ours))]
+
+    def _take_decisions(self) -> None:
+        """Only this store's user can approve, so the other's verdicts come as a record."""
+        events, originals = self._read(DECISIONS)
+        stream = self._log.stream(DECISIONS)
+        if not events:
+            return
+        with nullcontext() if self._wanted.dry_run else stream.locked():
+            known = {event.id for event in stream.read()}
+            new = [self._decision(event) for event in events if event.id not in known]
+            self._report.events += len(new)
+            if not self._wanted.dry_run:
+                stream.write([_as_stored(event, *originals[event.id]) for event in new])
+        stream.sync()
+
+    def _decision(self, event: Event) -> Event:
+        if isinstance(event, Verdict):
+            return ForeignVerdict(
+                id=event.id, at=event.at, mutation_id=event.mutation_id, verdict=event.verdict
+            )
+        if isinstance(event, Retraction | Proposal):
+            return structs.replace(event, evidence=tuple(map(self._evidence, event.evidence)))
+        return event
+
+    def _evidence(self, cited: Evidence) -> Evidence:
+        session, names = self._renamed.get(cited.session_id, (cited.session_id, {}))
+        return Evidence(session, names.get(cited.event_id, cited.event_id))
+
+
+def _as_stored(event: Event, original: Event, data: bytes) -> Event | bytes:
+    """Byte for byte where possible, which keeps the kinds and fields of a later release."""
+    if event == original:
+        return data
+    if isinstance(event, Unknown):
+        fields = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+        return msgspec.json.encode({**fields, "id": event.id})
+    return event

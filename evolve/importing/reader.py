@@ -1,0 +1,89 @@
+"""From files and folders to transcripts. Each file's format is recognised by its content."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from msgspec import structs
+
+from evolve.errors import InvalidInput
+from evolve.events import Message
+from evolve.formats.fields import scrub
+from evolve.formats.transcripts import recognition
+from evolve.formats.transcripts.transcript import Problem, Report, Transcript
+from evolve.importing import json_values, places
+from evolve.importing.databases import lcm, openclaw_store, sqlite
+from evolve.store.projects import project_of
+
+__all__ = ["Problem", "Reader", "Transcript", "transcripts"]
+
+_PLATFORMS = {"win32": r"[A-Za-z]:[\\/]|\\\\", "darwin": r"/(?:Users|Volumes)/", "linux": r"/(?:home|root)\b"}
+
+
+def transcripts(paths: Iterable[Path], report: Report) -> Iterator[Transcript]:
+    """Raises `NotFound` for a missing path. Whatever else goes wrong is reported, and loses only itself."""
+    reader = Reader(report)
+    for path, named in places.files_under(paths, report).items():
+        yield from reader.read(path, named=named)
+
+
+class Reader:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._project_of = lru_cache(maxsize=None)(project_of)
+        self._listed_in = lru_cache(maxsize=1)(openclaw_store.listed_in)
+
+    def read(self, path: Path, *, named: bool) -> Iterator[Transcript]:
+        """A folder may hold anything, but a file that was `named` has to be a transcript."""
+        problems: list[Problem] = []
+        found = False
+        try:
+            for transcript in self._recognised(path, problems.append):
+                if any(isinstance(event, Message) for event in transcript.events):
+                    found = True
+                    yield self._placed(transcript, path)
+            if not found:
+                problems.append(Problem(path, None, "no messages", "error" if named and problems else "note"))
+        except recognition.Unrecognised as error:
+            cause = problems[0] if problems else Problem(path, None, str(error))
+            if named or (".jsonl" in path.name and problems):
+                reason = f"not a transcript: {cause.reason}"
+                problems = [Problem(path, cause.line, reason, "error" if named else "warning")]
+            else:
+                problems = [Problem(path, None, "not a transcript", "note")]
+        except (InvalidInput, OSError) as error:
+            reason = getattr(error, "strerror", None) or str(error)
+            problems.append(Problem(path, None, reason, "error" if named else "warning"))
+        finally:
+            for problem in problems:
+                self._report(problem)
+
+    def _recognised(self, path: Path, report: Report) -> Iterator[Transcript]:
+        def warn(line: int | None, reason: str) -> None:
+            report(Problem(path, line, reason))
+
+        with path.open("rb") as file:
+            if not file.peek(len(sqlite.MAGIC)).startswith(sqlite.MAGIC):
+                values = json_values.values(file, warn)
+                yield from recognition.transcripts_in(
+                    values, warn, lambda id: self._listed_in(path.parent).get(id)
+                )
+                return
+        with sqlite.opened(path) as database:
+            if openclaw_store.TABLE in database.tables:
+                yield from openclaw_store.transcripts(database, warn)
+            elif database.tables >= lcm.TABLES:
+                yield from lcm.transcripts(database, path.parent, warn)
+            else:
+                raise recognition.Unrecognised("the database is neither OpenClaw's nor lossless-claw's")
+
+    def _placed(self, transcript: Transcript, path: Path) -> Transcript:
+        cwd = transcript.start.cwd
+        transcript.events[0] = structs.replace(
+            transcript.start,
+            source=scrub(str(path.absolute())),
+            project=cwd and self._project_of(cwd),
+            platform=next((name for name, root in _PLATFORMS.items() if re.match(root, cwd or "")), None),
+        )
+        return transcript

@@ -1,0 +1,1 @@
+"""Noticing that a person corrects the agent."""

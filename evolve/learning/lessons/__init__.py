@@ -1,0 +1,1 @@
+"""Mining lessons, merging them into experiences, and picking those that a task needs."""

@@ -1,0 +1,183 @@
+"""Merges the lessons of a project's sessions into experiences, and says how far to trust each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from math import prod
+from typing import Literal
+
+from msgspec import Struct
+
+from evolve.events import Retraction
+from evolve.ids import digest
+from evolve.learning.findings import Lesson, LessonKind
+from evolve.learning.lessons.terms import topics_in
+
+Status = Literal["active", "candidate", "deprecated", "retracted"]
+
+TRUSTED = 0.4
+"""The confidence from which an experience is offered."""
+_CONTRADICTED = 0.3
+_UNHELPFUL = 0.8
+"""The share of confidence left after each session that contradicts it, or that it did not help."""
+
+_Seen = tuple[str, Lesson]
+
+
+class Source(Struct, frozen=True, order=True):
+    session_id: str
+    seq: int
+    event_id: str
+
+
+class Experience(Struct, frozen=True):
+    experience_id: str
+    kind: LessonKind
+    project: str | None
+    text: str
+    confidence: float
+    status: Status
+    evidence: tuple[Source, ...]
+    sessions: int = 1
+    """Independent sessions that support it."""
+    against: tuple[Source, ...] = ()
+    """Where it was contradicted or did not help."""
+    terms: tuple[str, ...] = ()
+    request: tuple[str, ...] = ()
+    errors: tuple[str, ...] = ()
+    platforms: tuple[str, ...] = ()
+    """Where it was seen to hold. Empty: anywhere."""
+    at: int | None = None
+    """When it was last supported."""
+
+    @property
+    def advice(self) -> str:
+        """The text without its speaker."""
+        return self.text.removeprefix("The user said: ")
+
+
+def id_of(lesson: Lesson) -> str:
+    """The experience that a lesson supports."""
+    return "exp_" + digest(lesson.project or "", lesson.kind, lesson.key)
+
+
+def merge(lessons: Iterable[_Seen], retractions: Iterable[Retraction]) -> list[Experience]:
+    """The experiences, the most trusted first. The order of the input does not matter."""
+    ledger = _Ledger(lessons, retractions)
+    experiences = [ledger.experience(key, seen) for key, seen in ledger.supports.items()]
+    return sorted(experiences, key=lambda experience: (-experience.confidence, experience.experience_id))
+
+
+class _Ledger:
+    def __init__(self, lessons: Iterable[_Seen], retractions: Iterable[Retraction]) -> None:
+        self.parents: dict[str, str] = {}
+        self.supports: dict[str, list[_Seen]] = defaultdict(list)
+        self.contradictions: dict[tuple[str | None, str], list[_Seen]] = defaultdict(list)
+        self.letdowns: dict[str, list[_Seen]] = defaultdict(list)
+        for seen in _once_a_message(lessons):
+            session_id, lesson = seen
+            if lesson.parent_id:
+                self.parents[session_id] = lesson.parent_id
+            if lesson.stance == "supports":
+                self.supports[id_of(lesson)].append(seen)
+            elif lesson.stance == "contradicts":
+                self.contradictions[lesson.project, lesson.key].append(seen)
+            else:
+                for experience_id in lesson.offered:
+                    self.letdowns[experience_id].append(seen)
+        self.retracted: set[str | tuple[str, str]] = set()
+        for retraction in retractions:
+            self.retracted.add(retraction.experience_id)
+            # One result can be evidence for several lessons, so it decides only once the id has changed.
+            if retraction.experience_id not in self.supports:
+                self.retracted.update((source.session_id, source.event_id) for source in retraction.evidence)
+
+    def family(self, session_id: str) -> str:
+        """The session that this one descends from."""
+        line = [session_id]
+        while (parent := self.parents.get(line[-1])) and parent not in line:
+            line.append(parent)
+        return min(line) if parent else line[-1]
+
+    def experience(self, experience_id: str, supports: list[_Seen]) -> Experience:
+        supports = sorted(supports, key=lambda seen: (_when(seen), seen[1].weight, seen[1].text))
+        lessons = [lesson for _, lesson in supports]
+        # An agent that does as evolve told it adds no evidence. A user who says it again does.
+        own = [s for s in supports if s[1].kind == "correction" or experience_id not in s[1].offered]
+        weights: dict[str, float] = {}
+        for session_id, lesson in own or supports[:1]:
+            family = self.family(session_id)
+            weights[family] = max(weights.get(family, 0), lesson.weight)
+        wordings = Counter(lesson.text for lesson in lessons)
+        best = max(reversed(lessons), key=lambda lesson: (lesson.weight, wordings[lesson.text]))
+        errors = {error for lesson in lessons for error in lesson.errors}
+        anywhere = best.kind == "correction" or not all(lesson.platform for lesson in lessons)
+        platforms = set() if anywhere else {lesson.platform or "" for lesson in lessons}
+
+        contradictions = [
+            seen
+            for claim in {claim for lesson in lessons for claim in lesson.claims}
+            for seen in self.contradictions.get((best.project, claim), ())
+            if _follows(seen, supports[-1]) and (anywhere or seen[1].platform in (None, *platforms))
+        ]
+        letdowns = [s for s in self.letdowns.get(experience_id, ()) if concerns(s[1], best.terms, errors)]
+        confidence = min(0.99, 1 - prod(sorted(1 - weight for weight in weights.values())))
+        confidence *= _CONTRADICTED ** len({self.family(session_id) for session_id, _ in contradictions})
+        confidence *= _UNHELPFUL ** len({self.family(session_id) for session_id, _ in letdowns})
+        confidence = round(confidence, 3)
+
+        evidence, against = _sources(supports), _sources(contradictions + letdowns)
+        status: Status = "active" if confidence >= TRUSTED else "deprecated" if against else "candidate"
+        if self.retracted & {experience_id, *((source.session_id, source.event_id) for source in evidence)}:
+            status = "retracted"
+        return Experience(
+            experience_id,
+            best.kind,
+            best.project,
+            best.text,
+            confidence,
+            status,
+            evidence,
+            len(weights),
+            against,
+            best.terms,
+            best.request,
+            tuple(sorted(errors)),
+            tuple(sorted(platforms)),
+            lessons[-1].at,
+        )
+
+
+def _once_a_message(lessons: Iterable[_Seen]) -> list[_Seen]:
+    """A correction that is detected and then declared is read twice. The surer reading stands."""
+    others: list[_Seen] = []
+    rules: dict[object, list[_Seen]] = defaultdict(list)
+    for session_id, lesson in lessons:
+        is_rule = lesson.kind == "correction" and lesson.stance == "supports"
+        (rules[session_id, lesson.evidence] if is_rule else others).append((session_id, lesson))
+    return others + [max(read, key=lambda seen: (seen[1].weight, seen[1].text)) for read in rules.values()]
+
+
+def _when(seen: _Seen) -> tuple[int, str, int]:
+    return seen[1].at or 0, seen[0], seen[1].seq
+
+
+def _follows(seen: _Seen, support: _Seen) -> bool:
+    """What was so before a lesson was last confirmed does not count against it."""
+    if seen[0] == support[0]:
+        return seen[1].seq > support[1].seq
+    return (seen[1].at or 0) >= (support[1].at or 0)
+
+
+def concerns(letdown: Lesson, terms: tuple[str, ...], errors: set[str]) -> bool:
+    """The error came all the same, or the user had to correct the agent on the lesson's subject."""
+    shared = set(letdown.terms) & set(terms)
+    # A topic alone is too wide: most corrections that mention tests are not about how to run them.
+    on_subject = 2 * len(shared) >= len(terms) and shared != topics_in(tuple(shared))
+    return on_subject or not errors.isdisjoint(letdown.errors)
+
+
+def _sources(observations: list[_Seen]) -> tuple[Source, ...]:
+    sources = {
+        Source(session_id, *source) for session_id, lesson in observations for source in lesson.evidence
+    }
+    return tuple(sorted(sources))

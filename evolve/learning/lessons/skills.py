@@ -1,0 +1,99 @@
+"""Drafts a SKILL.md from experiences, and matches approved ones to a request."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from evolve.errors import InvalidInput
+from evolve.events import Evidence, Proposal
+from evolve.learning.lessons.experiences import Experience
+from evolve.learning.lessons.retrieval import RELEVANT, asked_in, relevance
+from evolve.learning.lessons.terms import terms_of, topics_in
+
+_LONGEST = 3000
+"""Characters of lessons in a draft, so that any one skill fits a task's limit."""
+_EVIDENCE = 5
+"""Events cited for each lesson."""
+_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
+_SECTIONS = {"correction": "Rules", "successful-procedure": "What works", "failure-pattern": "What fails"}
+_SUBJECTS = {
+    "build": "building",
+    "commit": "committing",
+    "database": "the database",
+    "deploy": "deploying",
+    "format": "formatting",
+    "lint": "linting",
+    "packages": "dependencies",
+    "push": "pushing",
+    "release": "releasing",
+    "test": "tests",
+}
+
+
+class Skill(Struct, frozen=True):
+    """An active one."""
+
+    mutation_id: str
+    text: str
+    experiences: tuple[str, ...] = ()
+
+    @property
+    def body(self) -> str:
+        return self.text.partition("\n---\n")[2].strip()
+
+
+def matching(request: str, skills: Sequence[Skill]) -> list[Skill]:
+    """A skill matches if one of its lessons does. Only its approved text counts. The best come first."""
+    asked = asked_in(request) if skills else set()
+
+    def score(skill: Skill) -> float:
+        lessons = [line[2:] for line in skill.body.split("\n") if line.startswith("- ")]
+        return max((relevance(asked, terms_of(lesson)) for lesson in lessons), default=0)
+
+    scored = sorted(((score(skill), skill) for skill in skills), key=lambda pair: -pair[0])
+    return [skill for value, skill in scored if value >= RELEVANT]
+
+
+def draft(experiences: Sequence[Experience], name: str | None = None) -> Proposal:
+    """From experiences of one project. If they are too many, from the most trusted."""
+    kept: list[Experience] = []
+    for experience in sorted(experiences, key=lambda e: -e.confidence):
+        if sum(len(e.text) + 3 for e in [*kept, experience]) <= _LONGEST:
+            kept.append(experience)
+    project = kept[0].project
+    place = _slug(re.split(r"[/\\]", (project or "").rstrip("/\\"))[-1]) or "project"
+    name = f"{place}-conventions" if name is None else name
+    if not _NAME.fullmatch(name):
+        raise InvalidInput(
+            f"{name!r} is no name for a skill: use 1 to 64 lowercase letters and digits, with hyphens between"
+        )
+    topics = sorted({topic[1:] for experience in kept for topic in topics_in(experience.terms)})
+    subjects = ", ".join(_SUBJECTS.get(topic, topic) for topic in topics)
+    when = f"working in {place}" + (subjects and f", above all on {subjects}")
+    lines = [
+        "---",
+        f'name: "{name}"',
+        f'description: "Rules and commands from earlier sessions. Use when {when}."',
+        "---",
+        "",
+        f"# {name}",
+    ]
+    for kind, heading in _SECTIONS.items():
+        if lessons := sorted(f"- {e.advice}" for e in kept if e.kind == kind):
+            lines += ["", f"## {heading}", "", *lessons]
+    sources = [source for e in kept for source in e.evidence[-_EVIDENCE:]]
+    return Proposal(
+        id="",
+        type="skill",
+        name=name,
+        text="\n".join(lines) + "\n",
+        project=project,
+        reason=f"Drafted from {len(kept)} of {len(experiences)} experiences.",
+        evidence=tuple(dict.fromkeys(Evidence(source.session_id, source.event_id) for source in sources)),
+        experiences=tuple(experience.experience_id for experience in kept),
+    )
+
+
+def _slug(text: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:40].rstrip("-")

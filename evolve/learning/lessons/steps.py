@@ -1,0 +1,62 @@
+"""A call and its outcome as the miners see it, and how a lesson may name a command."""
+
+import re
+
+from msgspec import Struct
+
+from evolve.folds.actions import parse_arguments
+from evolve.folds.shell import Command, commands_of, only_looks
+from evolve.folds.timeline import Moment, Result
+from evolve.learning.failures import Failure
+from evolve.learning.secrets import discreet
+
+_RISKY = re.compile(
+    r"\b(?:rm(?! (?:-f )?[\w./-]+\.(?:lock|pid)$)|dd|mkfs|eval|nc|curl|wget|sudo|reset --hard|clean -\w*f)\b"
+    r"|--(?:force|no-verify|insecure|break-system-packages)\b|\bpush .*-f\b|\b777\b"
+    r"|://(?!(?:[^\s/@]*@)?(?:localhost|127\.0\.0\.1)(?::\d+)?(?:[/\s\"']|$)|/)"
+)
+_RUNNING = re.compile(
+    r"^Process running with session ID (\d+)|running in background with ID|still running", re.M
+)
+_HEADER = 600
+
+
+class Step(Struct, frozen=True):
+    source: tuple[int, str]
+    line: str = ""
+    commands: tuple[Command, ...] = ()
+    edited: tuple[str, ...] = ()
+    """The names of the files that it changed. A script may have changed any, and has the empty name."""
+    failure: Failure | None = None
+
+
+class Steps(Struct):
+    running: dict[str, str] = {}
+    """Command lines by process id, where the outcome comes with a later call."""
+
+    def add(self, moment: Moment, result: Result, failure: Failure | None) -> Step:
+        action, source = result.call.action, (moment.seq, moment.event.id)
+        if action.kind == "edit" and not result.is_error:
+            return Step(source, edited=tuple(re.split(r"[/\\]", p[-100:])[-1] for p in action.paths[:4]))
+        if action.kind != "shell" or (result.is_error and not failure):  # stopped, or it found nothing
+            return Step(source)
+        line = action.command[:4000]
+        head = result.text[:_HEADER]
+        if result.exit_code is None and "running" in head and (running := _RUNNING.search(head)):
+            if line and running[1]:
+                self.running = dict([*self.running.items(), (running[1], line)][-4:])
+            return Step(source)
+        if not line:
+            line = self.running.pop(str(parse_arguments(result.call.arguments).get("session_id")), "")
+        commands = commands_of(line)
+        scripted = line and not commands and not only_looks(line)
+        return Step(source, line, commands, ("",) if scripted else (), failure)
+
+
+def is_safe(command: Command) -> bool:
+    """Whether a lesson may recommend it. What destroys, downloads or skips a check is decided afresh."""
+    return not _RISKY.search(str(command))
+
+
+def quote(command: Command) -> str:
+    return f"`{discreet(str(command), 110)}`"

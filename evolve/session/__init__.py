@@ -1,0 +1,1 @@
+"""A live session: its pure state, the journal that stores it, and the policy that drives both."""

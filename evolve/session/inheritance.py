@@ -1,0 +1,37 @@
+"""What a fork copied from its parent. The log has it with the parent alone, and the model still needs it."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from evolve.context.assembly import Shown
+from evolve.events import Boundary, Event, Message, SessionStarted
+from evolve.session.driver import keep_whole
+from evolve.session.state import fold
+from evolve.settings import MIN_BUDGET, Settings
+
+
+class Inheritance:
+    def __init__(self, start: SessionStarted, transcript: Sequence[Event]) -> None:
+        said = [at for at, event in enumerate(transcript) if isinstance(event, Message) and not event.aside]
+        end = said[: start.inherited][-1] + 1 if start.inherited and said else 0
+        self._parent, self._events = start.parent_id or "", transcript[:end]
+        self._fitted: tuple[int, list[Shown]] | None = None
+        self.note(transcript[end:])
+
+    def note(self, events: Sequence[Event]) -> None:
+        """The fork's own events, of which `/new` and `/reset` leave nothing inherited."""
+        if any(isinstance(event, Boundary) and event.reason in ("new", "reset") for event in events):
+            self._events, self._fitted = (), None
+
+    def shown(self, settings: Settings, budget: int) -> list[Shown]:
+        """In half the budget. It follows from the transcript alone, so its summaries are not logged."""
+        if not self._events:
+            return []
+        if not self._fitted or self._fitted[0] > budget:
+            half = structs.replace(settings, budget=max(budget // 2, MIN_BUDGET))
+            live = fold(self._parent, self._events, half)
+            for event in live.fit(half, reducer=keep_whole):
+                live.add(event, half)
+            self._fitted = budget, live.context()
+        return self._fitted[1]

@@ -1,0 +1,1 @@
+"""Looking after a store: backing it up, checking it, repairing it, and forgetting."""

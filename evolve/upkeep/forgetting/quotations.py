@@ -1,0 +1,162 @@
+"""From a stream that stays, and the marks of what is forgotten, to the events that must change."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+import msgspec
+from msgspec import structs
+
+from evolve.context.summariser import summarise
+from evolve.context.window import Window
+from evolve.events import (
+    DECISIONS,
+    ERASED,
+    Cut,
+    Event,
+    Evidence,
+    Injection,
+    Message,
+    Observation,
+    Proposal,
+    Reduction,
+    Retraction,
+    Summary,
+    Text,
+    Verdict,
+    Withdrawal,
+)
+from evolve.folds.order import arrange
+from evolve.folds.timeline import Moment, Timeline
+from evolve.ids import message_id
+from evolve.settings import Settings
+from evolve.tokens import tokens
+from evolve.upkeep.forgetting.marks import quotable
+
+_ID = re.compile(rb"(?:msg|sum|exp|mut)_[0-9a-f]{14}")
+
+
+def named_in(data: bytes) -> set[str]:
+    return {found.decode() for found in _ID.findall(data)}
+
+
+def erased(
+    session: str, events: Sequence[Event], marks: Collection[str], earlier: Collection[str] = ()
+) -> dict[str, Event]:
+    """By id, each event that quotes what is forgotten, without the quotation.
+
+    `earlier` are the ids of events that have lost theirs, and on which later ones may have drawn before.
+    """
+    if session == DECISIONS:
+        found = list(_decisions(events, marks))
+    elif earlier or any(name in marks for event in events for name in named_in(msgspec.json.encode(event))):
+        found = _Session(session, events, marks, earlier).erased()
+    else:
+        return {}
+    stored = {event.id: event for event in events}
+    return {event.id: event for event in found if event != stored[event.id]}
+
+
+class _Session:
+    def __init__(
+        self, session: str, events: Sequence[Event], marks: Collection[str], earlier: Collection[str]
+    ) -> None:
+        self._session, self._marks, self._earlier = session, marks, earlier
+        self._arranged = arrange(events)
+        self._stored = {event.id: event for event in events}
+        # A namesake that was forgotten in another store had the same ids.
+        self._own = set(quotable(session, events))
+        self._gone = set(quotable(session, (event for event in events if event.id in earlier)))
+        self._injected = [e.text for e in events if isinstance(e, Injection) and self._names(e.sources)]
+        self._in_notes = False
+
+    def erased(self) -> list[Event]:
+        found: dict[str, Event] = {}
+        for moment in map(Timeline().add, self._arranged.events):
+            for event in self._without(moment):
+                found[event.id] = event
+                self._gone.update(quotable(self._session, [event]))
+            if moment.event.id in found or moment.event.id in self._earlier:
+                # Notes take nothing from recall's results.
+                self._in_notes |= isinstance(moment.event, Message) and moment.event.origin != "evolve"
+        return list((found | self._summarised_again(found)).values())
+
+    def _names(self, names: Collection[str]) -> bool:
+        return any(name in self._gone or (name in self._marks and name not in self._own) for name in names)
+
+    def _quotes(self, text: str) -> bool:
+        return self._names(named_in(text.encode()))
+
+    def _is_about_erased(self, reset: Injection) -> bool:
+        return any(message_id(self._session, source) in self._gone for source in reset.sources)
+
+    def _without(self, moment: Moment) -> Iterator[Event]:
+        match event := self._stored[moment.event.id]:
+            case Message():
+                yield from self._message(event, moment)
+            case Injection() if self._names(event.sources) or self._is_about_erased(event):
+                yield structs.replace(event, text=ERASED)
+            case Withdrawal() if event.text and message_id(self._session, event.injection_id) in self._gone:
+                yield structs.replace(event, text=ERASED)
+            case Observation(text=str(text)) if self._quotes(text):
+                yield structs.replace(event, text=ERASED)
+            case Reduction() if event.message_id in self._gone or self._quotes(event.text):
+                yield structs.replace(event, text=ERASED)
+            case Summary() if self._names(event.sources) or self._quotes(event.text):
+                yield structs.replace(event, text=ERASED, model=None)
+            case Cut() if self._in_notes:
+                yield structs.replace(event, notes="")
+
+    def _message(self, message: Message, moment: Moment) -> Iterator[Event]:
+        seen, asked = moment.observation, moment.result.call.arguments if moment.result else ""
+        if message.role == "tool" and self._quotes(f"{asked} {message.text} {seen.text if seen else ''}"):
+            yield structs.replace(message, blocks=(Text(ERASED),), extra=None)
+            if seen and seen.text is not None:
+                yield structs.replace(seen, text=ERASED)
+        elif any(text in message.text for text in self._injected):  # a host stored what it was to show
+            blocks = [Text(self._cleared(b.text)) if isinstance(b, Text) else b for b in message.blocks]
+            yield structs.replace(message, blocks=tuple(blocks))
+
+    def _cleared(self, text: str) -> str:
+        for injected in self._injected:
+            text = text.replace(injected, ERASED)
+        return text
+
+    def _summarised_again(self, found: dict[str, Event]) -> dict[str, Event]:
+        """So that the session keeps its context. One that is out of line stays without a text."""
+        again: dict[str, Event] = {}
+        if not any(isinstance(event, Summary) for event in found.values()):
+            return again
+        window, timeline, settings = Window(self._session), Timeline(), Settings()
+        for stored in self._arranged.events:
+            moment = timeline.add(event := found.get(stored.id, stored))
+            if event.id not in self._arranged.abandoned:
+                window.add(moment, settings)
+            if event.id in found and isinstance(stored, Summary) and isinstance(event, Summary):
+                for node in (node for node in window.draft if node.summary is event):
+                    size = tokens(stored.text)
+                    text = summarise(node.facts, words_limit=size, rest_limit=size // 2)
+                    again[event.id] = structs.replace(event, text=text or ERASED)
+        return again
+
+
+def _decisions(events: Sequence[Event], marks: Collection[str]) -> Iterator[Event]:
+    def rest(evidence: tuple[Evidence, ...]) -> tuple[Evidence, ...]:
+        return tuple(one for one in evidence if message_id(one.session_id, one.event_id) not in marks)
+
+    skills: dict[str, str] = {}
+    for event in events:
+        if isinstance(event, Retraction):
+            if event.experience_id in marks or rest(event.evidence) != event.evidence:
+                yield structs.replace(event, evidence=rest(event.evidence), reason=event.reason and ERASED)
+        elif isinstance(event, Proposal):
+            kept = structs.replace(event, evidence=rest(event.evidence))
+            if event.type == "skill" and (kept != event or any(name in marks for name in event.experiences)):
+                skills[event.id] = event.text
+                kept = structs.replace(kept, text=ERASED)
+            yield kept
+        elif isinstance(event, Verdict):
+            yield structs.replace(
+                event,
+                text=ERASED if event.text and event.mutation_id in skills else event.text,
+                previous=ERASED if event.previous in skills.values() else event.previous,
+            )

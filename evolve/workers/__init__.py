@@ -1,0 +1,1 @@
+"""Spreading jobs over local processes or a cluster."""

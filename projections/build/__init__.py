@@ -1,0 +1,1 @@
+"""Folding the log into the tables, and keeping them caught up."""

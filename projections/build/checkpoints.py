@@ -1,0 +1,140 @@
+"""What a session's rows need in order to catch up with its log.
+
+A checkpoint is the fold's state just before the latest human message. Rows from before it are settled.
+Those of the turn under way are derived again each time, because a result or a further part changes them.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from evolve.events import Event, Message
+from evolve.folds.order import arrange
+from evolve.log.log import Log
+from evolve.log.records import Record, head_of
+from evolve.log.stream import Cursor, Diverged
+from evolve.projections.build.rows import Rows, SessionFold, State, Unsettled, time
+from evolve.projections.tables import TABLES, TEXT_MARK
+from evolve.settings import Settings
+
+PIECE_BYTES = 4 * 2**20
+"""Rows are handed on after about this much of the log."""
+
+_ENOUGH = 16
+"""Bytes by which to look for a text first, since a long one takes long to look for."""
+_SEQ, _TEXT, _EVENT_IDS = map(list(TABLES["messages"].columns).index, ("seq", "text", "event_ids"))
+_encode = msgspec.json.Encoder().encode
+
+
+class _Checkpoint(msgspec.Struct):
+    cursor: Cursor
+    state: msgspec.Raw
+    end: int
+    """The offset up to which `events` has the session's rows."""
+
+
+class Update(msgspec.Struct):
+    session: str
+    rows: Rows
+    events: int = 0
+    """How many of them the tables did not have."""
+    replaces: tuple[int, int] | None = None
+    """The `seq` and the log offset from which the stored rows are out of date, if there are any."""
+    length: int | None = None
+    """The session's number of events, in its last update."""
+
+
+def updates(log: Log, session: str, stamp: str, saved: bytes | None, settings: Settings) -> Iterator[Update]:
+    """A long session comes in several, which belong together. Any damage is raised before the first."""
+    if saved:
+        with suppress(Unsettled, Diverged):
+            checkpoint = msgspec.msgpack.decode(saved, type=_Checkpoint)
+            yield from list(_fold(log, session, stamp, checkpoint, settings))
+            return
+    yield from _fold(log, session, stamp, None, settings)
+
+
+def _fold(
+    log: Log, session: str, stamp: str, saved: _Checkpoint | None, settings: Settings
+) -> Iterator[Update]:
+    stream = log.stream(session, saved.cursor if saved else None)
+    arrived, cursors, records = list[Event](), list[Cursor](), dict[int, tuple[Record, int]]()
+    for record, cursor in stream.scan():
+        arrived.append(event := stream.event(record))
+        cursors.append(cursor)
+        records[id(event)] = record, 2**20 if record.blob else len(record.data)
+        if type(event) is Message and not record.blob:  # now, so that the text is in memory only once
+            record.data = _without(event.text, record.data)
+    if saved:
+        if stream.cursor.offset <= saved.end:
+            raise Unsettled  # the file changed and did not grow, so all of it needs checking
+        events = arrived
+        fold = SessionFold(session, settings, msgspec.msgpack.decode(saved.state, type=State))
+        update = Update(session, {}, stream.cursor.offset - saved.end, (fold.settled, saved.cursor.offset))
+    else:
+        arranged = arrange(arrived)
+        events = arranged.events
+        fold = SessionFold(session, settings, State(arranged.thread()), arranged.abandoned)
+        update = Update(session, {}, len(events), (0, 0))
+
+    checkpoint, turn = None, _latest_turn(arrived, events)
+    taken: list[tuple[Event, Record]] = []
+    size = 0
+    for index, event in enumerate(events):
+        if saved and (not fold.state.thread.continued_by(event) or fold.state.timeline.has_passed(event)):
+            raise Unsettled
+        if index == turn:
+            state = msgspec.Raw(msgspec.msgpack.encode(fold.state))
+            checkpoint = msgspec.msgpack.encode(_Checkpoint(cursors[index], state, stream.cursor.offset))
+        fold.add(event)
+        if size >= PIECE_BYTES and fold.state.timeline.response_seq == fold.state.timeline.count - 1:
+            update.rows = _with_events(session, {"messages": fold.final_messages()}, taken)
+            yield update
+            update, taken, size = Update(session, {}), [], 0
+        record, weight = records.pop(id(event))
+        taken.append((event, record))
+        size += weight
+
+    update.rows, update.length = _with_events(session, fold.finish(), taken), stream.cursor.offset
+    update.rows["internal.checkpoints"] = [
+        (session, stamp, f"{stream.cursor.offset}:{stream.cursor.crc}", checkpoint)
+    ]
+    yield update
+
+
+def _latest_turn(arrived: Sequence[Event], ordered: Sequence[Event]) -> int | None:
+    """Where the latest human message is, if everything from there on arrived in order."""
+    for index in reversed(range(1, len(arrived))):
+        event = arrived[index]
+        if event is not ordered[index]:
+            return None
+        if isinstance(event, Message) and event.origin == "human" and not event.aside:
+            return index
+    return 0 if arrived is ordered else None
+
+
+def _without(text: str, data: bytes) -> bytes:
+    """A message's JSON with a mark for its text, if the `events` view could put that back exactly."""
+    if not text or b"\\u00" in (quoted := _encode(text)):  # DuckDB would write such an escape with capitals
+        return data
+    start = data.find(quoted[:_ENOUGH])
+    if not data.startswith(quoted, start) and (start := data.find(quoted)) < 0:
+        return data
+    return data[:start] + TEXT_MARK + data[start + len(quoted) :]
+
+
+def _with_events(session: str, rows: Rows, taken: Sequence[tuple[Event, Record]]) -> Rows:
+    """Adds the events' own rows. One keeps its text unless a row of `messages` has the same."""
+    texts = {id: (row[_SEQ], row[_TEXT]) for row in rows["messages"] if row[_TEXT] for id in row[_EVENT_IDS]}
+    events = rows["internal.events"] = []
+    for event, record in taken:
+        data, seq, kind = record.data, None, "message"
+        if type(event) is not Message:
+            kind = head_of(data).kind
+        elif TEXT_MARK in data:
+            seq, text = texts.get(event.id, (None, ""))
+            if text != event.text:
+                data, seq = data.replace(TEXT_MARK, _encode(event.text)), None
+        events.append((session, record.offset, kind, event.id, time(event.at), data, record.blob, seq))
+    return rows

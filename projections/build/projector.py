@@ -1,0 +1,139 @@
+"""Keeps the tables caught up with the log, and lends them to readers."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from evolve.errors import DamagedLog
+from evolve.events import DECISIONS
+from evolve.files import locked
+from evolve.ids import digest
+from evolve.learning.lessons import published
+from evolve.log.log import Log
+from evolve.projections.build.table_files import Database, explaining
+from evolve.projections.connections import Connection, attached
+from evolve.settings import Settings
+from evolve.store.versions import code_version
+
+if TYPE_CHECKING:
+    from evolve.projections.build.batches import Batch
+    from evolve.workers.local import Workers
+
+
+class Progress(msgspec.Struct):
+    sessions: int = 0
+    events: int = 0
+    damaged: list[str] = []
+    """Why some sessions could not be read. Their rows are as they were."""
+    lengths: dict[str, int] = {}
+    """How many events each of the others has now."""
+
+    def counted(self, batch: "Batch") -> "Batch":
+        self.sessions += len(batch.replaced)
+        self.events += batch.events
+        self.damaged += batch.damaged
+        self.lengths |= batch.lengths
+        return batch
+
+
+class Projector:
+    def __init__(self, log: Log, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
+        self.log, self.settings, self.warn = log, settings, warn
+        # Only these settings change rows.
+        chosen = msgspec.json.encode([settings.stuck, settings.evolution.enabled, settings.evolution.mining])
+        self.database = Database(log.home, digest(code_version(__name__), chosen.decode()))
+        self._lock = log.home / "locks" / "projections"
+
+    def catch_up(
+        self, *, rebuild: bool = False, workers: "Workers | None" = None, patience: float = 600
+    ) -> Progress:
+        """Without `workers`, local processes help if there is much to do."""
+        with locked(self._lock, patience), explaining():
+            stamps = self.log.sessions()
+            with nullcontext() if rebuild else self._caught_up(stamps) as connection:
+                if connection:
+                    return Progress(damaged=self._unreadable())
+            return self._catch_up(stamps, rebuild, workers)
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A read-only connection to tables that hold everything appended so far."""
+        with locked(self._lock, timeout=600), explaining(), ExitStack() as stack:
+            stamps = self.log.sessions()
+            if connection := stack.enter_context(self._caught_up(stamps)):
+                problems = self._unreadable()
+            else:
+                stack.close()
+                problems = self._catch_up(stamps).damaged
+                connection = stack.enter_context(attached(self.database.files()[-1], read_only=True))
+            for problem in problems:
+                self.warn(problem)
+            yield connection
+
+    @contextmanager
+    def _caught_up(self, stamps: dict[str, str]) -> Iterator[Connection | None]:
+        """None if the tables are behind. A reader finds that out, as it can share them with a notebook."""
+        with self.database.reader() as connection:
+            if not connection or changed_sessions(connection, stamps) or self._must_merge(connection):
+                yield None
+            else:
+                self.database.tidy()
+                yield connection
+
+    def _catch_up(
+        self, stamps: dict[str, str], rebuild: bool = False, workers: "Workers | None" = None
+    ) -> Progress:
+        progress = Progress(damaged=self._unreadable())
+        with self.database.writer(fresh=rebuild) as connection:
+            self._write(connection, stamps, progress, workers)
+        self.database.tidy()
+        return progress
+
+    def _unreadable(self) -> list[str]:
+        return [f"{path} is damaged in every line" for path in self.log.unreadable]
+
+    def _must_merge(self, connection: Connection) -> bool:
+        is_published = published.folder(self.log.home).is_dir()
+        tables = ["internal.stale_projects"] if is_published else ["internal.lessons", "mutations"]
+        return any(connection.execute(f"select 1 from {table} limit 1").fetchall() for table in tables)
+
+    def _write(
+        self, connection: Connection, stamps: dict[str, str], progress: Progress, workers: "Workers | None"
+    ) -> None:
+        from evolve.projections.build import batches, merging, writing
+        from evolve.workers.local import Local
+
+        changed = changed_sessions(connection, stamps)
+        query = "select session_id, state from internal.checkpoints where session_id in (select unnest(?))"
+        saved = dict(connection.execute(query, [list(changed)]).fetchall())
+        if not connection.execute("select 1 from internal.checkpoints limit 1").fetchall():
+            shutil.rmtree(published.folder(self.log.home), ignore_errors=True)
+        if DECISIONS in changed or not published.folder(self.log.home).is_dir():
+            with suppress(DamagedLog):  # it is reported below
+                merging.mark_all_stale(connection, self.log)
+
+        jobs = batches.jobs(self.log, self.settings, list(changed), stamps, saved)
+        with closing((workers or Local()).map(batches.fold, jobs)) as folded:
+            writing.store(connection, map(progress.counted, folded), saved)
+        for session, count in progress.lengths.items():
+            if (missing := changed[session] - count) > 0 and not self.log.tombstones.cover(session):
+                self.warn(f"{missing:,} events of {session} are gone from the log, and now from the tables")
+        try:
+            merging.refresh(connection, self.log)
+        except DamagedLog as error:  # without the user's decisions, the lessons stay as they are
+            progress.damaged = list(dict.fromkeys([*progress.damaged, str(error)]))
+
+
+def changed_sessions(connection: Connection, stamps: dict[str, str]) -> dict[str, int]:
+    """The sessions that are new, have grown, or are gone from the log, with their events in the tables."""
+    changed = dict.fromkeys(stamps, 0)
+    query = "select session_id, stamp, sealed_stamp from internal.checkpoints"
+    for session, stamp, sealed in connection.execute(query).fetchall():
+        if stamps.get(session) in (stamp, sealed):
+            del changed[session]
+        else:
+            changed[session] = int(sealed.partition(":")[0])
+    return changed

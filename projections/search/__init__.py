@@ -1,0 +1,1 @@
+"""Recall over the tables."""

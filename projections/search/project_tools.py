@@ -1,0 +1,58 @@
+"""The tools for an agent that has no session with evolve, such as an MCP client. They see its project."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from evolve.context.quoting import inert, wrap
+from evolve.errors import InvalidInput
+from evolve.learning.lessons import published
+from evolve.learning.lessons.retrieval import Place, for_request
+from evolve.models import Guarded
+from evolve.projections.build.projector import Projector
+from evolve.projections.search.stored_history import StoredHistory
+from evolve.recall.history import Reach
+from evolve.recall.parameters import schemas
+from evolve.recall.tools import Recall
+
+_MOST_EXPERIENCES = 10
+_EXPERIENCES = {
+    "name": "lcm_experiences",
+    "description": "Find what earlier sessions of this project learned: corrections, fixes and procedures.",
+    "parameters": {
+        "type": "object",
+        "properties": {"query": {"type": "string", "description": "The task or the error, in plain words."}},
+        "required": ["query"],
+    },
+}
+
+
+def functions() -> list[dict[str, Any]]:
+    """Each tool's name, description and parameters."""
+    recall = [tool["function"] for tool in schemas()]
+    for function in recall:  # there is no current conversation to keep to
+        del function["parameters"]["properties"]["allConversations"]
+    return [*recall, _EXPERIENCES]
+
+
+def run(
+    projector: Projector, project: str, model: Guarded | None, name: str, given: Mapping[str, Any]
+) -> str:
+    settings = projector.settings
+    if name == _EXPERIENCES["name"]:
+        return _experiences(projector, project, given.get("query"))
+    reach = Reach("", project, None, True, settings.recall_other_projects, settings.recall_other_agents)
+    recall = Recall(StoredHistory(projector), reach, settings, model)
+    return recall.run(name, {**given, "allConversations": True})
+
+
+def _experiences(projector: Projector, project: str, query: object) -> str:
+    if not isinstance(query, str) or not query.strip():
+        raise InvalidInput("lcm_experiences needs a query")
+    if not projector.settings.evolution.enabled:
+        raise InvalidInput("the user has turned experiences off (evolution.enabled)")
+    projector.catch_up()
+    known = published.published(projector.log.home, project).on_offer(projector.settings)
+    found = for_request(query, Place(project, sys.platform), known)[:_MOST_EXPERIENCES]
+    shown = [wrap("experience", inert(e.text), id=e.experience_id, kind=e.kind) for e in found]
+    return "\n".join(shown) or "Nothing learned so far bears on that."

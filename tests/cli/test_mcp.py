@@ -1,0 +1,91 @@
+"""`evolve mcp` as a real process, through the SDK's own client."""
+
+import asyncio
+import re
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+import evolve
+from tests.support.chats import assistant, step, user
+
+RULE = "No, always use pnpm for installing dependencies here."
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    """A repository with one recorded session, beside another project's."""
+    folder = tmp_path / "shop"
+    (folder / ".git").mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    with evolve.open() as memory:
+        session = memory.session("own")
+        session.append(user("Install the dependencies. 数据库 is on port 6543."))
+        session.append(assistant("I will use npm."))
+        session.correct(RULE)
+        memory.session("other", project="bank").append(user("The vault is on port 9999."))
+    return folder
+
+
+def talk(home, cwd, conversation, *flags):
+    async def connected():
+        program = ["-c", "from evolve.cli.main import main; main()", "mcp", "--home", str(home), *flags]
+        async with Client(StdioServerParameters(command=sys.executable, args=program, cwd=cwd)) as client:
+
+            async def ask(name, **arguments):
+                result = await client.call_tool(name, arguments)
+                assert result.is_error == result.content[0].text.startswith("Error:")
+                return result.content[0].text
+
+            await conversation(client, ask)
+
+    asyncio.run(connected())
+
+
+def test_a_client_searches_and_opens_its_own_project(home, shop):
+    async def conversation(client, ask):
+        names = [tool.name for tool in (await client.list_tools()).tools]
+        assert names == ["lcm_grep", "lcm_describe", "lcm_expand", "lcm_expand_query", "lcm_experiences"]
+        found, *together = await asyncio.gather(*(ask("lcm_grep", pattern=r"port \d+") for _ in range(4)))
+        assert "6543" in found and "9999" not in found and set(together) == {found}
+        assert "数据库" in await ask("lcm_expand", id=re.search(r"msg_\w+", found)[0])
+        assert "6543" in await ask("lcm_expand_query", prompt="Which port?")
+        assert "within reach" in await ask("lcm_grep", pattern="port", conversationId="other")
+        assert "bad pattern" in await ask("lcm_grep", pattern="(")
+        assert "no tool" in await ask("lcm_nothing")
+
+        with evolve.open() as memory:
+            memory.session("later").append(user("The cache is on port 7000."))
+        assert "7000" in await ask("lcm_grep", pattern="cache")
+
+    (shop / "src").mkdir()
+    talk(home, shop / "src", conversation)
+
+
+def test_a_client_finds_experiences_until_they_are_retracted(home, shop, cli):
+    async def conversation(_, ask):
+        found = await ask("lcm_experiences", query="install the dependencies")
+        assert "pnpm" in found
+        assert "pnpm" not in await ask("lcm_experiences", query="draw a logo")
+        assert "needs a query" in await ask("lcm_experiences")
+        cli("experience", "retract", re.search(r'id="(\w+)"', found)[1])
+        assert "pnpm" not in await ask("lcm_experiences", query="install the dependencies")
+
+    talk(home, shop, conversation)
+
+
+def test_another_project_is_served_by_name(home, shop):
+    async def conversation(_, ask):
+        found = await ask("lcm_grep", pattern="port")
+        assert "9999" in found and "6543" not in found
+        assert "pnpm" not in await ask("lcm_experiences", query="install the dependencies")
+
+    talk(home, shop, conversation, "--project", "bank")
+
+
+def test_what_the_tools_return_is_not_taken_for_new_history(cli):
+    with evolve.open() as memory:
+        for chat in [*step("mcp__evolve__lcm_experiences", RULE), *step("mcp__evolve__lcm_grep", RULE)]:
+            memory.session("s").append(chat)
+    assert cli.sql("select distinct origin from messages where role = 'tool'") == [("evolve",)]

@@ -1,0 +1,152 @@
+import json
+import random
+import re
+
+import pytest
+
+import evolve
+from tests.support.chats import step, user
+
+rng = random.Random(1)
+WORDS = "valve pump filter gasket sensor relay bearing nozzle".split()  # noqa: SIM905
+FACTS = ["The override code is ZEBRA-4471.", "Never exceed 83 bar in winter.", "维修热线是 400-820-1234。"]
+
+
+@pytest.fixture
+def session():
+    with evolve.open() as memory:
+        yield memory.session("s", budget=32_000)
+
+
+def seen(session, output, tool="bash", **arguments):
+    for chat in (user("Look"), *step(tool, output, **(arguments or {"command": "run"}))):
+        session.append(chat)
+    return session.context()[-1]["content"]
+
+
+MANUALS = {
+    "numbered": lambda n: f"Section {n}: inspect the unit and record the reading in the service book.",
+    "varied": lambda n: f"Step {n}: check the {rng.choice(WORDS)} and the {rng.choice(WORDS)} for wear.",
+    "all different": lambda n: "Fit the {}, the {} and the {} to the {} or it fails.".format(
+        *rng.sample(WORDS, 4)
+    ),
+    "like code": lambda n: f"option_{n} = enable({rng.choice(WORDS)}, {n % 7});",
+    "with ids": lambda n: (
+        f"{rng.getrandbits(64):016x} 2026-01-{n % 28 + 1:02} routine entry, nothing to report"
+    ),
+    "Chinese": lambda n: f"第{n}条：请定期检查设备，并把读数记录在维修手册中。",
+}
+
+
+@pytest.mark.parametrize("manual", MANUALS)
+@pytest.mark.parametrize("separator", ["\n", "\r\n", "\n\n", " "])
+@pytest.mark.parametrize("how", [{"tool": "read", "path": "manual.md"}, {"command": "show-manual"}])
+def test_a_repetitive_manual_shrinks_by_90_percent_and_keeps_its_odd_facts(session, manual, separator, how):
+    lines = [MANUALS[manual](n) for n in range(3000)]
+    for place, fact in zip((40, 1500, 2950), FACTS, strict=True):
+        lines.insert(place, fact)
+    text = separator.join(lines)
+    shown = seen(session, text, **how)
+    assert len(shown) < len(text) / 10
+    assert [fact for fact in FACTS if fact in shown] == FACTS
+
+
+def test_a_line_that_differs_only_in_a_value_stands_out(session):
+    lines = [f"worker {n} uses a timeout of {45 if n == 1234 else 30} seconds" for n in range(3000)]
+    assert lines[1234] in seen(session, "\n".join(lines))
+
+
+def test_a_test_log_keeps_its_failures_and_its_end_and_says_where_the_rest_is(session):
+    lines = [f"tests/test_{rng.choice(WORDS)}.py::test_case_{n} PASSED" for n in range(4000)]
+    failure = ["tests/test_pump.py::test_flow FAILED", "    assert flow(3) == 9", "E   assert 8 == 9"]
+    lines[2000:2000] = failure
+    shown = seen(session, "\n".join([*lines, "1 failed, 4000 passed", "[exit code: 1]"]))
+    assert "\n".join(failure) in shown and shown.endswith("1 failed, 4000 passed\n[exit code: 1]")
+    message_id, (first, last) = (
+        re.search(r"msg_\w+", shown)[0],
+        re.search(r"lines (\d+)-(\d+)", shown).groups(),
+    )
+    opened = session.call("lcm_expand", {"id": message_id, "startLine": first, "endLine": int(first) + 1})
+    assert int(last) > int(first) and opened.split("\n")[1:-1] == lines[int(first) - 1 : int(first) + 1]
+
+
+def test_search_hits_keep_every_file(session):
+    hits = [f"src/{name}.py:{n}:    use(limit_{n})" for name in WORDS for n in range(1, 400)]
+    shown = seen(session, "\n".join(hits), command="rg -n use")
+    assert "(search)" in shown and all(f"src/{name}.py:1:" in shown for name in WORDS)
+
+
+def test_json_stays_json_with_its_keys_and_odd_items(session):
+    items = [{"id": n, "state": "healthy" if n != 777 else "quarantined"} for n in range(3000)]
+    shown = seen(session, json.dumps({"total": 3000, "items": items, "next": None}, indent=2))
+    body = json.loads(shown.partition("\n")[2])
+    assert (body["total"], body["next"]) == (3000, None)
+    assert all(items[n] in body["items"] for n in (0, 777, 2999)) and "more items" in body["items"][-1]
+
+
+def test_output_inside_a_json_string_keeps_its_failures_and_odd_facts(session):
+    lines = [f"test_{n} ... {'FAILED' if n == 1500 else 'ok'}" for n in range(3000)]
+    body = json.loads(
+        seen(session, json.dumps({"stdout": "\n".join(lines), "exit_code": 1})).partition("\n")[2]
+    )
+    assert lines[1500] in body["stdout"] and body["exit_code"] == 1
+
+    lines = list(map(MANUALS["numbered"], range(2800)))
+    lines[10], lines[1400], lines[-10] = FACTS
+    shown = seen(session, json.dumps([{"type": "text", "text": "\n".join(lines)}]))
+    assert all(fact in shown for fact in FACTS) and len(shown) < 20_000
+
+
+def test_json_keeps_the_digits_of_its_numbers_and_is_not_taken_for_source(session):
+    rows = json.dumps([{"id": n, "state": "up"} for n in range(450)], indent=2)
+    shown = seen(session, f'{{"price": 1.10, "sum": 12345678901234567890.123456,\n"rows": {rows}}}')
+    assert '{"price":1.10,"sum":12345678901234567890.123456,' in shown and "more items" in shown
+
+
+def test_a_table_keeps_its_header_ends_and_odd_rows(session):
+    rows = [
+        "id,part,state",
+        *(f"{n},{rng.choice(WORDS)},{'ok' if n != 900 else 'leaking'}" for n in range(3000)),
+    ]
+    shown = seen(session, "\n".join(rows)).split("\n")
+    assert "(table)" in shown[0] and {rows[0], rows[1], rows[901], rows[-1]} <= set(shown)
+
+
+def test_a_diff_keeps_every_file_and_puts_changes_before_context(session):
+    def diff(name):
+        context = [f" unchanged line {n} of {name}" for n in range(150)]
+        return [
+            f"diff --git a/{name} b/{name}",
+            f"--- a/{name}",
+            f"+++ b/{name}",
+            "@@ -1 +1 @@",
+            f"+new {name}",
+            *context,
+        ]
+
+    shown = seen(session, "\n".join(line for name in WORDS for line in diff(name)), command="git diff")
+    assert all(f"+++ b/{name}" in shown and f"+new {name}" in shown for name in WORDS)
+
+
+def source(functions):
+    bodies = (
+        f"def handle_{n}(request):\n    total = request.amount * {n}\n\n    return total\n\n"
+        for n in range(functions)
+    )
+    return "".join(bodies)
+
+
+def test_a_source_file_of_ordinary_size_is_left_alone_however_repetitive(session):
+    assert seen(session, source(300), tool="read", path="handlers.py") == source(300)
+
+
+def test_a_huge_source_file_keeps_an_unbroken_start_and_changes_no_line(session):
+    text = source(3000)
+    shown = seen(session, text, tool="read", path="handlers.py")
+    assert source(100) in shown
+    assert {line for line in shown.split("\n") if not line.startswith("[")} <= set(text.split("\n"))
+
+
+@pytest.mark.parametrize("unit", ["x", "[", "\n", "a/", "1", "a.b ", "é"])
+def test_shapeless_output_is_shrunk_too(session, unit):
+    assert len(seen(session, unit * 300_000)) < 30_000

@@ -1,0 +1,69 @@
+import json
+
+import pytest
+
+from evolve.events import Message, Text
+from evolve.folds.actions import Action, action_of
+from evolve.folds.results import outcome
+
+FRAME = "Chunk ID: 1a\nWall time: 0.1 seconds\n"
+PATCH = (
+    "*** Begin Patch\n*** Update File: a.py\n@@\n same\n-old\n+new\n*** Add File: b.py\n+more\n*** End Patch"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "flag", "expected"),
+    [
+        ("boom\n[exit code: 2]", False, (True, 2)),
+        ("boom\n\n(Command exited with code 2)", False, (True, 2)),
+        ("Exit code 127\nnot found", True, (True, 127)),
+        (f"{FRAME}Process exited with code 1\nOutput:\n", None, (True, 1)),
+        (f"{FRAME}Process exited with code 0\nOutput:\n[exit code: 9]", None, (False, 0)),
+        (
+            f"{FRAME}Process running with session ID 7\nOutput:\nProcess exited with code 1",
+            None,
+            (False, None),
+        ),
+        ('{"output":"no","metadata":{"exit_code":1,"duration_seconds":0.1}}', None, (True, 1)),
+        ("the log says\n[exit code: 3]\nand goes on", None, (False, None)),
+        ("Error: no such flight", None, (True, None)),
+        ("Error: is how this output begins", False, (False, None)),
+        ('{"stdout": "", "stderr": "boom", "exit_code": 1}', None, (True, 1)),
+        ('{"returncode": 0, "jobs": [{"exit_code": 3}]}', None, (False, 0)),
+        ('{"exit_code": 1}', False, (False, None)),
+        ("Command failed with exit code 4: make lint\nboom", None, (True, 4)),
+        ("boom\nexit status 2", None, (True, 2)),
+        ("boom\nexit status 2", False, (False, None)),
+        ("Command 'make' returned non-zero exit status 2.", None, (True, 2)),
+        ("Errors are values", None, (False, None)),
+    ],
+)
+def test_a_failure_is_read_where_a_host_writes_it(text, flag, expected):
+    result = Message(id="r", role="tool", origin="tool", blocks=(Text(text),), is_error=flag)
+    assert outcome(result, is_read=False) == expected
+
+
+def test_a_file_that_ends_like_a_failed_command_is_no_failure():
+    result = Message(id="r", role="tool", origin="tool", blocks=(Text("old log\n[exit code: 1]"),))
+    assert outcome(result, is_read=True) == (False, None)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "expected"),
+    [
+        ("shell", {"command": ["bash", "-lc", "ls -a"]}, Action("shell", "ls -a")),
+        ("exec_command", {"cmd": "ls"}, Action("shell", "ls")),
+        ("Read", {"file_path": "a.py"}, Action("read", paths=("a.py",))),
+        (
+            "edit",
+            {"path": "a", "edits": [{"oldText": "x", "newText": "y"}]},
+            Action("edit", "", ("a",), "x", ("y",)),
+        ),
+        ("apply_patch", PATCH, Action("edit", "", ("a.py", "b.py"), "same\nold", ("same\nnew", "more"))),
+        ("mcp__evolve__lcm_grep", {"pattern": "x"}, Action("recall")),
+        ("book_flight", "not json", Action("other")),
+    ],
+)
+def test_calls_mean_the_same_on_every_host(tool, arguments, expected):
+    assert action_of(tool, arguments if isinstance(arguments, str) else json.dumps(arguments)) == expected
