@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from math import ceil, floor, log10
 from textwrap import shorten, wrap
 
 from evolve.bench.replay.verdicts import percent
 from evolve.bench.report import Arm, LiveReport, ReplayReport, Report, Share
-from evolve.bench.svg import FAINT, HEIGHT, WIDTH, Canvas
+from evolve.bench.svg import FAINT, HEIGHT, WIDTH, Canvas, ticks
 
 _MARGIN, _TOP, _BOTTOM = 32, 138, 470
 _COLOURS = {
@@ -88,20 +87,13 @@ def _hidden(arm: Arm) -> float:
     return Share.total([arm.hidden["literals"], arm.hidden["lines"]]).rate or 0
 
 
-def _ticks(most: float) -> list[float]:
-    """Round numbers from 0 to past `most`."""
-    unit = 10 ** floor(log10(most / 5))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if most / (unit * factor) <= 6)
-    return [step * index for index in range(ceil(most / step) + 1)]
-
-
 def _frontier(canvas: Canvas, report: ReplayReport) -> None:
     """Each policy's cost against what it hides, with a point for each budget."""
     left, right, top = 480, WIDTH - _MARGIN - 12, _TOP + 20
     results = sorted(report.budgets, key=lambda result: result.budget)
     arms = [arm for result in results for arm in result.arms.values()]
-    xs = _ticks(max(0.02, *(1.1 * _hidden(arm) for arm in arms)))
-    ys = _ticks(max(1, *(arm.cost_ratio.value for arm in arms)))
+    xs = ticks(max(0.02, *(1.1 * _hidden(arm) for arm in arms)))
+    ys = ticks(max(1, *(arm.cost_ratio.value for arm in arms)))
 
     def place(hidden: float, cost: float) -> tuple[float, float]:
         return left + (right - left) * hidden / xs[-1], _BOTTOM - (_BOTTOM - top) * cost / ys[-1]

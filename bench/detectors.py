@@ -12,21 +12,14 @@ from typing import Any
 import click
 
 from evolve.events import Event, Message
-from evolve.folds.order import arrange
-from evolve.folds.timeline import Timeline
 from evolve.formats.openai import Chat, from_chat
 from evolve.importing.reader import transcripts
-from evolve.learning.learner import Corrected, Finding, Learner, Lesson, Signal
+from evolve.learning.findings import Corrected, Lesson, Signal
+from evolve.learning.learner import findings_in
 from evolve.learning.lessons.experiences import merge
 from evolve.settings import Settings
 
 _PATH = click.Path(exists=True, path_type=Path)
-
-
-def findings_of(events: list[Event]) -> list[Finding]:
-    timeline, learner, settings = Timeline(), Learner(), Settings()
-    found = [f for event in arrange(events).events for f in learner.add(timeline.add(event), settings)]
-    return found + learner.finish(settings)
 
 
 def _sessions(paths: Iterable[Path]) -> Iterator[tuple[str, list[Event]]]:
@@ -49,7 +42,7 @@ def signals(paths: tuple[Path, ...]) -> None:
     """Every stuck signal in the transcripts under PATHS."""
     total = Counter[str]()
     for session_id, events in _sessions(paths):
-        found = [finding for finding in findings_of(events) if isinstance(finding, Signal)]
+        found = [finding for finding in findings_in(events, Settings()) if isinstance(finding, Signal)]
         calls = sum(len(event.calls) for event in events if isinstance(event, Message))
         total.update(sessions=1, calls=calls, signals=len(found), stuck=bool(found))
         for signal in found:
@@ -61,7 +54,12 @@ def signals(paths: tuple[Path, ...]) -> None:
 @click.argument("paths", nargs=-1, required=True, type=_PATH)
 def experiences(paths: tuple[Path, ...]) -> None:
     """Every experience mined from the transcripts under PATHS."""
-    lessons = [(s, f) for s, events in _sessions(paths) for f in findings_of(events) if isinstance(f, Lesson)]
+    lessons = [
+        (s, f)
+        for s, events in _sessions(paths)
+        for f in findings_in(events, Settings())
+        if isinstance(f, Lesson)
+    ]
     merged = merge(lessons, [])
     for e in sorted(merged, key=lambda e: (e.kind, e.project or "")):
         click.echo(f"{e.kind} {e.status} {e.confidence:.2f} {Path(e.project or '').name}: {e.text}")
@@ -78,7 +76,7 @@ def corrections(labels: Path, root: Path) -> None:
         by_file[row["file"]].append(row)
     halves = [Counter[tuple[bool, bool]](), Counter[tuple[bool, bool]]()]
     for index, name in enumerate(sorted(by_file)):
-        found = [f for _, events in _sessions([root / name]) for f in findings_of(events)]
+        found = [f for _, events in _sessions([root / name]) for f in findings_in(events, Settings())]
         texts = [f.text.strip() for f in found if isinstance(f, Corrected)]
         for row in by_file[name]:
             label = row["text"].strip()  # a long message is labelled by its start
@@ -112,9 +110,9 @@ def study(runs: Path) -> None:
         marks = [label == "Repetition" for label in run["pair_labels"]]
         group = "two in a row" if (True, True) in pairwise(marks) else "some" if any(marks) else "none"
         chats = enumerate(_chats(run["steps"]))
-        events: list[Event] = [from_chat(chat, id=f"#{i}", after=None, at=None) for i, chat in chats]
+        events: list[Event] = [from_chat(chat, id=f"#{i}") for i, chat in chats]
         total[group] += 1
-        fired[group] += any(isinstance(finding, Signal) for finding in findings_of(events))
+        fired[group] += any(isinstance(finding, Signal) for finding in findings_in(events, Settings()))
     for group in sorted(total):
         click.echo(f"Repetition labels, {group}: {fired[group]} of {total[group]} runs fire")
 

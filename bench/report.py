@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from evolve.settings import Prices
 
-Kind = Literal["literals", "lines", "user_words"]
-KINDS: tuple[Kind, ...] = ("literals", "lines", "user_words")
+NeedKind = Literal["literals", "lines", "user_words"]
+KINDS: tuple[NeedKind, ...] = ("literals", "lines", "user_words")
 
 
 class Share(Struct, frozen=True):
@@ -49,7 +49,7 @@ class Arm(Struct, frozen=True):
     over_budget: int
     compactions: int
     reductions: int
-    hidden: dict[Kind, Share]
+    hidden: dict[NeedKind, Share]
     recovered: Share | None = None
 
 
@@ -80,7 +80,7 @@ class Miss(Struct, frozen=True):
     """
 
     session_id: str
-    kind: Kind
+    kind: NeedKind
     request: int
     times: int
     message_id: str
@@ -89,7 +89,7 @@ class Miss(Struct, frozen=True):
     text: str | None = None
 
 
-class _Report(Struct, frozen=True, kw_only=True, tag_field="kind"):
+class _ReportBase(Struct, frozen=True, kw_only=True, tag_field="kind"):
     version: Literal[1] = 1
     id: str
     created_at: datetime
@@ -102,7 +102,7 @@ class _Report(Struct, frozen=True, kw_only=True, tag_field="kind"):
     prices: Prices
 
 
-class ReplayReport(_Report, frozen=True, kw_only=True, tag="replay"):
+class ReplayReport(_ReportBase, frozen=True, kw_only=True, tag="replay"):
     """Recordings replayed. `arms`, `sessions` and `misses` are for `budget`, the first of `budgets`."""
 
     recorded: Recorded
@@ -113,7 +113,7 @@ class ReplayReport(_Report, frozen=True, kw_only=True, tag="replay"):
     misses: list[Miss]
 
 
-Status = Literal["completed", "budget-stopped", "failed"]
+ArmStatus = Literal["completed", "budget-stopped", "failed"]
 
 
 class Limits(Struct, frozen=True):
@@ -136,7 +136,7 @@ class ProviderUsage(Struct, frozen=True):
 class LiveArm(Struct, frozen=True):
     """`reason` says why it did not complete. `missing_facts` are labels, and `answer` comes on request."""
 
-    status: Status
+    status: ArmStatus
     reason: str | None
     input_tokens: int
     cached_cost: float
@@ -162,7 +162,7 @@ class Trial(Struct, frozen=True):
     diff: list[str] | None = None
 
 
-class LiveReport(_Report, frozen=True, kw_only=True, tag="live"):
+class LiveReport(_ReportBase, frozen=True, kw_only=True, tag="live"):
     """A model's runs. `arms` add up the trials; the ratios' `low` and `high` are the trials' extremes."""
 
     scenario: str

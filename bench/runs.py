@@ -11,6 +11,7 @@ from evolve.bench.chart import chart
 from evolve.bench.report import Report
 from evolve.errors import InvalidInput, NotFound
 from evolve.files import write_atomically
+from evolve.store.layout import Store
 
 
 def new_id(now: datetime) -> str:
@@ -19,12 +20,12 @@ def new_id(now: datetime) -> str:
 
 def logs_of(home: Path, id: str) -> Path:
     """Where a live run's logs are, if they were kept. It is a store."""
-    return home / "runs" / id
+    return Store(home).runs / id
 
 
 def save(home: Path, report: Report) -> Path:
     """Returns the JSON file's path. The chart is beside it."""
-    path = home / "runs" / f"{report.id}.json"
+    path = Store(home).runs / f"{report.id}.json"
     write_atomically(path.with_suffix(".svg"), chart(report).encode())
     write_atomically(path, msgspec.json.format(msgspec.json.encode(report)) + b"\n")
     return path
@@ -43,7 +44,7 @@ def read(path: Path) -> Report:
 def stored(home: Path, warn: Callable[[str], None]) -> list[Report]:
     """Newest first."""
     reports = []
-    for path in (home / "runs").glob("*.json"):
+    for path in Store(home).runs.glob("*.json"):
         try:
             reports.append(read(path))
         except InvalidInput as error:
@@ -53,7 +54,7 @@ def stored(home: Path, warn: Callable[[str], None]) -> list[Report]:
 
 def find(home: Path, part: str) -> Report:
     """By any unique part of its id."""
-    paths = [path for path in (home / "runs").glob("*.json") if part in path.stem]
+    paths = [path for path in Store(home).runs.glob("*.json") if part in path.stem]
     if not paths:
         raise NotFound(f"there is no report {part!r}; `evolve bench list` shows them")
     if len(paths) > 1:

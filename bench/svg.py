@@ -1,5 +1,6 @@
 """Just enough SVG for a report's chart. ElementTree does the escaping, so text stays text."""
 
+from math import ceil, floor, log10
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 WIDTH, HEIGHT = 880, 560
@@ -44,3 +45,10 @@ class Canvas:
 
 def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def ticks(most: float) -> list[float]:
+    """Round numbers from 0 to past `most`."""
+    unit = 10 ** floor(log10(most / 5))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if most / (unit * factor) <= 6)
+    return [step * index for index in range(ceil(most / step) + 1)]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from evolve.files import find_home
+from evolve.store.layout import find_home
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -13,7 +13,7 @@ import msgspec
 
 from evolve.tokens import shorten
 
-Row = Mapping[str, Any]
+Fields = Mapping[str, Any]
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
@@ -43,7 +43,7 @@ def _cell(value: Any, width: int) -> str:
     return "" if value is None else harmless(shorten(str(value), width // 4))
 
 
-def print_table(rows: Sequence[Row], *, width: int = 100, empty: str = "No rows.") -> None:
+def print_table(rows: Sequence[Fields], *, width: int = 100, empty: str = "No rows.") -> None:
     """One line a row, with cells cut to `width` characters."""
     from rich.cells import cell_len
 
@@ -66,14 +66,14 @@ def print_table(rows: Sequence[Row], *, width: int = 100, empty: str = "No rows.
         click.echo("  ".join(cells).rstrip())
 
 
-def print_fields(row: Row) -> None:
+def print_fields(row: Fields) -> None:
     width = max(map(len, row))
     for name, value in row.items():
         if value is not None:
             click.echo(f"{name:<{width}}  {_cell(value, 400)}")
 
 
-def print_csv(names: Sequence[str], rows: Sequence[Row]) -> None:
+def print_csv(names: Sequence[str], rows: Sequence[Fields]) -> None:
     def inert(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
@@ -84,12 +84,16 @@ def print_csv(names: Sequence[str], rows: Sequence[Row]) -> None:
 
 
 def print_page(
-    rows: Sequence[Row], columns: Sequence[str], as_json: bool, paging: Row, *, empty: str
+    rows: Sequence[Fields], columns: Sequence[str], as_json: bool, paging: Fields, *, empty: str
 ) -> None:
     """JSON has every column. A table has these, and says how to go on if the page is full."""
     if as_json:
         print_json(rows)
         return
-    print_table([{name: row[name] for name in columns} for row in rows], width=80, empty=empty)
+    print_columns(rows, *columns, empty=empty)
     if len(rows) == paging.get("limit"):
         warn(f"There may be more: --offset {paging['offset'] + len(rows)}")
+
+
+def print_columns(rows: Sequence[Fields], *columns: str, width: int = 80, empty: str = "No rows.") -> None:
+    print_table([{name: row[name] for name in columns} for row in rows], width=width, empty=empty)

@@ -3,7 +3,7 @@
 from evolve.bench.comparing import Comparison
 from evolve.bench.replay.verdicts import NAMES, percent
 from evolve.bench.report import KINDS, Arm, LiveArm, LiveReport, Ratio, ReplayReport, Report
-from evolve.cli.output import Row, print_table, say
+from evolve.cli.output import Fields, print_table, say
 
 _SESSIONS = 15
 
@@ -44,7 +44,7 @@ def _intervals(tokens: Ratio, cost: Ratio) -> str:
     return ", ".join(f"{name} {percent(r.low)} to {percent(r.high)}" for name, r in ratios.items())
 
 
-def _figures(arm: Arm) -> Row:
+def _figures(arm: Arm) -> Fields:
     return {
         "tokens": percent(arm.tokens_ratio.value),
         "cost": percent(arm.cost_ratio.value),

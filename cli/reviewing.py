@@ -5,24 +5,20 @@ from typing import get_args
 
 import click
 
-from evolve.cli.output import Row, print_json, print_table, say
-from evolve.learning.lessons.mutations import Status
+from evolve.cli.output import Fields, print_columns, print_json, say
+from evolve.learning.lessons.mutations import MutationStatus
 
 project_option = click.option("--project", help="Only projects whose name holds this.")
-status_option = click.option("--status", type=click.Choice(get_args(Status)))
+status_option = click.option("--status", type=click.Choice(get_args(MutationStatus)))
 
 
-def print_columns(rows: Sequence[Row], *columns: str, width: int = 80) -> None:
-    print_table([{name: row[name] for name in columns} for row in rows], width=width)
-
-
-def print_evidence(title: str, rows: Sequence[Row]) -> None:
+def print_evidence(title: str, rows: Sequence[Fields]) -> None:
     if rows:
         say(f"\n{title}")
         print_columns(rows, "message_id", "session_id", "seq", "call", "text", width=60)
 
 
-def print_proposed(rows: Sequence[Row], as_json: bool, *, empty: str) -> None:
+def print_proposed(rows: Sequence[Fields], as_json: bool, *, empty: str) -> None:
     if as_json:
         print_json(rows)
     elif not rows:

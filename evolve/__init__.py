@@ -27,9 +27,15 @@ def open(
 
     `model` is a function to call in place of the configured endpoint.
     """
+    from evolve import config
+    from evolve.log.log import Log
     from evolve.memory import Memory
+    from evolve.models import guarded
+    from evolve.store.layout import find_home
 
-    return Memory(home, model, settings)
+    log = Log(find_home(home))
+    chosen = config.override(config.load(log.home), settings)
+    return Memory(log, chosen, guarded(chosen, model))
 
 
 def __getattr__(name: str) -> Any:

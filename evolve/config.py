@@ -9,10 +9,9 @@ from typing import Any, get_args, get_origin
 import msgspec
 
 from evolve.errors import InvalidInput
-from evolve.files import locked, private_dir, write_atomically
+from evolve.files import write_atomically
 from evolve.settings import Settings
-
-FILE = "config.toml"
+from evolve.store.layout import Store
 
 _LCM_KEYS = (
     "context_threshold",
@@ -78,7 +77,7 @@ def _text(path: Path) -> str:
 
 
 def in_file(home: Path) -> dict[str, Any]:
-    path = home / FILE
+    path = Store(home).config
     if not path.exists():  # which spares each hook an import
         return {}
     import tomllib
@@ -90,13 +89,16 @@ def in_file(home: Path) -> dict[str, Any]:
     return {key: parse(key, value, str(path)) for key, value in stored.items()}
 
 
+def in_variables() -> dict[str, tuple[Any, str]]:
+    """The settings in the environment, each with its value and its variable."""
+    names = _LCM_VARIABLES | {variable(key): key for key in KEYS}
+    given = ((name, key, os.environ.get(name)) for name, key in names.items())
+    return {key: (parse(key, value, name), name) for name, key, value in given if value}
+
+
 def chosen(home: Path) -> dict[str, tuple[Any, str]]:
     """The settings that the user chose, each with its value and where it was set."""
-    found = {key: (value, FILE) for key, value in in_file(home).items()}
-    for name, key in (_LCM_VARIABLES | {variable(key): key for key in KEYS}).items():
-        if value := os.environ.get(name):
-            found[key] = (parse(key, value, name), name)
-    return found
+    return {key: (value, Store(home).config.name) for key, value in in_file(home).items()} | in_variables()
 
 
 def override(settings: Settings, values: Mapping[str, Any]) -> Settings:
@@ -112,9 +114,7 @@ def override(settings: Settings, values: Mapping[str, Any]) -> Settings:
 
 def load(home: Path, plugin: Mapping[str, Any] | None = None) -> Settings:
     """`plugin` has the settings in a host's configuration, which only the variables outrank."""
-    found = chosen(home)
-    stored = {key: value for key, (value, _) in found.items()}
-    variables = {key: value for key, (value, source) in found.items() if source != FILE}
+    stored, variables = in_file(home), {key: value for key, (value, _) in in_variables().items()}
     return override(Settings(), {**stored, **(plugin or {}), **variables})
 
 
@@ -123,8 +123,8 @@ def store(home: Path, key: str, value: Any) -> Any:
     import tomlkit
 
     parsed = parse(key, value, "config set")
-    path = private_dir(home) / FILE
-    with locked(home / "locks" / "config"):
+    path = Store(home).config
+    with Store(home).lock("config"):
         try:
             document = tomlkit.parse(_text(path))
         except ValueError as error:

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Role = Literal["system", "user", "assistant", "tool"]
 Origin = Literal["human", "model", "tool", "harness", "evolve"]
+InjectionType = Literal["reset", "experiences", "skills"]
 
 START = "session"
 """The id of a session's first event. A message that comes `after` it rewinds to the beginning."""
@@ -18,29 +19,29 @@ ERASED = "[Erased: this drew on a session that was forgotten.]"
 """Stands where a quotation was."""
 
 
-class _Block(Struct, frozen=True, omit_defaults=True, tag_field="type"):
+class _BlockBase(Struct, frozen=True, omit_defaults=True, tag_field="type"):
     pass
 
 
-class Text(_Block, frozen=True, tag="text"):
+class Text(_BlockBase, frozen=True, tag="text"):
     text: str
 
 
-class Thinking(_Block, frozen=True, tag="thinking"):
+class Thinking(_BlockBase, frozen=True, tag="thinking"):
     """A model's reasoning. `signature` is the provider's opaque proof or encrypted form of it."""
 
     text: str = ""
     signature: str = ""
 
 
-class Image(_Block, frozen=True, tag="image"):
+class Image(_BlockBase, frozen=True, tag="image"):
     """`url` is an address or a `data:` URL that holds the image itself."""
 
     url: str
     detail: str = ""
 
 
-class ToolCall(_Block, frozen=True, tag="tool_call"):
+class ToolCall(_BlockBase, frozen=True, tag="tool_call"):
     """`arguments` is the text that the model wrote: JSON for most tools, raw text for some."""
 
     call_id: str
@@ -48,7 +49,7 @@ class ToolCall(_Block, frozen=True, tag="tool_call"):
     arguments: str
 
 
-class Opaque(_Block, frozen=True, tag="opaque"):
+class Opaque(_BlockBase, frozen=True, tag="opaque"):
     """A block that evolve does not interpret, kept as the host wrote it."""
 
     data: Any
@@ -57,7 +58,7 @@ class Opaque(_Block, frozen=True, tag="opaque"):
 Block = Text | Thinking | Image | ToolCall | Opaque
 
 
-class _Event(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="kind"):
+class _EventBase(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="kind"):
     id: str
     """Unique in its stream: the host's entry id, `#n` for a position in a file, `@n` for a log offset."""
     at: Int64 | None = None
@@ -66,7 +67,7 @@ class _Event(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="k
     """The message or boundary that it stood behind elsewhere, if an import or a merge brought it in late."""
 
 
-class SessionStarted(_Event, frozen=True, kw_only=True, tag="session"):
+class SessionStarted(_EventBase, frozen=True, kw_only=True, tag="session"):
     """Where a session comes from. Its id is `START`."""
 
     host: str
@@ -85,7 +86,7 @@ class SessionStarted(_Event, frozen=True, kw_only=True, tag="session"):
     """How many opening messages of the transcript are stored with a relative and not again here."""
 
 
-class Message(_Event, frozen=True, kw_only=True, tag="message"):
+class Message(_EventBase, frozen=True, kw_only=True, tag="message"):
     """A message, a tool's result, or one part of a model's response."""
 
     after: str | None = None
@@ -121,14 +122,14 @@ class Message(_Event, frozen=True, kw_only=True, tag="message"):
         return [block for block in self.blocks if isinstance(block, ToolCall)]
 
 
-class Boundary(_Event, frozen=True, kw_only=True, tag="boundary"):
+class Boundary(_EventBase, frozen=True, kw_only=True, tag="boundary"):
     """`/new`, `/reset`, the session being closed, the user interrupting or rewinding, the host compacting."""
 
     after: str | None = None
     reason: Literal["new", "reset", "close", "interrupt", "compaction", "rewind"]
 
 
-class Usage(_Event, frozen=True, kw_only=True, tag="usage"):
+class Usage(_EventBase, frozen=True, kw_only=True, tag="usage"):
     """What the provider reported for the latest response. A later report for it replaces this one."""
 
     model: str | None = None
@@ -141,7 +142,7 @@ class Usage(_Event, frozen=True, kw_only=True, tag="usage"):
     """evolve's own count of that prompt, when evolve assembled it."""
 
 
-class Observation(_Event, frozen=True, kw_only=True, tag="observation"):
+class Observation(_EventBase, frozen=True, kw_only=True, tag="observation"):
     """What only a hook sees of a call: its exit code, or its whole result before the host cut it."""
 
     call_id: str
@@ -151,13 +152,13 @@ class Observation(_Event, frozen=True, kw_only=True, tag="observation"):
     text: str | None = None
 
 
-class Correction(_Event, frozen=True, kw_only=True, tag="correction"):
+class Correction(_EventBase, frozen=True, kw_only=True, tag="correction"):
     """The user or the host says outright that the human's latest message is a correction."""
 
     text: str
 
 
-class Reduction(_Event, frozen=True, kw_only=True, tag="reduction"):
+class Reduction(_EventBase, frozen=True, kw_only=True, tag="reduction"):
     """The shorter form in which the model sees a message."""
 
     message_id: str
@@ -167,7 +168,7 @@ class Reduction(_Event, frozen=True, kw_only=True, tag="reduction"):
     """If the message makes calls, what stands for each one's arguments."""
 
 
-class Summary(_Event, frozen=True, kw_only=True, tag="summary"):
+class Summary(_EventBase, frozen=True, kw_only=True, tag="summary"):
     """A node of the DAG. A later event with the same `summary_id` rewords it."""
 
     summary_id: str
@@ -180,7 +181,7 @@ class Summary(_Event, frozen=True, kw_only=True, tag="summary"):
     """A model was configured, and this text was made without it."""
 
 
-class Cut(_Event, frozen=True, kw_only=True, tag="cut"):
+class Cut(_EventBase, frozen=True, kw_only=True, tag="cut"):
     """From here on, these summaries stand in the context for the messages under them."""
 
     summaries: tuple[str, ...]
@@ -188,10 +189,10 @@ class Cut(_Event, frozen=True, kw_only=True, tag="cut"):
     """The names and lines in use at the time, shown after the summaries."""
 
 
-class Injection(_Event, frozen=True, kw_only=True, tag="injection"):
+class Injection(_EventBase, frozen=True, kw_only=True, tag="injection"):
     """Text that evolve added to the context. All but a reset leave it when the task ends."""
 
-    type: Literal["reset", "experiences", "skills"]
+    type: InjectionType
     text: str
     sources: tuple[str, ...] = ()
     """The ids of the messages, experiences or skills that it drew on."""
@@ -199,7 +200,7 @@ class Injection(_Event, frozen=True, kw_only=True, tag="injection"):
     """For a reset, the cooldown and caps that the session had."""
 
 
-class Withdrawal(_Event, frozen=True, kw_only=True, tag="withdrawal"):
+class Withdrawal(_EventBase, frozen=True, kw_only=True, tag="withdrawal"):
     """The user took back something that an injection holds. `text` is what remains of it."""
 
     injection_id: str
@@ -207,7 +208,7 @@ class Withdrawal(_Event, frozen=True, kw_only=True, tag="withdrawal"):
     text: str = ""
 
 
-class Routing(_Event, frozen=True, kw_only=True, tag="routing"):
+class Routing(_EventBase, frozen=True, kw_only=True, tag="routing"):
     """The active skills that matched the human's latest message, whether or not they were shown."""
 
     skills: tuple[str, ...]
@@ -221,7 +222,7 @@ class Evidence(Struct, frozen=True):
     event_id: str
 
 
-class Retraction(_Event, frozen=True, kw_only=True, tag="retraction"):
+class Retraction(_EventBase, frozen=True, kw_only=True, tag="retraction"):
     """The user withdrew a lesson. It names the evidence, so a reworded lesson stays withdrawn."""
 
     experience_id: str
@@ -229,7 +230,7 @@ class Retraction(_Event, frozen=True, kw_only=True, tag="retraction"):
     reason: str = ""
 
 
-class Proposal(_Event, frozen=True, kw_only=True, tag="proposal"):
+class Proposal(_EventBase, frozen=True, kw_only=True, tag="proposal"):
     """A lasting change of behaviour that waits for the user. Its `id` is the mutation's."""
 
     type: Literal["skill", "setting", "capsule"]
@@ -244,7 +245,7 @@ class Proposal(_Event, frozen=True, kw_only=True, tag="proposal"):
     """The ids of those that a skill was drafted from."""
 
 
-class Verdict(_Event, frozen=True, kw_only=True, tag="verdict"):
+class Verdict(_EventBase, frozen=True, kw_only=True, tag="verdict"):
     """The user's answer to a proposal. An approval embeds the text approved."""
 
     mutation_id: str
@@ -254,25 +255,25 @@ class Verdict(_Event, frozen=True, kw_only=True, tag="verdict"):
     """What an approval replaced, so that it can be rolled back."""
 
 
-class Loss(_Event, frozen=True, kw_only=True, tag="loss"):
+class Loss(_EventBase, frozen=True, kw_only=True, tag="loss"):
     """A repair found that something is gone: the event that stood here, or else these `sources`."""
 
     sources: tuple[str, ...] = ()
     """The ids of messages or summaries that a summary was made from."""
 
 
-class ForeignVerdict(_Event, frozen=True, kw_only=True, tag="foreign_verdict"):
+class ForeignVerdict(_EventBase, frozen=True, kw_only=True, tag="foreign_verdict"):
     """An answer that was given in another store. It has no force in this one."""
 
     mutation_id: str
     verdict: Literal["approved", "rejected", "rolled_back"]
 
 
-class Erasure(_Event, frozen=True, kw_only=True, tag="erasure"):
+class Erasure(_EventBase, frozen=True, kw_only=True, tag="erasure"):
     """Earlier events have lost their quotations, so whoever has read them must read them again."""
 
 
-class Unknown(_Event, frozen=True, kw_only=True, tag="unknown"):
+class Unknown(_EventBase, frozen=True, kw_only=True, tag="unknown"):
     """Stands in memory for an event of a kind from a later release. Its bytes stay in the log."""
 
 

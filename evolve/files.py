@@ -1,4 +1,4 @@
-"""Where the store is, locks, and writes that a crash cannot leave half done."""
+"""Locks, and writes that a crash cannot leave half done."""
 
 import os
 import sys
@@ -12,10 +12,6 @@ from evolve.errors import Busy
 
 _BINARY: int = getattr(os, "O_BINARY", 0)
 """Or Windows would change line ends."""
-
-
-def find_home(home: str | os.PathLike[str] | None = None) -> Path:
-    return Path(home or os.environ.get("EVOLVE_HOME") or "~/.evolve").expanduser().absolute()
 
 
 def private_dir(path: Path) -> Path:

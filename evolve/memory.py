@@ -1,7 +1,6 @@
 """A store, open. This is the one place that joins live sessions to the tables."""
 
 import logging
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,14 +8,15 @@ from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, Any, Self
 
 from evolve import config
-from evolve.errors import Busy
-from evolve.files import find_home
+from evolve.errors import Busy, InvalidInput
+from evolve.events import DECISIONS
 from evolve.learning.lessons import published
 from evolve.log.log import Log
 from evolve.log.sealing import seal
-from evolve.models import Guarded, HttpModel, Model
+from evolve.models import Guarded
 from evolve.recall.history import History
-from evolve.session.api import Session
+from evolve.session.api import Session, start_here
+from evolve.session.session import LiveSession
 from evolve.settings import Settings
 
 if TYPE_CHECKING:
@@ -30,27 +30,31 @@ _WAIT_FOR_MODEL = 10.0
 """Seconds that closing waits for narratives. `evolve doctor --repair` makes up for any that miss it."""
 
 
-def guarded(settings: Settings, model: Model | None = None) -> Guarded | None:
-    model = model or (HttpModel(settings.endpoint) if settings.endpoint.url else None)
-    return Guarded(model, settings.endpoint) if model else None
-
-
 class Memory:
-    """Made by `evolve.open`."""
+    """Made by `evolve.open`. It has what the sessions share, and does what is kept off their path."""
 
     def __init__(
-        self, home: str | os.PathLike[str] | None, model: Model | None, settings: dict[str, Any]
+        self, log: Log, settings: Settings, model: Guarded | None = None, *, upkeep: bool = True
     ) -> None:
-        self.home = find_home(home)
-        chosen = config.override(config.load(self.home), settings)
-        self._store = OpenStore(Log(self.home), chosen, guarded(chosen, model))
+        """Without `upkeep`, the end of a task only sets `upkeep_due`, for a process that cannot stay."""
+        self.home, self.log, self.settings, self.model = log.home, log, settings, model
+        self.mines, self.upkeep_due = settings.mines, False
+        self._does_upkeep = upkeep
         self._sessions: list[Session] = []
+        self._narrators: list[Thread] = []
+        self._lock = Lock()
+        self._warned = self._overdue = False
+        self._settled = Event()
+        self._settled.set()
 
     def session(
         self, id: str, *, project: str | None = None, agent: str | None = None, **settings: Any
     ) -> Session:
         """Start or resume a session. Further arguments are settings, such as `budget` and `recipe`."""
-        session = Session(self._store, id, config.override(self._store.settings, settings), project, agent)
+        if id == DECISIONS:
+            raise InvalidInput(f"the session id {id!r} is evolve's own")
+        live = LiveSession(self, id, start_here(project, agent), config.override(self.settings, settings))
+        session = Session(live, self.in_background)
         self._sessions = [*(other for other in self._sessions if not other._closed), session]
         return session
 
@@ -60,26 +64,16 @@ class Memory:
             while self._sessions:
                 self._sessions.pop().close()
         finally:
-            self._store.wait()
+            deadline = time.monotonic() + _WAIT_FOR_MODEL
+            self._settled.wait()
+            for thread in self._narrators:
+                thread.join(max(deadline - time.monotonic(), 0))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-class OpenStore:
-    """What the sessions share, and the work that is kept off their path."""
-
-    def __init__(self, log: Log, settings: Settings, model: Guarded | None) -> None:
-        self.log, self.settings, self.model = log, settings, model
-        self.mines = settings.evolution.enabled and settings.evolution.mining
-        self._narrators: list[Thread] = []
-        self._lock = Lock()
-        self._upkeep_due = self._warned = self._overdue = False
-        self._settled = Event()
-        self._settled.set()
 
     def history(self) -> History:
         from evolve.projections.search.stored_history import StoredHistory
@@ -88,12 +82,12 @@ class OpenStore:
 
     def lessons(self, project: str | None) -> published.Lessons:
         self._overdue = not self._settled.wait(0 if self._overdue else _WAIT_FOR_LESSONS)
-        return published.published(self.log.home, project)
+        return published.lessons_for(self.log.store, project)
 
     def task_ended(self) -> None:
         with self._lock:
-            self._upkeep_due = True
-            if self._settled.is_set():
+            self.upkeep_due = True
+            if self._does_upkeep and self._settled.is_set():
                 self._settled.clear()
                 Thread(target=self._upkeep, name="evolve-upkeep").start()
 
@@ -101,12 +95,6 @@ class OpenStore:
         thread = Thread(target=work, name="evolve-narrator", daemon=True)
         thread.start()
         self._narrators = [*filter(Thread.is_alive, self._narrators), thread]
-
-    def wait(self) -> None:
-        deadline = time.monotonic() + _WAIT_FOR_MODEL
-        self._settled.wait()
-        for thread in self._narrators:
-            thread.join(max(deadline - time.monotonic(), 0))
 
     def _projector(self) -> "Projector":
         from evolve.projections.build.projector import Projector
@@ -117,10 +105,10 @@ class OpenStore:
         """Tasks that end while this runs are covered by one more round."""
         while True:
             with self._lock:
-                if not self._upkeep_due:
+                if not self.upkeep_due:
                     self._settled.set()
                     return
-                self._upkeep_due = False
+                self.upkeep_due = False
             try:
                 if self.log.tombstones.unfinished.exists():
                     from evolve.upkeep.forgetting.erasing import finish
@@ -128,7 +116,7 @@ class OpenStore:
                     finish(self.log)
                 if self.mines:
                     with suppress(Busy):  # the next to get at the tables catches them up
-                        for problem in self._projector().catch_up(patience=_WAIT_FOR_TABLES).damaged:
+                        for problem in self._projector().catch_up(wait_seconds=_WAIT_FOR_TABLES).damaged:
                             self._warn(problem)
                 seal(self.log, self.settings.seal_after_minutes)
             except Exception as error:  # the log has everything, and the next round tries again

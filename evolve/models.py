@@ -3,14 +3,19 @@
 import os
 import time
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
-from threading import Lock, Thread
+from functools import partial
+from threading import Lock
 from typing import Any, Protocol
 
+from msgspec import Struct
+
 from evolve.errors import EvolveError
-from evolve.settings import Endpoint
+from evolve.formats import anthropic
+from evolve.formats.openai import Chat, from_chat, to_chat
+from evolve.settings import Endpoint, Settings
+from evolve.tokens import shorten
 
 _WINDOW_SECONDS = 600
 _FIRST_PAUSE_SECONDS = 60
@@ -27,38 +32,73 @@ class ModelUnavailable(EvolveError):
     pass
 
 
-def route(endpoint: Endpoint, key: str) -> tuple[str, dict[str, str]]:
-    """Where a completion is posted, and with which headers."""
-    base = endpoint.url.rstrip("/")
-    if endpoint.api == "anthropic":
-        headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
-        return f"{base.removesuffix('/v1')}/v1/messages", headers
-    return f"{base}/chat/completions", {"authorization": f"Bearer {key}"} if key else {}
+class ModelFailed(ModelUnavailable):
+    """`reason` holds nothing that the server or the user wrote, so a report can have it."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(f"the model call failed ({reason}): {shorten(detail, 80)!r}")
+        self.reason = reason
 
 
-class HttpModel:
-    """An OpenAI-compatible or Anthropic endpoint."""
+class Reply(Struct, frozen=True):
+    message: Chat
+    usage: Mapping[str, Any] | None = None
+
+
+class ChatClient(Protocol):
+    """Speaks OpenAI's messages and tools, at temperature 0. Raises `ModelFailed`."""
+
+    def chat(self, model: str, messages: Sequence[Chat], tools: Sequence[Chat], max_tokens: int) -> Reply: ...
+
+
+class HttpClient:
+    """For an OpenAI-compatible or Anthropic endpoint."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
 
-    def __call__(self, *, model: str, system: str, prompt: str, max_tokens: int) -> str:
-        asked = {"role": "user", "content": prompt}
+    def chat(self, model: str, messages: Sequence[Chat], tools: Sequence[Chat], max_tokens: int) -> Reply:
         body = {"model": model, "max_tokens": max_tokens, "temperature": 0}
-        if self._endpoint.api == "anthropic":
-            reply = self._post(body | {"system": system, "messages": [asked]})
-            return "".join(block["text"] for block in reply["content"] if block["type"] == "text")
-        reply = self._post(body | {"messages": [{"role": "system", "content": system}, asked]})
-        return str(reply["choices"][0]["message"].get("content") or "")
+        try:
+            if self._endpoint.api == "anthropic":
+                body |= anthropic.to_request(list(map(from_chat, messages)))
+                reply = self._post(body | ({"tools": anthropic.to_tools(tools)} if tools else {}))
+                return Reply(to_chat(anthropic.from_assistant(reply["content"])), reply.get("usage"))
+            reply = self._post(body | {"messages": messages} | ({"tools": tools} if tools else {}))
+            given = reply["choices"][0]["message"]
+            message = {key: given.get(key) for key in ("content", "tool_calls", "reasoning_content")}
+            return Reply({"role": "assistant", **message}, reply.get("usage"))
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise ModelFailed("bad reply", f"it does not follow the {self._endpoint.api} protocol") from None
 
     def _post(self, body: dict[str, Any]) -> Any:
         import httpx
 
-        url, headers = route(self._endpoint, os.environ.get(self._endpoint.key_variable, ""))
-        response = httpx.post(url, headers=headers, json=body, timeout=self._endpoint.timeout)
-        if response.is_error:
-            raise ModelUnavailable(f"HTTP {response.status_code}")
-        return response.json()
+        endpoint, base = self._endpoint, self._endpoint.url.rstrip("/")
+        key = os.environ.get(endpoint.key_variable, "").strip()
+        if not (key.isascii() and key.isprintable()):  # the library's own error would quote it
+            raise ModelFailed("bad key", f"${endpoint.key_variable} holds a character that no key has")
+        if endpoint.api == "anthropic":
+            url = f"{base.removesuffix('/v1')}/v1/messages"
+            headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+        else:
+            url, headers = f"{base}/chat/completions", {"authorization": f"Bearer {key}"} if key else {}
+        try:
+            response = httpx.post(url, headers=headers, json=body, timeout=endpoint.timeout)
+            if response.is_success:
+                return response.json()
+            reason, detail = f"HTTP {response.status_code}", response.text
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            reason, detail = type(error).__name__, str(error)
+        raise ModelFailed(reason, detail.replace(key, "[key]") if key else detail)
+
+
+def as_model(client: ChatClient) -> Model:
+    def complete(*, model: str, system: str, prompt: str, max_tokens: int) -> str:
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
+        return from_chat(client.chat(model, messages, (), max_tokens).message).text
+
+    return complete
 
 
 class Guarded:
@@ -82,23 +122,17 @@ class Guarded:
             if not self.available:
                 raise ModelUnavailable("the model is paused after a failure, or at its cap on calls")
             self._calls.append(self._clock())
-        reply: Future[str] = Future()
+        from evolve.workers.local import in_thread
 
-        def call() -> None:
-            try:
-                reply.set_result(
-                    self._model(model=model, system=system, prompt=prompt, max_tokens=max_tokens)
-                )
-            except Exception as error:
-                reply.set_exception(error)
-
-        # A daemon, so that a call which never returns cannot keep the process alive.
-        Thread(target=copy_context().run, args=[call], daemon=True).start()
+        call = partial(self._model, model=model, system=system, prompt=prompt, max_tokens=max_tokens)
+        reply = in_thread(copy_context().run, call)  # one that never returns cannot keep the process alive
         try:
             text = reply.result(min(timeout or self._endpoint.timeout, self._endpoint.timeout)) or ""
             return text.encode(errors="replace").decode().strip()
         except Exception as error:
             self.failed()
+            if isinstance(error, ModelFailed):
+                raise
             raise ModelUnavailable(f"the model failed: {str(error) or type(error).__name__}") from None
 
     def failed(self) -> None:
@@ -108,3 +142,8 @@ class Guarded:
 
     def succeeded(self) -> None:
         self._failures = 0
+
+
+def guarded(settings: Settings, model: Model | None = None) -> Guarded | None:
+    model = model or (as_model(HttpClient(settings.endpoint)) if settings.endpoint.url else None)
+    return Guarded(model, settings.endpoint) if model else None

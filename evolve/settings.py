@@ -109,6 +109,14 @@ class Settings(_Section, frozen=True):
     endpoint: Endpoint = field(default_factory=Endpoint)
     prices: Prices = field(default_factory=Prices)
 
+    @property
+    def unstored_patterns(self) -> tuple[str, ...]:
+        return self.ignore_session_patterns + self.stateless_session_patterns
+
+    @property
+    def mines(self) -> bool:
+        return self.evolution.enabled and self.evolution.mining
+
 
 def matches(patterns: Iterable[str], *names: str | None) -> bool:
     """As lossless-claw writes patterns for sessions: `*` stays between colons, and `**` crosses them."""

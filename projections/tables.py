@@ -1,205 +1,284 @@
-"""The tables, with the comments that DuckDB clients show. docs/tables.md is checked against this."""
+"""Each table as the type of its rows, with the comments that DuckDB clients show.
 
-from msgspec import Struct
+A column is `Annotated[type, comment]`, followed by its SQL type where that is not the plain one.
+"""
 
-TEXT = "VARCHAR USING COMPRESSION zstd"
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, get_args
+
+from msgspec import Struct, structs
+
+LONG_TEXT = "VARCHAR USING COMPRESSION zstd"
 TIME = "TIMESTAMPTZ"
+"""A row has it in milliseconds since the epoch."""
+_PLAIN: dict[Any, str] = {str: "VARCHAR", int: "INTEGER", float: "DOUBLE", bool: "BOOLEAN", bytes: "BLOB"}
+_SessionId = Annotated[str, "The session."]
+_Latest = Annotated[int, "The session's latest message at the time."]
+
+
+class TableRow(Struct, gc=False, tag_field="table"):
+    """Its tag names its table, and its docstring describes that."""
+
+
+class SessionRow(TableRow, tag="sessions"):
+    """One transcript of one agent."""
+
+    session_id: Annotated[str, "The id given to the Python API, or `host:id` for an import."]
+    host: Annotated[str, "The program that ran the agent."]
+    project: Annotated[str | None, "The name given, else the git repository, else the working folder."]
+    parent_id: Annotated[str | None, "The session that this one came from."]
+    relation: Annotated[str | None, "How it came from it: `subagent`, `fork` or `rollover`."]
+    key: Annotated[str | None, "The host's name for the conversation, shared across rollovers."]
+    agent: Annotated[str | None, "Which of the host's agents owns it."]
+    cwd: Annotated[str | None, "The working folder."]
+    source: Annotated[str | None, "The file that it was first read from."]
+    title: Annotated[str | None, "The start of its first request."]
+    started_at: Annotated[int | None, "When it began.", TIME]
+    ended_at: Annotated[int | None, "The time of its latest message.", TIME]
+    message_count: Annotated[int, "Its rows in `messages`."]
+    token_count: Annotated[int, "The sum of their tokens.", "BIGINT"]
+
+
+class MessageRow(TableRow, tag="messages"):
+    """Every message, whole. The parts of one response are one row."""
+
+    message_id: Annotated[str, "Unique in the store; `evolve expand` opens it."]
+    session_id: _SessionId
+    seq: Annotated[int, "Its place in the session, from 0."]
+    turn: Annotated[int, "How many human messages there have been, this one included."]
+    task: Annotated[int, "From 0; rises after `/new`, `/reset`, closing, or 30 idle minutes."]
+    conversation: Annotated[int, "From 0; rises with each `/reset`."]
+    role: Annotated[str, "`system`, `user`, `assistant` or `tool`."]
+    origin: Annotated[str, "Who wrote it: `human`, `model`, `tool`, `harness` or `evolve`."]
+    text: Annotated[str, "The original text.", LONG_TEXT]
+    calls: Annotated[
+        str | None, "Its calls as plain text, for searching. `tool_calls` has them exactly.", LONG_TEXT
+    ]
+    thinking: Annotated[str | None, "The model's reasoning, if it is readable.", LONG_TEXT]
+    tokens: Annotated[int, "By evolve's ruler, with its calls and reasoning."]
+    created_at: Annotated[int | None, "When it was written, if the host says.", TIME]
+    abandoned: Annotated[bool, "On a branch that the user rewound."]
+    aside: Annotated[bool, "Never part of a context: a host's own summary, an echo, a nested call."]
+    event_ids: Annotated[Sequence[str], "Its rows in `events`, which hold images and signatures too."]
+
+
+class ToolCallRow(TableRow, tag="tool_calls"):
+    """One row a call, joined to its result."""
+
+    session_id: _SessionId
+    seq: Annotated[int, "The message that makes the call."]
+    position: Annotated[int, "Its place among that message's calls."]
+    call_id: Annotated[str, "The host's id for it. These repeat."]
+    tool: Annotated[str, "The tool's name."]
+    arguments: Annotated[str, "As the model wrote them: JSON for most tools.", LONG_TEXT]
+    kind: Annotated[str, "`shell`, `read`, `edit`, `search`, `recall` or `other`, on any host."]
+    command: Annotated[str | None, "A shell's command line or a search's pattern.", LONG_TEXT]
+    path: Annotated[str | None, "The first file that it names."]
+    result_seq: Annotated[int | None, "The message that holds its result; null if none came."] = None
+    is_error: Annotated[bool, "It failed, by the host's flag, the exit code or an error in its text."] = False
+    exit_code: Annotated[int | None, "A command's exit status, where the host gives it.", "BIGINT"] = None
+
+
+class UsageRow(TableRow, tag="usage"):
+    """What providers reported, one row a response."""
+
+    session_id: _SessionId
+    seq: Annotated[int, "The response."]
+    model: Annotated[str | None, "The model that gave it."]
+    input_tokens: Annotated[int, "The whole prompt, cached or not.", "BIGINT"]
+    output_tokens: Annotated[int, "The response.", "BIGINT"]
+    cache_read_tokens: Annotated[int, "The part of the prompt that was read from the cache.", "BIGINT"]
+    cache_write_tokens: Annotated[int, "The part that was written to it.", "BIGINT"]
+
+
+class SummaryRow(TableRow, tag="summaries"):
+    """The nodes of each session's summary DAG, in their latest wording."""
+
+    summary_id: Annotated[str, "Unique in the store; `evolve expand` opens it."]
+    session_id: _SessionId
+    seq: _Latest
+    depth: Annotated[int, "0 over messages, else more than any summary under it."]
+    text: Annotated[str, "The summary.", LONG_TEXT]
+    tokens: Annotated[int, "By evolve's ruler."]
+    model: Annotated[str | None, "The model that wrote its narrative, if one did."]
+    fallback: Annotated[bool, "A model was configured, and it was made without."]
+    created_at: Annotated[int | None, "When it was made.", TIME]
+
+
+class SummarySourceRow(TableRow, tag="summary_sources"):
+    """The edges of the DAG."""
+
+    summary_id: Annotated[str, "The summary."]
+    source_id: Annotated[str, "A message or summary that it was made from."]
+    position: Annotated[int, "The source's place among them, from 0."]
+    session_id: _SessionId
+
+
+class ReductionRow(TableRow, tag="reductions"):
+    """The shorter forms in which the model saw large messages."""
+
+    message_id: Annotated[str, "The message."]
+    session_id: _SessionId
+    seq: _Latest
+    reducer: Annotated[str, "The rule that shortened it."]
+    text: Annotated[str, "What the model saw.", LONG_TEXT]
+    tokens: Annotated[int, "By evolve's ruler."]
+
+
+class InjectionRow(TableRow, tag="injections"):
+    """Text that evolve added to a context."""
+
+    session_id: _SessionId
+    seq: _Latest
+    task: Annotated[int, "The task that it was added to."]
+    type: Annotated[str, "`reset`, `experiences` or `skills`."]
+    text: Annotated[str, "What the model saw.", LONG_TEXT]
+    sources: Annotated[Sequence[str], "The messages, experiences or skills that it drew on."]
+
+
+class CorrectionRow(TableRow, tag="corrections"):
+    """Human messages that correct the agent."""
+
+    session_id: _SessionId
+    seq: Annotated[int, "The message."]
+    text: Annotated[str, "Its text.", LONG_TEXT]
+    explicit: Annotated[bool, "The user or host said so; else it was detected."]
+    cue: Annotated[str, "What gave it away."]
+
+
+class StuckSignalRow(TableRow, tag="stuck_signals"):
+    """One row each time the stuck detector fires."""
+
+    session_id: _SessionId
+    seq: Annotated[int, "The message at which it fired."]
+    kind: Annotated[str, "The kind of loop."]
+    evidence: Annotated[str, "What was repeated, and how often."]
+
+
+class ExperienceRow(TableRow, tag="experiences"):
+    """Lessons, merged across the sessions of a project."""
+
+    experience_id: Annotated[str, "Unique in the store."]
+    kind: Annotated[str, "`correction`, `successful-procedure` or `failure-pattern`."]
+    project: Annotated[str | None, "Where it was learned, and is offered."]
+    text: Annotated[str, "The lesson, with secrets masked."]
+    confidence: Annotated[float, "From 0 to 1."]
+    status: Annotated[str, "`active` (offered), `candidate`, `deprecated` or `retracted`."]
+
+
+class EvidenceRow(TableRow, tag="experience_evidence"):
+    """The messages that each experience was drawn from."""
+
+    experience_id: Annotated[str, "The experience."]
+    session_id: _SessionId
+    seq: Annotated[int, "The message."]
+
+
+class MutationRow(TableRow, tag="mutations"):
+    """Lasting changes of behaviour, each of which needs the user's approval."""
+
+    mutation_id: Annotated[str, "Unique in the store."]
+    type: Annotated[str, "`skill`, `setting` or `capsule`."]
+    name: Annotated[str, "The skill's name, the setting's key or the capsule's id."]
+    project: Annotated[str | None, "Where a skill or a capsule applies."]
+    status: Annotated[str, "`proposed`, `active`, `superseded`, `rejected` or `rolled_back`."]
+    text: Annotated[str, "A SKILL.md, the setting's value or the capsule's JSON."]
+    reason: Annotated[str, "Why it was proposed."]
+    proposed_at: Annotated[int | None, "When it was.", TIME]
+    decided_at: Annotated[int | None, "When the user last approved, rejected or rolled it back.", TIME]
+
+
+class RoutingRow(TableRow, tag="routings"):
+    """The active skills that matched each task. `injections` has those that were shown."""
+
+    session_id: _SessionId
+    seq: Annotated[int, "The request that it first matched."]
+    task: Annotated[int, "The task."]
+    mutation_id: Annotated[str, "The skill."]
+
+
+class EventRow(TableRow, tag="events"):
+    """The raw log. `log_offset` gives the order of arrival."""
+
+    session_id: _SessionId
+    log_offset: Annotated[int, "Its place in the session's log, from 0."]
+    kind: Annotated[str, "The kind of event."]
+    event_id: Annotated[str, "Unique in its session."]
+    created_at: Annotated[int | None, "When it happened, if known.", TIME]
+    data: Annotated[bytes, "The event; only its kind, id and time if in a blob.", "JSON"]
+    blob: Annotated[str | None, "The SHA-256 of the blob that holds it."]
+
+
+class StoredEventRow(EventRow, tag="internal.events"):
+    """The raw log, without the text that `messages` has."""
+
+    data: Annotated[bytes, "The event, with U+0001 in place of that text.", LONG_TEXT]
+    text_seq: Annotated[int | None, "The message that has it; null if the event is whole."]
+
+
+class CheckpointRow(TableRow, tag="internal.checkpoints"):
+    """How far each session's rows are derived."""
+
+    session_id: _SessionId
+    stamp: Annotated[str, "The state of the session's files when they were read."]
+    sealed_stamp: Annotated[str, "What that becomes if they are only sealed."]
+    state: Annotated[bytes | None, "The fold at the start of the latest turn."]
+
+
+class LessonRow(TableRow, tag="internal.lessons"):
+    """Each session's observations, before they are merged."""
+
+    session_id: _SessionId
+    seq: _Latest
+    project: Annotated[str | None, "The session's."]
+    lesson: Annotated[bytes, "Packed."]
+
+
+class MilestoneRow(TableRow, tag="internal.milestones"):
+    """The cuts and boundaries that are not on an abandoned branch."""
+
+    session_id: _SessionId
+    seq: _Latest
+    event_id: Annotated[str, "Its row in `events`."]
+    kind: Annotated[str, "`cut`, or a boundary's reason."]
+    summaries: Annotated[Sequence[str], "Those that a cut leaves in the context."]
+    notes: Annotated[int, "The tokens of its notes."]
+
+
+class StaleProjectRow(TableRow, tag="internal.stale_projects"):
+    """Projects whose lessons changed since they were merged."""
+
+    project: Annotated[str | None, "The project."]
+
+
+class VersionRow(TableRow, tag="internal.version"):
+    """What made this file."""
+
+    version: Annotated[str, "Of the folds and settings."]
+    writes: Annotated[int, "How often it caught up.", "BIGINT"]
 
 
 class Table(Struct, frozen=True):
     comment: str
     columns: dict[str, tuple[str, str]]
-    """Each column's type and comment."""
+    """Each column's SQL type and comment."""
 
 
-_SESSION = {"session_id": ("VARCHAR", "The session.")}
-_LATEST = {"seq": ("INTEGER", "The session's latest message at the time.")}
+def table_of(row: type[TableRow]) -> str:
+    return str(row.__struct_config__.tag)
 
-TABLES = {
-    "sessions": Table(
-        "One transcript of one agent.",
-        {
-            "session_id": ("VARCHAR", "The id given to the Python API, or `host:id` for an import."),
-            "host": ("VARCHAR", "The program that ran the agent."),
-            "project": ("VARCHAR", "The name given, else the git repository, else the working folder."),
-            "parent_id": ("VARCHAR", "The session that this one came from."),
-            "relation": ("VARCHAR", "How it came from it: `subagent`, `fork` or `rollover`."),
-            "key": ("VARCHAR", "The host's name for the conversation, shared across rollovers."),
-            "agent": ("VARCHAR", "Which of the host's agents owns it."),
-            "cwd": ("VARCHAR", "The working folder."),
-            "source": ("VARCHAR", "The file that it was first read from."),
-            "title": ("VARCHAR", "The start of its first request."),
-            "started_at": (TIME, "When it began."),
-            "ended_at": (TIME, "The time of its latest message."),
-            "message_count": ("INTEGER", "Its rows in `messages`."),
-            "token_count": ("BIGINT", "The sum of their tokens."),
-        },
-    ),
-    "messages": Table(
-        "Every message, whole. The parts of one response are one row.",
-        {
-            "message_id": ("VARCHAR", "Unique in the store; `evolve expand` opens it."),
-            **_SESSION,
-            "seq": ("INTEGER", "Its place in the session, from 0."),
-            "turn": ("INTEGER", "How many human messages there have been, this one included."),
-            "task": ("INTEGER", "From 0; rises after `/new`, `/reset`, closing, or 30 idle minutes."),
-            "conversation": ("INTEGER", "From 0; rises with each `/reset`."),
-            "role": ("VARCHAR", "`system`, `user`, `assistant` or `tool`."),
-            "origin": ("VARCHAR", "Who wrote it: `human`, `model`, `tool`, `harness` or `evolve`."),
-            "text": (TEXT, "The original text."),
-            "calls": (TEXT, "Its calls as plain text, for searching. `tool_calls` has them exactly."),
-            "thinking": (TEXT, "The model's reasoning, if it is readable."),
-            "tokens": ("INTEGER", "By evolve's ruler, with its calls and reasoning."),
-            "created_at": (TIME, "When it was written, if the host says."),
-            "abandoned": ("BOOLEAN", "On a branch that the user rewound."),
-            "aside": ("BOOLEAN", "Never part of a context: a host's own summary, an echo, a nested call."),
-            "event_ids": ("VARCHAR[]", "Its rows in `events`, which hold images and signatures too."),
-        },
-    ),
-    "tool_calls": Table(
-        "One row a call, joined to its result.",
-        {
-            **_SESSION,
-            "seq": ("INTEGER", "The message that makes the call."),
-            "position": ("INTEGER", "Its place among that message's calls."),
-            "call_id": ("VARCHAR", "The host's id for it. These repeat."),
-            "tool": ("VARCHAR", "The tool's name."),
-            "arguments": (TEXT, "As the model wrote them: JSON for most tools."),
-            "kind": ("VARCHAR", "`shell`, `read`, `edit`, `search`, `recall` or `other`, on any host."),
-            "command": (TEXT, "A shell's command line or a search's pattern."),
-            "path": ("VARCHAR", "The first file that it names."),
-            "result_seq": ("INTEGER", "The message that holds its result; null if none came."),
-            "is_error": ("BOOLEAN", "It failed, by the host's flag, the exit code or the result's opening."),
-            "exit_code": ("BIGINT", "A command's exit status, where the host gives it."),
-        },
-    ),
-    "usage": Table(
-        "What providers reported, one row a response.",
-        {
-            **_SESSION,
-            "seq": ("INTEGER", "The response."),
-            "model": ("VARCHAR", "The model that gave it."),
-            "input_tokens": ("BIGINT", "The whole prompt, cached or not."),
-            "output_tokens": ("BIGINT", "The response."),
-            "cache_read_tokens": ("BIGINT", "The part of the prompt that was read from the cache."),
-            "cache_write_tokens": ("BIGINT", "The part that was written to it."),
-        },
-    ),
-    "summaries": Table(
-        "The nodes of each session's summary DAG, in their latest wording.",
-        {
-            "summary_id": ("VARCHAR", "Unique in the store; `evolve expand` opens it."),
-            **_SESSION,
-            **_LATEST,
-            "depth": ("INTEGER", "0 over messages, else more than any summary under it."),
-            "text": (TEXT, "The summary."),
-            "tokens": ("INTEGER", "By evolve's ruler."),
-            "model": ("VARCHAR", "The model that wrote its narrative, if one did."),
-            "fallback": ("BOOLEAN", "A model was configured, and it was made without."),
-            "created_at": (TIME, "When it was made."),
-        },
-    ),
-    "summary_sources": Table(
-        "The edges of the DAG.",
-        {
-            "summary_id": ("VARCHAR", "The summary."),
-            "source_id": ("VARCHAR", "A message or summary that it was made from."),
-            "position": ("INTEGER", "The source's place among them, from 0."),
-            **_SESSION,
-        },
-    ),
-    "reductions": Table(
-        "The shorter forms in which the model saw large messages.",
-        {
-            "message_id": ("VARCHAR", "The message."),
-            **_SESSION,
-            **_LATEST,
-            "reducer": ("VARCHAR", "The rule that shortened it."),
-            "text": (TEXT, "What the model saw."),
-            "tokens": ("INTEGER", "By evolve's ruler."),
-        },
-    ),
-    "injections": Table(
-        "Text that evolve added to a context.",
-        {
-            **_SESSION,
-            **_LATEST,
-            "task": ("INTEGER", "The task that it was added to."),
-            "type": ("VARCHAR", "`reset`, `experiences` or `skills`."),
-            "text": (TEXT, "What the model saw."),
-            "sources": ("VARCHAR[]", "The messages, experiences or skills that it drew on."),
-        },
-    ),
-    "corrections": Table(
-        "Human messages that correct the agent.",
-        {
-            **_SESSION,
-            "seq": ("INTEGER", "The message."),
-            "text": (TEXT, "Its text."),
-            "explicit": ("BOOLEAN", "The user or host said so; else it was detected."),
-            "cue": ("VARCHAR", "What gave it away."),
-        },
-    ),
-    "stuck_signals": Table(
-        "One row each time the stuck detector fires.",
-        {
-            **_SESSION,
-            "seq": ("INTEGER", "The message at which it fired."),
-            "kind": ("VARCHAR", "The kind of loop."),
-            "evidence": ("VARCHAR", "What was repeated, and how often."),
-        },
-    ),
-    "experiences": Table(
-        "Lessons, merged across the sessions of a project.",
-        {
-            "experience_id": ("VARCHAR", "Unique in the store."),
-            "kind": ("VARCHAR", "`correction`, `successful-procedure` or `failure-pattern`."),
-            "project": ("VARCHAR", "Where it was learned, and is offered."),
-            "text": ("VARCHAR", "The lesson, with secrets masked."),
-            "confidence": ("DOUBLE", "From 0 to 1."),
-            "status": ("VARCHAR", "`active` (offered), `candidate`, `deprecated` or `retracted`."),
-        },
-    ),
-    "experience_evidence": Table(
-        "The messages that each experience was drawn from.",
-        {"experience_id": ("VARCHAR", "The experience."), **_SESSION, "seq": ("INTEGER", "The message.")},
-    ),
-    "mutations": Table(
-        "Lasting changes of behaviour, each of which needs the user's approval.",
-        {
-            "mutation_id": ("VARCHAR", "Unique in the store."),
-            "type": ("VARCHAR", "`skill`, `setting` or `capsule`."),
-            "name": ("VARCHAR", "The skill's name, the setting's key or the capsule's id."),
-            "project": ("VARCHAR", "Where a skill or a capsule applies."),
-            "status": ("VARCHAR", "`proposed`, `active`, `superseded`, `rejected` or `rolled_back`."),
-            "text": ("VARCHAR", "A SKILL.md, the setting's value or the capsule's JSON."),
-            "reason": ("VARCHAR", "Why it was proposed."),
-            "proposed_at": (TIME, "When it was."),
-            "decided_at": (TIME, "When the user last approved, rejected or rolled it back."),
-        },
-    ),
-    "routings": Table(
-        "The active skills that matched each task. `injections` has those that were shown.",
-        {
-            **_SESSION,
-            "seq": ("INTEGER", "The request that it first matched."),
-            "task": ("INTEGER", "The task."),
-            "mutation_id": ("VARCHAR", "The skill."),
-        },
-    ),
-    "events": Table(
-        "The raw log. `log_offset` gives the order of arrival.",
-        {
-            **_SESSION,
-            "log_offset": ("INTEGER", "Its place in the session's log, from 0."),
-            "kind": ("VARCHAR", "The kind of event."),
-            "event_id": ("VARCHAR", "Unique in its session."),
-            "created_at": (TIME, "When it happened, if known."),
-            "data": ("JSON", "The event; only its kind, id and time if in a blob."),
-            "blob": ("VARCHAR", "The SHA-256 of the blob that holds it."),
-        },
-    ),
-}
+
+def _columns(row: type[TableRow]) -> Iterator[tuple[str, tuple[str, str]]]:
+    for field in structs.fields(row):
+        kind, comment, *sql = get_args(field.type)
+        plain = "VARCHAR[]" if kind == Sequence[str] else _PLAIN[(*get_args(kind), kind)[0]]
+        yield field.name, (sql[0] if sql else plain, comment)
+
+
+_ROWS: list[type[TableRow]] = [*TableRow.__subclasses__(), StoredEventRow]
+ALL_TABLES = {table_of(row): Table(row.__doc__ or "", dict(_columns(row))) for row in _ROWS}
+TABLES = {name: table for name, table in ALL_TABLES.items() if not name.startswith("internal.")}
+"""Those that users may rely on. docs/tables.md is checked against them."""
 
 TEXT_MARK = b"\x01"
 """JSON cannot hold this byte, so it can stand for a message's text in that message's event."""
@@ -217,58 +296,13 @@ VIEWS = {
         where kind = 'message'"""
 }
 
-INTERNAL = {
-    "internal.events": Table(
-        "The raw log, without the text that `messages` has.",
-        TABLES["events"].columns
-        | {
-            "data": (TEXT, "The event, with U+0001 in place of that text."),
-            "text_seq": ("INTEGER", "The message that has it; null if the event is whole."),
-        },
-    ),
-    "internal.checkpoints": Table(
-        "How far each session's rows are derived.",
-        {
-            **_SESSION,
-            "stamp": ("VARCHAR", "The state of the session's files when they were read."),
-            "sealed_stamp": ("VARCHAR", "What that becomes if they are only sealed."),
-            "state": ("BLOB", "The fold at the start of the latest turn."),
-        },
-    ),
-    "internal.lessons": Table(
-        "Each session's observations, before they are merged.",
-        {**_SESSION, **_LATEST, "project": ("VARCHAR", "The session's."), "lesson": ("BLOB", "Packed.")},
-    ),
-    "internal.milestones": Table(
-        "The cuts and boundaries that are not on an abandoned branch.",
-        {
-            **_SESSION,
-            **_LATEST,
-            "event_id": ("VARCHAR", "Its row in `events`."),
-            "kind": ("VARCHAR", "`cut`, or a boundary's reason."),
-            "summaries": ("VARCHAR[]", "Those that a cut leaves in the context."),
-            "notes": ("INTEGER", "The tokens of its notes."),
-        },
-    ),
-    "internal.stale_projects": Table(
-        "Projects whose lessons changed since they were merged.", {"project": ("VARCHAR", "The project.")}
-    ),
-    "internal.version": Table(
-        "What made this file.",
-        {
-            "version": ("VARCHAR", "Of the folds and settings."),
-            "writes": ("BIGINT", "How often it caught up."),
-        },
-    ),
-}
-
 
 def create_statements() -> list[str]:
     def quoted(text: str) -> str:
         return "'" + text.replace("'", "''") + "'"
 
     statements = ["create schema internal"]
-    for name, table in (INTERNAL | TABLES).items():
+    for name, table in sorted(ALL_TABLES.items(), key=lambda item: item[0] in VIEWS):
         columns = ", ".join(f'"{column}" {kind}' for column, (kind, _) in table.columns.items())
         what, body = ("view", f"as {VIEWS[name]}") if name in VIEWS else ("table", f"({columns})")
         statements += [f"create {what} {name} {body}", f"comment on {what} {name} is {quoted(table.comment)}"]

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from evolve.cli.main import main
-from evolve.importing.ingest import import_paths
+from evolve.importing.ingest import ImportOptions, import_paths
 from evolve.log.log import Log
 from tests.support.transcripts import write
 
@@ -56,6 +56,6 @@ def add(log, tmp_path):
     """Import these records as a file, and give the report."""
 
     def add(records, name="transcript.jsonl", **options):
-        return import_paths(log, [write(tmp_path / name, records)], **options)
+        return import_paths(log, [write(tmp_path / name, records)], ImportOptions(**options))
 
     return add

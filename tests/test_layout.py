@@ -2,9 +2,12 @@
 
 import ast
 import tomllib
+from collections import Counter
 from graphlib import TopologicalSorter
+from importlib import import_module
 from pathlib import Path
 
+from evolve.formats.transcripts.hosts import FORMATS
 from evolve.store.versions import sources_of
 
 ROOT = Path(__file__).parent.parent
@@ -81,3 +84,17 @@ def test_few_modules_lie_loose():
 def test_the_wheel_has_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
     assert set(listed) == {_name(path).rpartition(".")[0] for path in FILES}
+
+
+def test_a_class_name_means_one_thing():
+    names = Counter(
+        node.name for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_every_host_format_is_listed():
+    defined = {
+        module for module in TREES if ".transcripts." in module and hasattr(import_module(module), "FORMAT")
+    }
+    assert {import_module(module).FORMAT for module in defined} == set(FORMATS.values())

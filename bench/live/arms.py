@@ -1,35 +1,36 @@
 """One arm: a plain agent loop over the product's own session, which leaves an ordinary log."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from evolve.bench.live import file_tools
-from evolve.bench.live.clients import ChatClient, ChatFailed, Reply
 from evolve.bench.live.scenarios import Scenario
+from evolve.bench.replay.baselines import head_and_tail
 from evolve.bench.report import Limits
 from evolve.bench.watch import Watch
 from evolve.context.compaction import Reducer
+from evolve.context.entries import Entry
+from evolve.context.reducers.reduce import keep_whole, shrink
 from evolve.errors import InvalidInput
-from evolve.events import Message, ToolCall
+from evolve.events import Message, Reduction, ToolCall
 from evolve.formats.fields import scrub
 from evolve.formats.openai import Chat, from_chat, usage_of
-from evolve.learning.lessons.published import Lessons
 from evolve.log.log import Log
-from evolve.models import Guarded
-from evolve.recall.history import History
+from evolve.memory import Memory
+from evolve.models import ChatClient, ModelFailed, Reply
 from evolve.recall.parameters import TOOLS as RECALL_TOOLS
 from evolve.recall.parameters import schemas
-from evolve.session.api import Session
-from evolve.session.driver import keep_whole
+from evolve.session.api import Session, start_here
+from evolve.session.session import LiveSession
 from evolve.settings import Evolution, Settings
 from evolve.tokens import size
 
 SYSTEM = "You work in a folder of files, with read-only tools. Do the task, then answer in a few lines."
 _UNLIMITED = 10**12
+_MAX_TOKENS = 2048
 
 
 class Setup(Struct, frozen=True):
@@ -38,6 +39,7 @@ class Setup(Struct, frozen=True):
     log: Log
     scenario: Scenario
     client: ChatClient
+    model: str
     settings: Settings
     limits: Limits
     watch: Watch
@@ -47,7 +49,7 @@ class Stopped(Struct, frozen=True):
     reason: str
 
 
-Ending = Stopped | ChatFailed | None
+Ending = Stopped | ModelFailed | None
 """None if the model gave its answer."""
 
 
@@ -64,35 +66,12 @@ def only_compression(settings: Settings) -> Settings:
     )
 
 
-class _Scratch:
-    """A store that learns nothing, so that no arm profits from the one before it."""
-
-    model: Guarded | None = None
-
-    def __init__(self, log: Log, settings: Settings) -> None:
-        self.log, self._settings = log, settings
-
-    def history(self) -> History:
-        from evolve.projections.build.projector import Projector
-        from evolve.projections.search.stored_history import StoredHistory
-
-        return StoredHistory(Projector(self.log, self._settings, lambda _: None))
-
-    def lessons(self, project: str | None) -> Lessons:
-        return Lessons()
-
-    def task_ended(self) -> None:
-        pass
-
-    def in_background(self, work: Callable[[], object]) -> None:
-        work()
-
-
 def run_arm(setup: Setup, name: str, reducer: Reducer | None) -> Ending:
     """With no reducer, compression is off. The arm is a project of its own, beyond the other's recall."""
     settings = setup.settings if reducer else structs.replace(setup.settings, budget=_UNLIMITED)
-    store = _Scratch(setup.log, setup.settings)
-    with Session(store, name, settings, name, None, reducer or keep_whole) as session:
+    memory = Memory(setup.log, setup.settings, upkeep=False)  # no arm profits from the one before it
+    live = LiveSession(memory, name, start_here(name, None), settings, reducer or keep_whole)
+    with Session(live, memory.in_background) as session:
         session.append({"role": "system", "content": SYSTEM})
         for chat in setup.scenario.history:
             if chat["role"] == "assistant":
@@ -101,7 +80,9 @@ def run_arm(setup: Setup, name: str, reducer: Reducer | None) -> Ending:
         session.append({"role": "user", "content": setup.scenario.task})
         try:
             return _work(setup, session)
-        except ChatFailed as failure:
+        except ModelFailed as failure:
+            # A cancel may break a request off, which must not count as the model's failure.
+            setup.watch.progress("a request failed")
             return failure
 
 
@@ -122,7 +103,7 @@ def _work(setup: Setup, session: Session) -> Stopped | None:
         setup.watch.progress(f"{session.id}: turn {turns}")
         context = session.context()
         tokens += sum(size(_message(chat)) for chat in context)
-        response = _record(session, setup.client(context, offered))
+        response = _record(session, setup.client.chat(setup.model, context, offered, _MAX_TOKENS))
         if not response.calls:
             return None
         for call in response.calls:
@@ -134,14 +115,14 @@ def _work(setup: Setup, session: Session) -> Stopped | None:
 
 
 def _message(chat: Chat) -> Message:
-    return from_chat(scrub(chat), id="", after=None, at=None)
+    return from_chat(scrub(chat))
 
 
 def _record(session: Session, reply: Reply) -> Message:
     try:
         response = _message(reply.message)
     except InvalidInput as error:
-        raise ChatFailed("bad reply", str(error)) from None
+        raise ModelFailed("bad reply", str(error)) from None
     usage = None
     with suppress(InvalidInput):  # usage is only for reference, and some servers give none
         usage_of(reply.usage, None)
@@ -159,3 +140,12 @@ def _run(call: ToolCall, session: Session, folder: Path) -> tuple[str, bool]:
         return file_tools.run(folder, call.tool, call.arguments), False
     except InvalidInput as error:
         return f"Error: {error}", True
+
+
+def _head_and_tail(entry: Entry, limit: int, most: int) -> Reduction | None:
+    text = head_and_tail(entry.message.text)
+    return Reduction(id="", message_id=entry.id, reducer="head-tail", text=text) if text else None
+
+
+REDUCERS: dict[str, Reducer] = {"evolve": shrink, "head-tail": _head_and_tail}
+"""What the on arm can shrink results with. A host can add one of its own."""

@@ -24,14 +24,14 @@ class _Read(Struct):
     path: _Path
 
 
-class _Grep(Struct):
+class _Find(Struct):
     """Find the lines that match a regular expression, in a file or in all the files of a folder."""
 
     pattern: str
     path: _Path = "."
 
 
-TOOLS: dict[str, type[_List | _Read | _Grep]] = {"list": _List, "read": _Read, "grep": _Grep}
+TOOLS: dict[str, type[_List | _Read | _Find]] = {"list": _List, "read": _Read, "grep": _Find}
 
 
 def files_in(root: Path, path: Path) -> list[Path]:
@@ -54,7 +54,7 @@ def run(folder: Path, tool: str, arguments: str) -> str:
         if isinstance(given, _Read):
             return _text(path)
         files = {file.relative_to(root).as_posix(): file for file in files_in(root, path)}
-        return _grep(given.pattern, files) if isinstance(given, _Grep) else "\n".join(files) or "No files."
+        return _grep(given.pattern, files) if isinstance(given, _Find) else "\n".join(files) or "No files."
     except OSError as error:
         raise InvalidInput(f"{given.path}: {error.strerror}") from None
 

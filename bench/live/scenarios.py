@@ -14,14 +14,14 @@ from evolve.formats.fields import scrub
 from evolve.formats.openai import from_chat
 from evolve.settings import MIN_BUDGET
 
-_Text = Annotated[str, Meta(pattern=r"\S")]
+_NotBlank = Annotated[str, Meta(pattern=r"\S")]
 
 
 class Scenario(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str = ""
-    task: _Text
+    task: _NotBlank
     folder: str
-    facts: Annotated[dict[str, _Text | int], Meta(min_length=1)]
+    facts: Annotated[dict[str, _NotBlank | int], Meta(min_length=1)]
     """By label. Reports name the labels, never the values."""
     budget: Annotated[int, Meta(ge=MIN_BUDGET)] = 32_000
     history: list[dict[str, Any]] = []
@@ -41,7 +41,7 @@ def load(path: Path) -> Scenario:
     try:
         scenario = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Scenario)
         for chat in scenario.history:
-            from_chat(scrub(chat), id="", after=None, at=None)
+            from_chat(scrub(chat))
     except ValueError as error:
         raise InvalidInput(f"{path} is not a scenario: {error}") from None
     folder = path.parent / scenario.folder

@@ -6,15 +6,12 @@ from difflib import unified_diff
 
 from msgspec import structs
 
+from evolve.bench import ledger
 from evolve.bench.live import answers
 from evolve.bench.live.arms import Ending, Stopped
 from evolve.bench.live.scenarios import Scenario
-from evolve.bench.measures import Meter
-from evolve.bench.replay.recording import Finder
 from evolve.bench.report import LiveArm, ProviderUsage, Ratio, Share, Trial
-from evolve.context.window import Window
 from evolve.events import Event, Message, Usage
-from evolve.session.state import Live
 from evolve.settings import Settings
 from evolve.tokens import size
 
@@ -22,19 +19,10 @@ from evolve.tokens import size
 def score(
     session: str, events: Sequence[Event], ending: Ending, scenario: Scenario, settings: Settings
 ) -> LiveArm:
-    """Folds the log again, and measures the context in front of each of the model's responses."""
-    live, meter = Live(Window(session)), Meter(settings.prices, Finder(()))
     given = len(scenario.history) + 2  # with the system text and the task
-    requests: list[tuple[int, float]] = []
-    messages: list[Message] = []
-    for event in events:
-        if isinstance(event, Message):
-            if len(messages) >= given and event.role == "assistant":
-                requests.append(meter.send([message for message, _ in live.context()]))
-            messages.append(event)
-        live.add(event, settings)
-
+    messages = [event for event in events if isinstance(event, Message)]
     responses = [message for message in messages[given:] if message.role == "assistant"]
+    requests = list(ledger.of_live(session, events, len(responses), settings))
     results = [not message.is_error for message in messages[given:] if message.role == "tool"]
     answer = responses[-1].text if ending is None else ""
     missing = [label for label, value in scenario.facts.items() if not answers.states(answer, str(value))]
@@ -42,14 +30,14 @@ def score(
     return LiveArm(
         status="budget-stopped" if isinstance(ending, Stopped) else "failed" if ending else "completed",
         reason=ending.reason if ending else None,
-        input_tokens=sum(tokens for tokens, _ in requests),
-        cached_cost=round(sum(cost for _, cost in requests), 2),
+        input_tokens=sum(request.tokens for request in requests),
+        cached_cost=round(sum(request.cost for request in requests), 2),
         output_tokens=sum(map(size, responses)),
         turns=len(responses),
         tool_success=Share(sum(results), len(results)),
         facts=Share(len(scenario.facts) - len(missing), len(scenario.facts)),
         missing_facts=missing,
-        peak_context=max((tokens for tokens, _ in requests), default=0),
+        peak_context=max((request.tokens for request in requests), default=0),
         compactions=made["Cut"],
         reductions=made["Reduction"],
         usage=_usage([event for event in events if isinstance(event, Usage)]),

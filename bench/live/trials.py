@@ -12,23 +12,30 @@ from tempfile import TemporaryDirectory
 from evolve import config
 from evolve.bench import runs
 from evolve.bench.live import conclusions, scoring
-from evolve.bench.live.arms import Setup, only_compression, run_arm
-from evolve.bench.live.clients import ChatClient, ChatFailed
+from evolve.bench.live.arms import REDUCERS, Setup, only_compression, run_arm
 from evolve.bench.live.fixtures import prepare
-from evolve.bench.live.reducers import REDUCERS
 from evolve.bench.report import Limits, LiveArm, LiveReport
 from evolve.bench.watch import Watch
 from evolve.context.compaction import Reducer
 from evolve.errors import Busy, InvalidInput
-from evolve.files import locked, private_dir
+from evolve.files import private_dir
 from evolve.log.log import Log
-from evolve.settings import Settings
+from evolve.models import ChatClient, HttpClient, ModelFailed
+from evolve.settings import Endpoint, Settings
+from evolve.store.layout import Store
+
+
+def client_at(endpoint: Endpoint) -> ChatClient:
+    if not endpoint.url.startswith(("http://", "https://")):
+        raise InvalidInput("a live run needs a model's http or https address: --url, or endpoint.url")
+    return HttpClient(endpoint)
 
 
 def run_live(
     home: Path,
     scenario: str,
     client: ChatClient,
+    model: str,
     settings: Settings,
     *,
     budget: int | None = None,
@@ -52,19 +59,19 @@ def run_live(
         task = prepare(scenario, seed, Path(scratch, "fixture"))
         settings = only_compression(config.override(settings, {"budget": budget or task.budget}))
         log = Log(Path(scratch, "store"))
-        setup = Setup(log, task, client, settings, limits or Limits(), watch or Watch())
+        setup = Setup(log, task, client, model, settings, limits or Limits(), watch or Watch())
         fingerprint = task.fingerprint()
         trials = [
             scoring.trial(_mirrored(setup, number, reducers[reducer]), with_text=with_text)
             for number in range(1, repeat + 1)
         ]
         if keep_logs:
-            shutil.copytree(log.root, private_dir(runs.logs_of(home, id)) / log.root.name)
+            shutil.copytree(log.store.log, Store(private_dir(runs.logs_of(home, id))).log)
 
     pairs = [(trial.arms["on"], trial.arms["off"]) for trial in trials]
     on, off = (scoring.together(arms) for arms in zip(*pairs, strict=True))
     # A local server often names its model by the file's path.
-    model = PureWindowsPath(client.model)
+    path = PureWindowsPath(model)
     return LiveReport(
         id=id,
         created_at=now,
@@ -77,7 +84,7 @@ def run_live(
         prices=settings.prices,
         scenario=task.name,
         seed=seed,
-        model=model.name if model.anchor else client.model,
+        model=path.name if path.anchor else model,
         limits=setup.limits,
         complete=off.status == on.status == "completed",
         arms={"off": off, "on": on},
@@ -91,7 +98,7 @@ def run_live(
 def _alone(home: Path) -> Iterator[None]:
     with ExitStack() as stack:
         try:
-            stack.enter_context(locked(home / "locks" / "bench-live", timeout=0))
+            stack.enter_context(Store(home).lock("bench-live"))
         except Busy:
             raise Busy("another live benchmark is running on this store") from None
         yield
@@ -100,12 +107,12 @@ def _alone(home: Path) -> Iterator[None]:
 def _mirrored(setup: Setup, number: int, reducer: Reducer) -> dict[str, LiveArm]:
     """Off runs first in odd trials, and on in even ones."""
     arms: dict[str, LiveArm] = {}
-    failures: list[ChatFailed] = []
+    failures: list[ModelFailed] = []
     for arm in ("off", "on") if number % 2 else ("on", "off"):
         session = f"{arm}-{number}"
         ending = run_arm(setup, session, reducer if arm == "on" else None)
         arms[arm] = scoring.score(session, setup.log.read(session), ending, setup.scenario, setup.settings)
-        failures += [ending] if isinstance(ending, ChatFailed) else []
+        failures += [ending] if isinstance(ending, ModelFailed) else []
     if number == 1 and failures and not any(arm.turns for arm in arms.values()):
         raise failures[-1]  # the model never answered, so there is nothing to report
     for failure in failures:

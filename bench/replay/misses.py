@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from evolve.bench.replay.playback import Tally
+from evolve.bench.replay.playback import ReplayCounts
 from evolve.bench.replay.recording import Need, Recording
 from evolve.bench.report import KINDS, Miss
 from evolve.events import Boundary, Event, Message, Reduction, Summary
@@ -14,18 +14,21 @@ _LISTED = 4
 
 
 def misses_in(
-    recorded: Recording, tally: Tally, decisions: Sequence[tuple[int, Event]], found: Mapping[Need, bool]
+    recorded: Recording,
+    counts: ReplayCounts,
+    decisions: Sequence[tuple[int, Event]],
+    found: Mapping[Need, bool],
 ) -> list[Miss]:
     """The session's worst: those that a search does not bring back, then those most often needed."""
     ranked = sorted(
-        tally.misses, key=lambda n: (found.get(n, True), -tally.misses[n], tally.first_missed[n], n)
+        counts.misses, key=lambda n: (found.get(n, True), -counts.misses[n], counts.first_missed[n], n)
     )
     misses = []
     for kind in KINDS:
         for need in [need for need in ranked if need.kind == kind][:_LISTED]:
-            place = tally.first_missed[need]
+            place = counts.first_missed[need]
             source, cause = _traced(recorded, need, place, [e for at, e in decisions if at <= place])
-            request, times = sum(at <= place for at in recorded.needs), tally.misses[need]
+            request, times = sum(at <= place for at in recorded.needs), counts.misses[need]
             misses.append(
                 Miss(recorded.session_id, kind, request, times, source, cause, found.get(need), need.text)
             )

@@ -8,19 +8,19 @@ from msgspec import Struct, field
 from evolve.bench.measures import Meter
 from evolve.bench.replay.policies import Policy
 from evolve.bench.replay.recording import Need, Recording, user_words
-from evolve.bench.report import Kind
+from evolve.bench.report import NeedKind
 from evolve.events import Boundary
 from evolve.settings import Prices
 
 
-class Tally(Struct):
+class ReplayCounts(Struct):
     sizes: list[int] = []
     """Each request's tokens."""
     cached_cost: float = 0
     compactions: int = 0
     reductions: int = 0
-    needed: Counter[Kind] = field(default_factory=Counter)
-    hidden: Counter[Kind] = field(default_factory=Counter)
+    needed: Counter[NeedKind] = field(default_factory=Counter)
+    hidden: Counter[NeedKind] = field(default_factory=Counter)
     misses: Counter[Need] = field(default_factory=Counter)
     """How many requests lacked each hidden item."""
     first_missed: dict[Need, int] = {}
@@ -29,33 +29,33 @@ class Tally(Struct):
 
 def replay(
     recorded: Recording, policy: Policy, prices: Prices, check: Callable[[], None] = lambda: None
-) -> Tally:
+) -> ReplayCounts:
     """`check` runs before each request, and may raise to end the replay."""
-    tally, meter = Tally(), Meter(prices, recorded.finder)
+    counts, meter = ReplayCounts(), Meter(prices, recorded.finder)
     said, unsaid = Counter[str](), Counter[str]()
     for place, event in enumerate(recorded.events):
         if (needs := recorded.needs.get(place)) is not None:
             check()
             size, cost = meter.send(policy.context())
-            tally.sizes.append(size)
-            tally.cached_cost += cost
+            counts.sizes.append(size)
+            counts.cached_cost += cost
             for need in needs:
-                tally.needed[need.kind] += 1
+                counts.needed[need.kind] += 1
                 if need.text not in meter.held:
-                    tally.hidden[need.kind] += 1
-                    tally.misses[need] += 1
-                    tally.first_missed.setdefault(need, place)
+                    counts.hidden[need.kind] += 1
+                    counts.misses[need] += 1
+                    counts.first_missed.setdefault(need, place)
             # Every request needs all the user's words, so these are counted in bulk.
             lost = said.keys() - meter.held.keys()
-            tally.needed["user_words"] += said.total()
-            tally.hidden["user_words"] += sum(map(said.__getitem__, lost))
-            tally.first_missed |= {Need("user_words", text): place for text in lost.difference(unsaid)}
+            counts.needed["user_words"] += said.total()
+            counts.hidden["user_words"] += sum(map(said.__getitem__, lost))
+            counts.first_missed |= {Need("user_words", text): place for text in lost.difference(unsaid)}
             unsaid.update(lost)
         if text := user_words(event):
             said[text] += 1
         elif isinstance(event, Boundary) and event.reason in ("new", "reset"):
             said.clear()  # the user asked for that, with or without compression
         policy.add(event)
-    tally.misses.update({Need("user_words", text): times for text, times in unsaid.items()})
-    tally.compactions, tally.reductions = policy.made["Cut"], policy.made["Reduction"]
-    return tally
+    counts.misses.update({Need("user_words", text): times for text, times in unsaid.items()})
+    counts.compactions, counts.reductions = policy.made["Cut"], policy.made["Reduction"]
+    return counts

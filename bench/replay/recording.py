@@ -8,11 +8,10 @@ import msgspec
 from ahocorasick_rs import AhoCorasick
 from msgspec import Struct, structs
 
-from evolve.bench.report import Kind, Recorded, Share
+from evolve.bench.report import NeedKind, Recorded, Share
 from evolve.events import Boundary, Event, Message, Text, ToolCall
 from evolve.folds.actions import action_of, plain_arguments, readable
-from evolve.folds.order import arrange
-from evolve.folds.timeline import Timeline, joined
+from evolve.folds.timeline import joined, moments
 
 _WORD = re.compile(r"[A-Za-z0-9_.-]{6,}")
 _DISTINCTIVE = re.compile(r"[_.]|[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]")
@@ -21,7 +20,7 @@ _DISTINCTIVE = re.compile(r"[_.]|[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]")
 class Need(Struct, frozen=True, order=True):
     """Something from earlier in the session that a request should still hold."""
 
-    kind: Kind
+    kind: NeedKind
     text: str
 
 
@@ -86,21 +85,20 @@ def recording(session_id: str, arrived: Sequence[Event]) -> Recording:
 
 def _walked(arrived: Sequence[Event]) -> tuple[list[Message | Boundary], list[bool]]:
     """The conversation, and whether each of its calls succeeded."""
-    arranged, timeline = arrange(arrived), Timeline()
     events: list[Message | Boundary] = []
     places: dict[int, int] = {}
     outcomes: list[bool] = []
-    for event in arranged.events:
-        if event.id in arranged.abandoned:
+    for moment in moments(arrived):
+        if moment.abandoned:
             continue
-        moment = timeline.add(event)
-        if isinstance(event, Boundary):
+        if isinstance(event := moment.event, Boundary):
             events.append(event)
         elif isinstance(event, Message) and not event.aside:
             outcomes += [not moment.result.is_error] if moment.result else []
             blocks = tuple(block for block in event.blocks if isinstance(block, Text | ToolCall))
-            message = structs.replace(event, blocks=blocks, extra=None)
-            if moment.continues and isinstance(first := events[places[moment.seq]], Message):
+            origin = "tool" if moment.result else event.origin  # the replay's own walk tells recall's apart
+            message = structs.replace(event, blocks=blocks, origin=origin, extra=None)
+            if moment.seq in places and isinstance(first := events[places[moment.seq]], Message):
                 events[places[moment.seq]] = joined(first, message)
             else:
                 places[moment.seq] = len(events)

@@ -14,10 +14,10 @@ from evolve import config
 from evolve.bench.replay import recovery, verdicts
 from evolve.bench.replay.baselines import BASELINES
 from evolve.bench.replay.misses import misses_in, worst
-from evolve.bench.replay.playback import Tally, replay
+from evolve.bench.replay.playback import ReplayCounts, replay
 from evolve.bench.replay.policies import Compressed, Uncompressed
 from evolve.bench.replay.recording import Need, Recording
-from evolve.bench.replay.totals import Row, row_of, total
+from evolve.bench.replay.totals import Figures, row_of, total
 from evolve.bench.report import BudgetResult, Miss, Recorded, ReplayReport, SessionResult, Share
 from evolve.bench.runs import new_id
 from evolve.bench.watch import Watch
@@ -29,11 +29,11 @@ from evolve.workers.local import Local, Workers
 _MOST_SEARCHES = 100
 """For one session and budget. Past it, the hidden items are sampled evenly."""
 
-_Rows = dict[tuple[int, str], Row]
+_ByArm = dict[tuple[int, str], Figures]
 """By budget and arm."""
-_Result = tuple[Recorded, str, _Rows]
+_Replayed = tuple[Recorded, str, _ByArm]
 """With the recording's fingerprint."""
-_Job = tuple[Recording, Sequence[Settings], Sequence[str], Watch]
+_ReplayJob = tuple[Recording, Sequence[Settings], Sequence[str], Watch]
 """With the settings for each budget, and the baselines."""
 
 
@@ -56,10 +56,10 @@ def run_replay(
     each = [config.override(settings, {"budget": budget}) for budget in budgets]
     policies = [name for name in BASELINES if name in policies]
 
-    results: dict[str, _Result] = {}
+    results: dict[str, _Replayed] = {}
     misses: list[Miss] = []
 
-    def jobs() -> Iterator[_Job]:
+    def jobs() -> Iterator[_ReplayJob]:
         wanted = _distinct(r for r in recordings if r.recorded.requests >= max(min_requests, 1))
         for number, recorded in enumerate(wanted, 1):
             watch.progress(f"Replaying session {number}: {recorded.recorded.requests:,} requests")
@@ -74,7 +74,7 @@ def run_replay(
         raise NotFound(f"there is nothing to replay: no session has {enough}")
 
     arms, sessions = ["off", "on", *policies], []
-    by_arm = defaultdict[tuple[int, str], list[Row]](list)
+    by_arm = defaultdict[tuple[int, str], list[Figures]](list)
     for session, (facts, _, rows) in sorted(results.items()):
         sessions.append(SessionResult(session, facts, {arm: total([rows[budgets[0], arm]]) for arm in arms}))
         for key, row in rows.items():
@@ -112,12 +112,12 @@ def _distinct(recordings: Iterable[Recording]) -> Iterator[Recording]:
             seen[name].add(fingerprint)
 
 
-def _replayed(job: _Job) -> Iterator[tuple[str, _Result, list[Miss]]]:
+def _replayed(job: _ReplayJob) -> Iterator[tuple[str, _Replayed, list[Miss]]]:
     """The misses are those at the first budget."""
     recorded, each, policies, watch = job
     session, prices = recorded.session_id, each[0].prices
     off = replay(recorded, Uncompressed(session, each[0]), prices, watch.check)
-    rows: _Rows = {}
+    rows: _ByArm = {}
     misses: list[Miss] = []
     with ExitStack() as stack:
         scratch = cache(lambda: stack.enter_context(recovery.searching(recorded)))
@@ -131,15 +131,15 @@ def _replayed(job: _Job) -> Iterator[tuple[str, _Result, list[Miss]]]:
             rows[budget, "off"] = row_of(off, off, budget, ())
             rows[budget, "on"] = row_of(on, off, budget, list(found.values()))
             for name in policies:
-                tally = replay(recorded, BASELINES[name](budget), prices, watch.check)
-                rows[budget, name] = row_of(tally, off, budget, ())
+                counts = replay(recorded, BASELINES[name](budget), prices, watch.check)
+                rows[budget, name] = row_of(counts, off, budget, ())
             if settings is each[0]:
                 misses = misses_in(recorded, on, policy.decisions, found)
     yield session, (recorded.recorded, recorded.fingerprint, rows), misses
 
 
-def _sampled(tally: Tally) -> list[Need]:
-    hidden = sorted(tally.first_missed, key=lambda need: (tally.first_missed[need], need))
+def _sampled(counts: ReplayCounts) -> list[Need]:
+    hidden = sorted(counts.first_missed, key=lambda need: (counts.first_missed[need], need))
     count = min(len(hidden), _MOST_SEARCHES)
     return [hidden[index * len(hidden) // count] for index in range(count)]
 

@@ -6,14 +6,15 @@ from pathlib import Path
 from evolve.bench.replay.recording import Recording, recording
 from evolve.errors import DamagedLog, InvalidInput, NewerFormat
 from evolve.events import DECISIONS
+from evolve.formats.transcripts.transcript import Problem
 from evolve.importing.merge import home_of
-from evolve.importing.reader import Problem, transcripts
+from evolve.importing.reader import transcripts
 from evolve.log.log import Log
 
-Warn = Callable[[str], None]
+OnWarning = Callable[[str], None]
 
 
-def from_paths(paths: Sequence[Path], warn: Warn) -> Iterator[Recording]:
+def from_paths(paths: Sequence[Path], warn: OnWarning) -> Iterator[Recording]:
     """Transcripts, folders of them, and folders that are a store."""
 
     def report(problem: Problem) -> None:
@@ -29,7 +30,7 @@ def from_paths(paths: Sequence[Path], warn: Warn) -> Iterator[Recording]:
         yield recording(transcript.session_id, transcript.events)
 
 
-def from_store(log: Log, warn: Warn, sessions: Sequence[str] = ()) -> Iterator[Recording]:
+def from_store(log: Log, warn: OnWarning, sessions: Sequence[str] = ()) -> Iterator[Recording]:
     """These sessions, or else all."""
     for session in sessions or [name for name in log.sessions() if name != DECISIONS]:
         try:

@@ -1,4 +1,4 @@
-"""From each session's tallies to a report's arms."""
+"""From each session's counts to a report's arms."""
 
 from collections.abc import Mapping, Sequence
 from random import Random
@@ -6,34 +6,34 @@ from typing import Any
 
 import polars as pl
 
-from evolve.bench.replay.playback import Tally
+from evolve.bench.replay.playback import ReplayCounts
 from evolve.bench.report import KINDS, Arm, Ratio, Share
 
-Row = dict[str, Any]
+Figures = dict[str, Any]
 
 _RESAMPLINGS = 1000
 _COMPARED = {"tokens": "off_tokens", "cost": "off_cost"}
 
 
-def row_of(tally: Tally, off: Tally, budget: int, recovered: Sequence[bool]) -> Row:
+def row_of(counts: ReplayCounts, off: ReplayCounts, budget: int, recovered: Sequence[bool]) -> Figures:
     """One arm of one session, as numbers that add up."""
     return {
-        "tokens": sum(tally.sizes),
+        "tokens": sum(counts.sizes),
         "off_tokens": sum(off.sizes),
-        "cost": float(tally.cached_cost),
+        "cost": float(counts.cached_cost),
         "off_cost": float(off.cached_cost),
-        "peak": max(tally.sizes),
-        "over_budget": sum(size > budget for size in tally.sizes),
-        "compactions": tally.compactions,
-        "reductions": tally.reductions,
+        "peak": max(counts.sizes),
+        "over_budget": sum(size > budget for size in counts.sizes),
+        "compactions": counts.compactions,
+        "reductions": counts.reductions,
         "recovered": sum(recovered),
         "searched": len(recovered),
-        **{f"hidden_{kind}": tally.hidden[kind] for kind in KINDS},
-        **{f"needed_{kind}": tally.needed[kind] for kind in KINDS},
+        **{f"hidden_{kind}": counts.hidden[kind] for kind in KINDS},
+        **{f"needed_{kind}": counts.needed[kind] for kind in KINDS},
     }
 
 
-def total(rows: Sequence[Row]) -> Arm:
+def total(rows: Sequence[Figures]) -> Arm:
     """The sessions together. Ratios are of sums, so a session weighs as much as it costs."""
     if len(rows) == 1:
         return _arm(rows[0], {})
@@ -55,7 +55,7 @@ def _intervals(frame: pl.DataFrame) -> dict[str, tuple[float, float]]:
     return {name: (round(low[name], 4), round(high[name], 4)) for name in _COMPARED}
 
 
-def _arm(row: Row, intervals: Mapping[str, tuple[float, float]]) -> Arm:
+def _arm(row: Figures, intervals: Mapping[str, tuple[float, float]]) -> Arm:
     tokens, cost = (
         Ratio(round(row[on] / row[off], 4) if row[off] else 1.0, *intervals.get(on, (None, None)))
         for on, off in _COMPARED.items()

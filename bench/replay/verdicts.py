@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from evolve.bench.report import KINDS, BudgetResult, Kind
+from evolve.bench.report import KINDS, BudgetResult, NeedKind
 
-NAMES: dict[Kind, str] = {"literals": "literals", "lines": "lines", "user_words": "user words"}
+NAMES: dict[NeedKind, str] = {"literals": "literals", "lines": "lines", "user_words": "user words"}
 CAVEAT = "A replay keeps the agent's actions as recorded. It cannot tell how a model would have behaved."
 TOLERABLE = 0.05
 """The share of literals, and of lines, that a recommended budget may hide."""

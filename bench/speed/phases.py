@@ -106,10 +106,10 @@ def _searched(chat: Chat) -> str:
 
 def catch_up(id: str) -> Found:
     """What a reader of the tables waits for after each new turn."""
-    from evolve.files import find_home
     from evolve.log.log import Log
     from evolve.projections.build.projector import Projector
     from evolve.settings import Settings
+    from evolve.store.layout import find_home
 
     session, projector, times = _open(id), Projector(Log(find_home()), Settings()), []
     projector.catch_up()

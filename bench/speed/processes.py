@@ -14,7 +14,7 @@ from evolve.bench.speed import phases
 from evolve.errors import EvolveError
 
 
-class Store:
+class ScratchStore:
     def __init__(self, home: Path, bytecode: Path) -> None:
         self.home = home
         unwanted = ("EVOLVE_", "LCM_", "PYTHONDONTWRITEBYTECODE")

@@ -11,7 +11,7 @@ from pathlib import Path
 from evolve.bench.speed import synthetic
 from evolve.bench.speed.clock import Figure, middle, timed
 from evolve.bench.speed.phases import Found
-from evolve.bench.speed.processes import Store
+from evolve.bench.speed.processes import ScratchStore
 from evolve.bench.speed.targets import SpeedReport, report_of
 
 _HOOKED_MESSAGES = 5000
@@ -22,8 +22,8 @@ def run_speed(sizes: Sequence[int], *, rebuild_sessions: int = 0, tell: Callable
     found: dict[int | None, list[Found]] = {}
     with tempfile.TemporaryDirectory(prefix="evolve-speed-", ignore_cleanup_errors=True) as scratch:
 
-        def store() -> Store:
-            return Store(Path(tempfile.mkdtemp(dir=scratch), "store"), Path(scratch, "bytecode"))
+        def store() -> ScratchStore:
+            return ScratchStore(Path(tempfile.mkdtemp(dir=scratch), "store"), Path(scratch, "bytecode"))
 
         tell("Warming up")
         _rehearse(store())
@@ -39,17 +39,17 @@ def run_speed(sizes: Sequence[int], *, rebuild_sessions: int = 0, tell: Callable
     return report_of(found, machine)
 
 
-def _rehearse(store: Store) -> None:
+def _rehearse(store: ScratchStore) -> None:
     """A run that is not counted. It leaves compiled bytecode, as an installation has."""
     list(_imported(store, 50))
 
 
-def _live(store: Store, size: int) -> Iterator[Found]:
+def _live(store: ScratchStore, size: int) -> Iterator[Found]:
     yield store.phase("converse", "live", size)
     yield store.phase("resume", "live", "reopen")
 
 
-def _imported(store: Store, size: int) -> Iterator[Found]:
+def _imported(store: ScratchStore, size: int) -> Iterator[Found]:
     source, session = store.home.with_name("session.jsonl"), "openclaw:speed"
     synthetic.write(source, synthetic.openclaw("speed", synthetic.messages(size)))
     source_bytes = source.stat().st_size
@@ -69,22 +69,22 @@ def _imported(store: Store, size: int) -> Iterator[Found]:
     yield Found({"json_loads": middle(parse.figures["json_loads"] for parse in parses)})
 
 
-def _commands(store: Store, name: str, *commands: tuple[object, ...]) -> Found:
+def _commands(store: ScratchStore, name: str, *commands: tuple[object, ...]) -> Found:
     peak: list[float] = []
     took = timed(lambda: peak.append(store.peak_megabytes(*commands)))
     return Found({name: took, f"{name}_memory": Figure(peak[0])})
 
 
-def _has(store: Store, messages: int) -> Found:
+def _has(store: ScratchStore, messages: int) -> Found:
     stored = json.loads(store.evolve("status", "--json"))["messages"]
     return Found(checks={f"the tables have all {messages:,} messages": stored == messages})
 
 
-def _help(store: Store) -> Found:
+def _help(store: ScratchStore) -> Found:
     return Found({"help": middle(timed(store.evolve, "--help") for _ in range(_STARTS))})
 
 
-def _hook(store: Store, size: int) -> Found:
+def _hook(store: ScratchStore, size: int) -> Found:
     """Claude Code has written a call, and not yet its result, when it starts the hook."""
     transcript = store.home.with_name("speed.jsonl")
 
@@ -110,7 +110,7 @@ def _hook(store: Store, size: int) -> Found:
     return Found({"hook": middle(times)}, _has(store, written - 1).checks)
 
 
-def _rebuild(store: Store, number: int) -> Iterator[Found]:
+def _rebuild(store: ScratchStore, number: int) -> Iterator[Found]:
     """Each session is 100 events: its start and 99 messages."""
     folder = store.home.with_name("sessions")
     folder.mkdir()

@@ -77,7 +77,7 @@ class Measure(Struct):
     """The same, with a target of time multiplied by the report's `scale`."""
 
 
-class Check(Struct):
+class SpeedCheck(Struct):
     messages: int | None
     name: str
     passed: bool
@@ -89,7 +89,7 @@ class SpeedReport(Struct):
     """This machine's CPU time for `json.loads`, over that of the machine for which the targets were set."""
     messages: list[int]
     measures: list[Measure]
-    checks: list[Check]
+    checks: list[SpeedCheck]
 
 
 def report_of(found: Mapping[int | None, Sequence[Found]], machine: str) -> SpeedReport:
@@ -110,7 +110,9 @@ def report_of(found: Mapping[int | None, Sequence[Found]], machine: str) -> Spee
             factors = (1, scale if unit == "ms" else 1)
             met, scaled = (samples[-1].value <= target * factor if target else None for factor in factors)
             measures.append(Measure(name, title, unit, samples, target, met, scaled))
-    checks = [Check(size, *check) for size in found for part in found[size] for check in part.checks.items()]
+    checks = [
+        SpeedCheck(size, *check) for size in found for part in found[size] for check in part.checks.items()
+    ]
     return SpeedReport(machine, scale, sizes, measures, checks)
 
 

@@ -1,4 +1,4 @@
-"""audit."""
+"""`evolve audit`."""
 
 import click
 

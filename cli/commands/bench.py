@@ -24,7 +24,7 @@ _BUDGET = click.IntRange(MIN_BUDGET, 10**9)
 _LIMITS = Limits()
 
 
-class _Bench(click.Group):
+class _ReplayByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """With no subcommand, it is `replay`."""
         named = set(args) & {*self.commands, *ctx.help_option_names}
@@ -32,7 +32,7 @@ class _Bench(click.Group):
         return super().parse_args(ctx, ["replay", *args] if is_replay else args)
 
 
-@click.group(cls=_Bench)
+@click.group(cls=_ReplayByDefault)
 @home_option
 def bench() -> None:
     """Measure what compression saves and what it hides. Alone, it replays the store."""
@@ -159,15 +159,15 @@ def live(
 
     SCENARIO is large-read, multi-file, long-session or a TOML file. The limits are for each arm.
     """
-    from evolve.bench.live.clients import HttpChat
-    from evolve.bench.live.trials import run_live
+    from evolve.bench.live.trials import client_at, run_live
 
     chosen = settings(endpoint={"url": url, "api": api}, prices=_prices(prices))
     with _watching() as watch:
         report = run_live(
             home(),
             scenario,
-            HttpChat(chosen.endpoint, model),
+            client_at(chosen.endpoint),
+            model,
             chosen,
             budget=budget,
             reducer=reducer,

@@ -1,4 +1,4 @@
-"""sessions, messages, summaries and export."""
+"""The commands `sessions`, `messages`, `summaries` and `export`."""
 
 import sys
 from pathlib import Path
@@ -9,7 +9,7 @@ import msgspec
 
 from evolve.cli import store
 from evolve.cli.options import MAX_PAGE, Command, common, home, paged, session_option, time_option
-from evolve.cli.output import Row, print_fields, print_json, print_page, say
+from evolve.cli.output import Fields, print_fields, print_json, print_page, say
 from evolve.errors import NotFound
 from evolve.projections.views import browse
 
@@ -126,7 +126,7 @@ def show_summary(summary_id: str, as_json: bool) -> None:
     if as_json:
         print_json(row)
         return
-    fields: Row = row | {
+    fields: Fields = row | {
         "text": None,
         "sources": ", ".join(row["sources"]),
         "parents": ", ".join(row["parents"]) or None,
@@ -143,7 +143,7 @@ def show_summary(summary_id: str, as_json: bool) -> None:
 @common
 def export(session: str, style: str, output: Path | None, everything: bool, as_json: bool) -> None:
     """Write a session's original messages as OpenAI messages or Markdown."""
-    from evolve.folds.conversation import conversation
+    from evolve.folds.timeline import conversation
     from evolve.formats.markdown import markdown
     from evolve.formats.openai import to_chat
     from evolve.log.log import Log

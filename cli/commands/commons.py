@@ -1,4 +1,4 @@
-"""commons."""
+"""`evolve commons`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ import msgspec
 
 from evolve.cli import store
 from evolve.cli.options import common, paged
-from evolve.cli.output import Row, print_json, print_page, say, warn
+from evolve.cli.output import Fields, print_json, print_page, say, warn
 from evolve.cli.reviewing import project_option, status_option
 from evolve.projections.review import commons as review
 from evolve.projections.review import mutations
@@ -74,7 +74,7 @@ def list_capsules(as_json: bool, **filters: Any) -> None:
     _print(rows, as_json, filters, "No capsules. `evolve commons sync` takes them in.")
 
 
-def _print(rows: Sequence[Row], as_json: bool, paging: Row, empty: str) -> None:
+def _print(rows: Sequence[Fields], as_json: bool, paging: Fields, empty: str) -> None:
     if not as_json:
         rows = [{**row, "text": msgspec.json.decode(row["text"])["text"]} for row in rows]
     print_page(rows, ["mutation_id", "status", "project", "text"], as_json, paging, empty=empty)

@@ -1,4 +1,4 @@
-"""config."""
+"""`evolve config`."""
 
 from typing import Any, get_args
 
@@ -63,5 +63,5 @@ def set_(key: str, value: str, as_json: bool) -> None:
     """Check a value and write it to config.toml. Give a list with commas."""
     stored = config.store(home(), key, value)
     print_json({key: stored}) if as_json else say(f"{key} = {_typed(stored)}")
-    if (source := config.chosen(home())[key][1]) != config.FILE:
-        warn(f"{source} is set in the environment, and comes first.")
+    if variable := config.in_variables().get(key):
+        warn(f"{variable[1]} is set in the environment, and comes first.")

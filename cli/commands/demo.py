@@ -1,4 +1,4 @@
-"""demo."""
+"""`evolve demo`."""
 
 import os
 import shlex
@@ -17,7 +17,7 @@ from evolve.importing.ingest import import_paths
 from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
 from evolve.projections.sql import fetch
-from evolve.session.compacting import Compacted, compact
+from evolve.session.compacting import CompactionReport, compact
 from evolve.settings import Settings
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -38,7 +38,7 @@ def demo(as_json: bool) -> None:
         log = Log(Path(scratch))
         imported = import_paths(log, [SAMPLES])
         for session in log.sessions():
-            compact(log, session, _SETTINGS, None, Compacted())
+            compact(log, session, _SETTINGS, None, CompactionReport())
         with Projector(log, _SETTINGS).reading() as tables:
             loops = fetch(tables, "from stuck_signals order by session_id, seq")
             experiences = fetch(tables, "from experiences where status = 'active' order by kind, text")

@@ -1,4 +1,4 @@
-"""doctor."""
+"""`evolve doctor`."""
 
 import click
 from msgspec import structs
@@ -6,8 +6,8 @@ from msgspec import structs
 from evolve.cli import store
 from evolve.cli.options import common
 from evolve.cli.output import print_json, say, warn
-from evolve.hosts.install.checks import Check, check_plugins
-from evolve.memory import guarded
+from evolve.hosts.install.checks import PluginCheck, check_plugins
+from evolve.models import guarded
 from evolve.projections.build import checking
 from evolve.projections.build.projector import Projector
 from evolve.session import compacting
@@ -32,7 +32,7 @@ _STATES = {
 def doctor(repair: bool, as_json: bool) -> None:
     """Check the log, each summary's sources, the tables, and that the plugins record. Exits 1 on a fault."""
     projector = store.projector()
-    found, mended, redone = _examined(projector), None, compacting.Compacted()
+    found, mended, redone = _examined(projector), None, compacting.CompactionReport()
     if repair and found.damage:
         mended = checking.repair_store(projector)
         found = _examined(projector)
@@ -101,7 +101,7 @@ def _show_repair(mended: Repaired) -> None:
         say(f"The files as they were are in {mended.set_aside}.")
 
 
-def _show(check: Check) -> None:
+def _show(check: PluginCheck) -> None:
     latest = f" It last recorded at {check.recorded.astimezone():%Y-%m-%d %H:%M}." if check.recorded else ""
     say(f"{check.host}: {_STATES[check.state]}{latest}")
     say(f"  It is set up in {check.file}, and its store is {check.store}.")

@@ -1,4 +1,4 @@
-"""experience."""
+"""`evolve experience`."""
 
 from typing import Any, get_args
 
@@ -10,8 +10,8 @@ from evolve.cli.options import Command, common, paged
 from evolve.cli.output import print_fields, print_json, print_page, say, warn
 from evolve.cli.reviewing import print_evidence, project_option
 from evolve.learning.findings import LessonKind
-from evolve.learning.lessons.backtest import Outcome
-from evolve.learning.lessons.experiences import Status
+from evolve.learning.lessons.backtest import OfferOutcome
+from evolve.learning.lessons.experiences import ExperienceStatus
 from evolve.projections.review import backtest as backtesting
 from evolve.projections.review import experiences
 
@@ -20,7 +20,7 @@ _COLUMNS = ["experience_id", "status", "confidence", "project", "text"]
 
 def _filters(command: Command) -> Command:
     kind = click.option("--kind", type=click.Choice(get_args(LessonKind)))
-    status = click.option("--status", type=click.Choice(get_args(Status)))
+    status = click.option("--status", type=click.Choice(get_args(ExperienceStatus)))
     return project_option(kind(status(paged(common(command)))))
 
 
@@ -35,8 +35,7 @@ def list_experiences(as_json: bool, **filters: Any) -> None:
     """List experiences, the most trusted first."""
     with store.tables() as connection:
         rows = experiences.listed(connection, **filters)
-    switches = store.settings().evolution
-    off = "" if switches.enabled and switches.mining else " evolution.enabled or evolution.mining is off."
+    off = "" if store.settings().mines else " evolution.enabled or evolution.mining is off."
     print_page(rows, _COLUMNS, as_json, filters, empty=f"No experiences.{off}")
 
 
@@ -80,7 +79,7 @@ def retract(name: str, reason: str, as_json: bool) -> None:
 @experience.command()
 @click.argument("name", metavar="[ID]", required=False)
 @project_option
-@click.option("--outcome", type=click.Choice(get_args(Outcome)), help="List only these offers.")
+@click.option("--outcome", type=click.Choice(get_args(OfferOutcome)), help="List only these offers.")
 @paged
 @common
 def backtest(name: str | None, as_json: bool, **filters: Any) -> None:

@@ -14,7 +14,7 @@ from evolve.errors import NotFound
 from evolve.events import DECISIONS
 from evolve.projections.build import forgetting
 from evolve.upkeep.forgetting.choosing import Families
-from evolve.upkeep.forgetting.erasing import Outcome
+from evolve.upkeep.forgetting.erasing import ErasingReport
 
 _LISTED = 20
 
@@ -51,7 +51,7 @@ def forget(
         warn(f"Sessions whose last message is from before {older_than.astimezone():%Y-%m-%d %H:%M}:")
 
     if not (sessions or unfinished):
-        outcome = Outcome()
+        outcome = ErasingReport()
     elif dry_run:
         outcome = forgetting.preview(projector, families, sessions)
     else:
@@ -73,7 +73,7 @@ def forget(
         say("No session is that old." if older_than else "That is forgotten already.")
 
 
-def _show(outcome: Outcome, verb: str, write: Callable[[str], None]) -> None:
+def _show(outcome: ErasingReport, verb: str, write: Callable[[str], None]) -> None:
     def section(title: str, lines: Sequence[str]) -> None:
         more = [f"and {len(lines) - _LISTED:,} more, which --json lists"] if len(lines) > _LISTED else []
         if lines:

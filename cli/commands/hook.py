@@ -1,4 +1,4 @@
-"""hook."""
+"""`evolve hook`."""
 
 import click
 

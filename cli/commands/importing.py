@@ -16,7 +16,7 @@ from evolve.cli.options import common, home, time_option
 from evolve.cli.output import print_json, say, warn
 from evolve.formats.fields import scrub
 from evolve.formats.transcripts.transcript import Problem
-from evolve.importing.ingest import ImportReport
+from evolve.importing.ingest import ImportOptions, ImportReport
 from evolve.importing.merge import import_all
 from evolve.importing.places import host_paths
 from evolve.log.log import Log
@@ -50,18 +50,10 @@ def import_(
     sources = list(paths) or host_paths()
     if not sources:
         warn("No host's transcripts are in their usual places. Name a file or folder: evolve import PATH")
-    ignore = (*settings.ignore_session_patterns, *settings.stateless_session_patterns)
     erasures = log.tombstones.files("marks"), log.tombstones.unfinished.exists()
     with _progress_bar() as bar:
         report = import_all(
-            log,
-            sources,
-            dry_run=dry_run,
-            since=since,
-            limit=limit,
-            project=project,
-            ignore=ignore,
-            progress=bar,
+            log, sources, ImportOptions(dry_run, since, limit, project, settings.unstored_patterns, bar)
         )
     for line in _remarks(report):
         warn(scrub(line))

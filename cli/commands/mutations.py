@@ -1,4 +1,4 @@
-"""mutations."""
+"""`evolve mutations`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ import click
 from evolve import config
 from evolve.cli import store
 from evolve.cli.options import common, home, paged
-from evolve.cli.output import Row, print_fields, print_json, print_page, say, warn
+from evolve.cli.output import Fields, print_fields, print_json, print_page, say, warn
 from evolve.cli.reviewing import print_evidence, project_option, status_option
 from evolve.projections.review import mutations as review
 
@@ -76,21 +76,21 @@ def rollback(name: str, as_json: bool) -> None:
     _report(review.roll_back(store.projector(), name), as_json)
 
 
-def _print(row: Row) -> None:
+def _print(row: Fields) -> None:
     hidden = dict.fromkeys(["text", "diff", "experiences", "evidence"])
     print_fields({**row, **hidden, "history": ", ".join(row["history"]) or None})
     print_evidence("Evidence", row["evidence"])
     _print_diff(row, say)
 
 
-def _print_diff(row: Row, out: Callable[[str], None]) -> None:
+def _print_diff(row: Fields, out: Callable[[str], None]) -> None:
     out(f"\n{row['diff'] or 'It is the same as what is in force.'}")
     for source in row["experiences"]:
         if source["status"] != "active":
             out(f"Note: {source['experience_id']} is {source['status']}: {source['text']}")
 
 
-def _report(row: Row, as_json: bool) -> None:
+def _report(row: Fields, as_json: bool) -> None:
     status = row["status"].replace("_", " ")
     print_json(row) if as_json else say(f"{row['mutation_id']} ({row['name']}) is {status}.")
     if row["type"] == "setting" and (chosen := config.chosen(home()).get(row["name"])):

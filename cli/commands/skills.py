@@ -1,4 +1,4 @@
-"""skills."""
+"""`evolve skills`."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""sql."""
+"""`evolve sql`."""
 
 import sys
 

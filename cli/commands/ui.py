@@ -1,4 +1,4 @@
-"""ui."""
+"""`evolve ui`."""
 
 import secrets
 import socket

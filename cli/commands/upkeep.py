@@ -1,4 +1,4 @@
-"""status, project, seal and compact."""
+"""The commands `status`, `project`, `seal` and `compact`."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -59,7 +59,10 @@ def status(as_json: bool) -> None:
     report: dict[str, object] = {"home": str(home()), "database": str(projector.database.files()[-1])}
     report |= {name: counts[name] for name in shown}
     report |= {"hot_sessions": len(projector.log.hot()), "segments": len(projector.log.segments.indexes)}
-    sizes = {name: _bytes_in(home() / name) for name in ("log", "projections")}
+    sizes = {
+        folder.name: _bytes_in(folder)
+        for folder in (projector.log.store.log, projector.log.store.projections)
+    }
     if as_json:
         print_json(report | {f"{name}_bytes": size for name, size in sizes.items()})
         return
@@ -117,11 +120,11 @@ def seal(everything: bool, as_json: bool) -> None:
 @common
 def compact(names: tuple[str, ...], budget: int | None, as_json: bool) -> None:
     """Build summaries for every stored session that exceeds the budget. No message is removed."""
-    from evolve.memory import guarded
-    from evolve.session.compacting import Compacted, compact
+    from evolve.models import guarded
+    from evolve.session.compacting import CompactionReport, compact
 
     log, settings = Log(home()), store.settings(budget=budget)
-    model, report, damaged = guarded(settings), Compacted(), []
+    model, report, damaged = guarded(settings), CompactionReport(), []
     for session in list(filter(None, map(store.session_named, names))) or log.sessions():
         try:
             if session != DECISIONS:

@@ -1,4 +1,4 @@
-"""mcp."""
+"""`evolve mcp`."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -15,7 +15,7 @@ from mcp.server.stdio import stdio_server
 from evolve.cli import store
 from evolve.cli.options import home_option
 from evolve.errors import EvolveError
-from evolve.memory import guarded
+from evolve.models import guarded
 from evolve.projections.search import project_tools
 from evolve.store.projects import project_of
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from evolve.errors import NotFound
-from evolve.hosts.sidecar.protocol import Explore, Explored, Part, Passage
+from evolve.hosts.sidecar.protocol import Explore, Explored, PanelPart, PanelText
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
 from evolve.projections.sql import Row
 from evolve.projections.views import browse, dag, stretches
-from evolve.projections.views.explorer import Context, context_in
-from evolve.session.session import HostSession
+from evolve.projections.views.explorer import Context, context_of
+from evolve.session.session import LiveSession
 from evolve.settings import Settings
 
 # OpenClaw refuses an answer of over 256 KiB or 4,096 values.
@@ -24,21 +24,19 @@ union all select 'message' from messages where message_id = $id and session_id =
 _ROLES = "select message_id, role from messages where message_id in (select unnest(?::varchar[]))"
 
 
-def explore(session: HostSession, asked: Explore, tables: Settings) -> Explored:
+def explore(session: LiveSession, asked: Explore, tables: Settings) -> Explored:
     """`tables` are the store's settings, which shape its tables. The session's own shape its context."""
-    driver, store = session.driver, session.driver.store
-    if not driver.stored:
+    if not session.stored:
         return Explored(
             "This session is not stored", "It matches a pattern of ignored or stateless sessions."
         )
-    with Projector(store.log, tables).reading() as connection:
-        if asked.id is None:
-            try:
-                context = context_in(connection, store.log, driver.id, driver.settings)
-            except NotFound:
-                return Explored("Nothing is stored yet", "The context appears here after the first turn.")
-            return _context(context, session.budget, asked.page)
-        match connection.execute(_OWNER, {"id": asked.id, "session": driver.id}).fetchone():
+    if asked.id is None:
+        try:
+            return _context(context_of(session.log, session.id, session.settings), session.budget, asked.page)
+        except NotFound:
+            return Explored("Nothing is stored yet", "The context appears here after the first turn.")
+    with Projector(session.log, tables).reading() as connection:
+        match connection.execute(_OWNER, {"id": asked.id, "session": session.id}).fetchone():
             case ("summary",):
                 return _summary(connection, browse.summary(connection, asked.id), asked.page)
             case ("message",):
@@ -50,7 +48,9 @@ def _context(context: Context, budget: int, page: int) -> Explored:
     note = f"{context.tokens:,} tokens of a budget of {budget:,}, without the host's own prompt and tools."
     if context.unlisted:
         note += f" The oldest {context.unlisted:,} messages are counted and not listed."
-    parts = [Part(p.kind, p.id, p.tokens, p.text, p.reduced) for p in context.parts[page * ROWS :][:ROWS]]
+    parts = [
+        PanelPart(p.kind, p.id, p.tokens, p.text, p.reduced) for p in context.parts[page * ROWS :][:ROWS]
+    ]
     by_kind = {str(kind): size for kind, size in context.by_kind.items()}
     more = len(context.parts) > (page + 1) * ROWS
     return Explored("What the model sees now", note, by_kind, parts=parts, more=more)
@@ -64,7 +64,7 @@ def _summary(connection: Connection, row: Row, page: int) -> Explored:
     names = row["sources"][page * ROWS :][:ROWS]
     roles = dict(connection.execute(_ROLES, [names]).fetchall())
     parts = [
-        Part(roles.get(source["id"], "summary"), source["id"], source["tokens"], source["text"])
+        PanelPart(roles.get(source["id"], "summary"), source["id"], source["tokens"], source["text"])
         for source in stretches.previews(connection, row["session_id"], names, within)
     ]
     passages, longer = _sheets([("Its text", row["text"])], page)
@@ -82,7 +82,7 @@ def _message(row: Row, page: int) -> Explored:
     return Explored(title, f"Message {row['seq']:,}, {row['message_id']}", passages=passages, more=more)
 
 
-def _sheets(texts: Sequence[tuple[str, str]], page: int) -> tuple[list[Passage], bool]:
+def _sheets(texts: Sequence[tuple[str, str]], page: int) -> tuple[list[PanelText], bool]:
     start, end = page * SHEET, (page + 1) * SHEET
-    passages = [Passage(label, text[start:end]) for label, text in texts if len(text) > start]
+    passages = [PanelText(label, text[start:end]) for label, text in texts if len(text) > start]
     return passages, any(len(text) > end for _, text in texts)

@@ -5,11 +5,10 @@ from importlib.metadata import version
 
 import click
 
-from evolve.context.assembly import total
 from evolve.errors import EvolveError
-from evolve.hosts.sidecar.host_client import Lent
-from evolve.hosts.sidecar.protocol import Command
-from evolve.session.session import HostSession
+from evolve.hosts.sidecar.host_client import HostClient
+from evolve.hosts.sidecar.protocol import RunCommand
+from evolve.session.session import LiveSession
 from evolve.upkeep.doctor import examine_session
 
 _HELP = """status: what is stored of this session, and what the model sees
@@ -20,7 +19,7 @@ backup: save the whole store
 bench [SCENARIO] [--reducer NAME] [--repeat N]: compression off and on, with this session's model"""
 
 
-def run(lent: Lent, session: HostSession, command: Command) -> str:
+def run(host: HostClient, session: LiveSession, command: RunCommand) -> str:
     verb, rest = [*command.line.split(None, 1), "", ""][:2]
     try:
         match verb.lower():
@@ -37,9 +36,9 @@ def run(lent: Lent, session: HostSession, command: Command) -> str:
             case "backup":
                 from evolve.upkeep.backup import backup
 
-                return f"The store is saved as {backup(session.driver.store.log.home)}."
+                return f"The store is saved as {backup(session.log.home)}."
             case "bench":
-                given = lent, session, command.model
+                given = host, session, command.model
                 return str(_bench.main(shlex.split(rest), "bench", standalone_mode=False, obj=given))
     except click.ClickException as error:
         return f"{verb} failed: {error.format_message()}"
@@ -48,31 +47,33 @@ def run(lent: Lent, session: HostSession, command: Command) -> str:
     return _HELP if verb.lower() == "help" else f"There is no command {verb!r:.40}.\n{_HELP}"
 
 
-def _status(session: HostSession) -> str:
-    driver, settings = session.driver, session.driver.settings
+def _status(session: LiveSession) -> str:
     opening = f"evolve {version('evolve-memory')}"
-    if driver.ignored:
+    if session.ignored:
         return f"{opening} leaves this session alone: it matches ignore_session_patterns."
-    with driver.journal.turn():
-        live = driver.journal.live()
-        count, used, summaries = live.timeline.count, total(live.context()), len(live.window.front)
-    kept = f"{count:,} messages are stored" if driver.stored else "It is stateless, so nothing is stored"
+    status, settings = session.status(), session.settings
+    kept = (
+        f"{status.messages:,} messages are stored"
+        if session.stored
+        else "It is stateless, so nothing is stored"
+    )
     return (
-        f"{opening}, session {driver.id}\n{kept}.\n"
-        f"The context has {used:,} of {session.budget:,} tokens, with {summaries} summaries.\n"
+        f"{opening}, session {session.id}\n{kept}.\n"
+        f"The context has {status.tokens:,} of {session.budget:,} tokens, "
+        f"with {len(status.summaries)} summaries.\n"
         f"Recipe: {settings.recipe}. Experiences: {'on' if settings.evolution.enabled else 'off'}."
     )
 
 
-def _correct(session: HostSession, text: str) -> str:
-    if not session.driver.stored:
+def _correct(session: LiveSession, text: str) -> str:
+    if not session.stored:
         return "This session is not stored, so a correction in it cannot be remembered."
-    session.correct(text)
+    session.correct(text, inserted=True)
     return "The correction is recorded, and the agent sees it with your next message."
 
 
-def _doctor(session: HostSession) -> str:
-    found = examine_session(session.driver.store.log, session.driver.id)
+def _doctor(session: LiveSession) -> str:
+    found = examine_session(session.log, session.id)
     if found.damage:
         return "\n".join([*(f"Damaged: {problem}" for problem in found.damage), "Run `evolve doctor`."])
     lines = [f"All {found.events:,} events and {found.summaries:,} summaries of this session are intact."]
@@ -85,7 +86,9 @@ def _doctor(session: HostSession) -> str:
 @click.option("--reducer", default="evolve")
 @click.option("--repeat", type=click.IntRange(1), default=1)
 @click.pass_obj
-def _bench(given: tuple[Lent, HostSession, str | None], scenario: str, reducer: str, repeat: int) -> str:
+def _bench(
+    given: tuple[HostClient, LiveSession, str | None], scenario: str, reducer: str, repeat: int
+) -> str:
     from evolve.cli.serve.tab import measure
 
     report = measure(*given, scenario, reducer, repeat)

@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 from evolve.cli.web import benchmark, context, learning, sessions
 from evolve.cli.web.guard import Guard
-from evolve.cli.web.jobs import Jobs
+from evolve.cli.web.jobs import BenchmarkRunner
 from evolve.cli.web.rendering import problem
 from evolve.cli.web.visit import Visit
 from evolve.errors import Busy, DamagedLog, EvolveError, InvalidInput, NotFound
@@ -56,7 +56,7 @@ _LARGEST_FORM = 2**16
 
 
 def create(home: Path, token: str, port: int) -> Starlette:
-    log, jobs = Log(home), Jobs(home)
+    log, jobs = Log(home), BenchmarkRunner(home)
 
     def route(path: str, view: View, method: str) -> Route:
         async def answer(request: Request) -> Response:

@@ -10,19 +10,18 @@ from msgspec import structs
 from starlette.responses import JSONResponse, Response
 
 from evolve import config
-from evolve.bench import runs
+from evolve.bench import ledger, runs
 from evolve.bench.chart import chart
-from evolve.bench.live.clients import HttpChat
+from evolve.bench.live.arms import REDUCERS
 from evolve.bench.live.fixtures import BUILT_IN
-from evolve.bench.live.reducers import REDUCERS
-from evolve.bench.live.trials import run_live
+from evolve.bench.live.trials import client_at, run_live
 from evolve.bench.replay.baselines import BASELINES
 from evolve.bench.replay.recording import Recording, recording
 from evolve.bench.replay.replaying import run_replay
 from evolve.bench.replay.sources import from_store
 from evolve.bench.report import Limits, LiveReport, ReplayReport, Report
-from evolve.cli.web import charts, ledger
-from evolve.cli.web.jobs import Job
+from evolve.cli.web import charts
+from evolve.cli.web.jobs import RunningBenchmark
 from evolve.cli.web.sessions import named
 from evolve.cli.web.visit import Visit, go
 from evolve.errors import InvalidInput, NotFound
@@ -93,13 +92,13 @@ def start_replay(visit: Visit) -> Response:
         with visit.projector.reading() as connection:
             names = [browse.session_named(connection, part)]
 
-    def recordings(job: Job) -> Iterator[Recording]:
+    def recordings(job: RunningBenchmark) -> Iterator[Recording]:
         for done, name in enumerate(names):
             job.watch.check()
             job.share = done / len(names) or None
             yield from from_store(visit.log, job.warnings.append, [name])
 
-    def work(job: Job) -> Report:
+    def work(job: RunningBenchmark) -> Report:
         return run_replay(
             recordings(job),
             settings,
@@ -123,7 +122,7 @@ def start_live(visit: Visit) -> Response:
     endpoint = {"url": visit.text("url").strip() or None, "api": visit.text("api") or None}
     settings, kept = _priced(visit, endpoint=endpoint), bool(visit.text("with_text"))
     client, scenario = (
-        HttpChat(settings.endpoint, model),
+        client_at(settings.endpoint),
         visit.text("file").strip() or visit.text("scenario"),
     )
     limits = {name: visit.number(name, int(value)) for name, value in structs.asdict(Limits()).items()}
@@ -137,7 +136,7 @@ def start_live(visit: Visit) -> Response:
     }
     visit.jobs.start(
         f"Live: {scenario}",
-        lambda job: run_live(visit.log.home, scenario, client, settings, watch=job.watch, **options),
+        lambda job: run_live(visit.log.home, scenario, client, model, settings, watch=job.watch, **options),
     )
     visit.jobs.typed |= {name: visit.text(name) for name in ("model", "url", "scenario")}
     if {"@", "?"} & set(visit.text("url")):  # it may hold a password or a key

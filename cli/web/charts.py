@@ -1,11 +1,12 @@
 """Figures as places on a chart, in percent of its width and height."""
 
 from collections.abc import Mapping, Sequence
-from math import ceil, floor, log10
+from math import ceil
 
 from msgspec import Struct
 
-from evolve.projections.views.dag import Span
+from evolve.bench.svg import ticks
+from evolve.projections.views.dag import SummarySpan
 
 _SLOTS = 150
 _MOST_BOXES = 200
@@ -25,15 +26,13 @@ def across(place: float, count: int) -> float:
 def plot(series: Mapping[str, Sequence[tuple[int, int]]], count: int) -> Plot:
     """`count` is how many places the horizontal axis has."""
     most = max([10, *(value for points in series.values() for _, value in points)])
-    unit = 10 ** floor(log10(most / 4))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if most < 5 * unit * factor)
     top = ceil(most * 1.04)
     lines = {
         name: " ".join(f"{across(place, count)},{100 - 100 * value / top:.2f}" for place, value in points)
         for name, points in series.items()
         if points
     }
-    return Plot(lines, [(value, 100 - 100 * value / top) for value in range(0, top + 1, step)])
+    return Plot(lines, [(round(tick), 100 - 100 * tick / top) for tick in ticks(most) if tick <= top])
 
 
 def lane(places: Sequence[int], count: int) -> list[tuple[int, float]]:
@@ -43,8 +42,8 @@ def lane(places: Sequence[int], count: int) -> list[tuple[int, float]]:
 
 
 def tiers(
-    spans: Sequence[Span], first: int, last: int
-) -> list[tuple[int, int, list[tuple[Span, float, float]]]]:
+    spans: Sequence[SummarySpan], first: int, last: int
+) -> list[tuple[int, int, list[tuple[SummarySpan, float, float]]]]:
     """Each depth from the top, with how many summaries it has and, unless too many, their left and width."""
     scale, rows = 100 / (last - first + 1), []
     for depth in sorted({span.depth for span in spans}, reverse=True):

@@ -11,9 +11,9 @@ from evolve.cli.web import charts
 from evolve.cli.web.rendering import arguments
 from evolve.cli.web.sessions import named
 from evolve.cli.web.visit import PAGE, Visit
-from evolve.files import find_home
 from evolve.projections.views import browse, dag, stretches
-from evolve.projections.views.explorer import context_in
+from evolve.projections.views.explorer import context_of
+from evolve.store.layout import find_home
 
 SHEET = 30_000
 """Characters of a text on one page."""
@@ -23,9 +23,9 @@ def explorer(visit: Visit) -> Response:
     with visit.projector.reading() as connection:
         session = named(visit, connection)
         name = session["session_id"]
-        context = context_in(connection, visit.log, name, visit.settings)
         spans = list(dag.spans(connection, name).values())
         reductions = stretches.reductions(connection, name, **visit.paging("reductions"))
+    context = context_of(visit.log, name, visit.settings)
     return visit.show(
         "context",
         session=session,

@@ -12,8 +12,8 @@ from evolve.bench.watch import Cancelled, Watch
 from evolve.errors import Busy, EvolveError
 
 
-class Job:
-    def __init__(self, home: Path, title: str, work: Callable[["Job"], Report]) -> None:
+class RunningBenchmark:
+    def __init__(self, home: Path, title: str, work: Callable[["RunningBenchmark"], Report]) -> None:
         self.title, self.step = title, "Reading"
         self.share: float | None = None
         """How much is done, if that can be told."""
@@ -37,7 +37,7 @@ class Job:
         self.cancelling = True
         self.watch.cancel()
 
-    def _run(self, home: Path, work: Callable[["Job"], Report]) -> None:
+    def _run(self, home: Path, work: Callable[["RunningBenchmark"], Report]) -> None:
         try:
             report = work(self)
             runs.save(home, report)
@@ -51,18 +51,18 @@ class Job:
             self.failure = "The run crashed. The terminal that runs `evolve ui` has the details."
 
 
-class Jobs:
+class BenchmarkRunner:
     def __init__(self, home: Path) -> None:
         self._home, self._lock = home, Lock()
-        self.latest: Job | None = None
+        self.latest: RunningBenchmark | None = None
         self.typed: dict[str, str] = {}
         """Fields of the forms as they were last sent, so that the next run need not be typed again."""
 
-    def start(self, title: str, work: Callable[[Job], Report]) -> None:
+    def start(self, title: str, work: Callable[[RunningBenchmark], Report]) -> None:
         with self._lock:
             if self.latest and self.latest.running:
                 raise Busy("a benchmark is running already; wait for it, or cancel it")
-            self.latest = Job(self._home, title, work)
+            self.latest = RunningBenchmark(self._home, title, work)
             self.latest.thread.start()
 
     def close(self) -> None:

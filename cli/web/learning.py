@@ -16,7 +16,7 @@ _DECISIONS = {"approve": mutations.approve, "reject": mutations.reject, "rollbac
 
 
 def experience_list(visit: Visit) -> Response:
-    choices = {"kind": get_args(LessonKind), "status": get_args(learned.Status)}
+    choices = {"kind": get_args(LessonKind), "status": get_args(learned.ExperienceStatus)}
     filters: dict[str, Any] = {name: visit.choice(name, allowed) for name, allowed in choices.items()}
     filters |= visit.paging() | {"project": visit.text("project") or None}
     with visit.projector.reading() as connection:
@@ -37,7 +37,7 @@ def retract(visit: Visit) -> Response:
 
 
 def proposal_list(visit: Visit) -> Response:
-    statuses = get_args(proposed.Status)
+    statuses = get_args(proposed.MutationStatus)
     with visit.projector.reading() as connection:
         rows = mutations.listed(connection, status=visit.choice("status", statuses), **visit.paging())
     return visit.show("proposals", page=visit.page(rows), statuses=statuses)

@@ -39,9 +39,6 @@ def listing(visit: Visit) -> Response:
             host=visit.text("host") or None,
             parent=visit.text("parent") or None,
             having=visit.choice("having", browse.MARKS),
-            project=None,
-            since=None,
-            before=None,
             **visit.paging(),
         )
         marked = browse.marked(connection, [row["session_id"] for row in rows])

@@ -8,17 +8,16 @@ from msgspec import Struct
 from starlette.responses import HTMLResponse, RedirectResponse
 
 from evolve import config
-from evolve.cli.web.jobs import Jobs
+from evolve.cli.web.jobs import BenchmarkRunner
 from evolve.cli.web.rendering import link, render
 from evolve.errors import InvalidInput
-from evolve.files import locked
 from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
 
 PAGE = 50
-PATIENCE = 10.0
-"""Seconds. A command waits minutes for a busy store, but a page should say that it is busy."""
+WAIT_SECONDS = 10.0
+"""A command waits minutes for a busy store, but a page should say that it is busy."""
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -26,7 +25,7 @@ Choice = TypeVar("Choice", bound=str)
 class _Impatient(Projector):
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with locked(self._lock, PATIENCE):
+        with self.log.store.lock("projections", WAIT_SECONDS):
             pass
         with super().reading() as connection:
             yield connection
@@ -40,7 +39,7 @@ class Page(Struct, frozen=True):
 
 
 class Visit:
-    def __init__(self, log: Log, jobs: Jobs, path: str, fields: Mapping[str, str]) -> None:
+    def __init__(self, log: Log, jobs: BenchmarkRunner, path: str, fields: Mapping[str, str]) -> None:
         self.log, self.jobs, self.path, self.fields = log, jobs, path, fields
         self.settings = config.load(log.home)
         self.problems: list[str] = []

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from evolve.context.entries import Entry
 from evolve.context.quoting import inert, wrap
-from evolve.context.window import Node, Window
+from evolve.context.window import SummaryNode, Window
 from evolve.events import Message, Summary, Text, Thinking, ToolCall
 from evolve.tokens import PER_MESSAGE, tokens
 
@@ -35,7 +35,7 @@ def summary_text(summary: Summary, *, first: bool) -> str:
     return f"{_GUIDE}\n{wrapped}" if first else wrapped
 
 
-def shown_summaries(nodes: Iterable[Node]) -> list[Shown]:
+def shown_summaries(nodes: Iterable[SummaryNode]) -> list[Shown]:
     """A message each, so that a new summary leaves the earlier ones in the cache."""
     return [_own(summary_text(node.summary, first=index == 0)) for index, node in enumerate(nodes)]
 

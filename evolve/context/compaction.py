@@ -16,7 +16,7 @@ from evolve.context.facts import Facts, combined, facts_of
 from evolve.context.reducers.reduce import clip
 from evolve.context.summariser import summarise
 from evolve.context.system import kept_system, retire_old_versions
-from evolve.context.window import Node, Window
+from evolve.context.window import SummaryNode, Window
 from evolve.errors import InvalidInput
 from evolve.events import Cut, Event, Reduction, Summary
 from evolve.settings import MIN_BUDGET, Settings
@@ -196,11 +196,11 @@ def _text(facts: Facts, room: float, most: float = inf) -> str:
     return summarise(facts, words_limit=int(_HUMAN_WORDS * room), rest_limit=int(min(rest, most)))
 
 
-def _depth(nodes: Sequence[Node]) -> int:
+def _depth(nodes: Sequence[SummaryNode]) -> int:
     return 1 + max(node.summary.depth for node in nodes)
 
 
-def _condensed(nodes: Sequence[Node], room: float, settings: Settings) -> Summary:
+def _condensed(nodes: Sequence[SummaryNode], room: float, settings: Settings) -> Summary:
     text = _text(combined([node.facts for node in nodes]), room)
     return _summary(_depth(nodes), [node.summary.summary_id for node in nodes], text, settings)
 

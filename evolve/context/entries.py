@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from evolve.events import Message
+from evolve.events import InjectionType, Message
 from evolve.folds.actions import Action
 from evolve.folds.timeline import Moment
 
@@ -35,15 +35,15 @@ class Entry(Struct):
     original: Message | None = None
     """Set if `message` is a reduction."""
     answer: Answer | None = None
-    injected: bool = False
-    """evolve's own text, which no summary has as a source."""
+    injected: InjectionType | None = None
+    """Set for evolve's own text, which no summary has as a source."""
     judged: bool = False
     """The reducers have looked at it. This only saves them looking again."""
 
     @property
     def is_offer(self) -> bool:
         """Experiences or skills, which last as long as the task."""
-        return self.injected and self.message.id != "reset"
+        return self.injected in ("experiences", "skills")
 
     @property
     def whole(self) -> Message:

@@ -11,6 +11,7 @@ from evolve.context.highlights import conclusions_in, logged_errors_in
 from evolve.context.names import names_in
 from evolve.context.passages import file_of, printed_file
 from evolve.context.reducers.kinds import FAILURE
+from evolve.folds.results import unframed
 from evolve.tokens import head, shorten, tokens
 
 _CHANGE_FOLDER = re.compile(r"\Acd \S+ *(?:&&|;)\s*")
@@ -35,7 +36,7 @@ class Remark(Struct, frozen=True):
     whole: bool
 
 
-class File(Struct, frozen=True):
+class FileUse(Struct, frozen=True):
     id: str
     changed: bool
     names: tuple[str, ...]
@@ -57,7 +58,7 @@ class Facts(Struct):
     first_at: int | None = None
     last_at: int | None = None
     remarks: list[Remark] = []
-    files: dict[str, File] = {}
+    files: dict[str, FileUse] = {}
     runs: dict[str, Run] = {}
     highlights: dict[str, str] = {}
     """What the agent concluded and what logs reported, each with its message's id."""
@@ -109,10 +110,10 @@ def combined(parts: Sequence[Facts]) -> Facts:
     return facts
 
 
-def _note_file(facts: Facts, path: str, file: File) -> None:
+def _note_file(facts: Facts, path: str, file: FileUse) -> None:
     if old := facts.files.pop(path, None):
         names = tuple(dict.fromkeys(file.names + old.names))[:6]
-        file = File(
+        file = FileUse(
             file.id if file.changed or not old.changed else old.id, file.changed or old.changed, names
         )
     facts.files[path] = file
@@ -141,9 +142,9 @@ def _note_result(facts: Facts, entry: Entry) -> None:
         for path, written in zip_longest(paths, action.writes, fillvalue=""):
             new = _DEFINES.findall(written[:100_000]) or names_in(written)
             names = [name for name in new if name not in action.quoted]
-            _note_file(facts, path, File(entry.id, action.kind == "edit", tuple(names[:6])))
+            _note_file(facts, path, FileUse(entry.id, action.kind == "edit", tuple(names[:6])))
     elif _LOOKS.match(label) and (path := printed_file(action)):
-        _note_file(facts, shorten(path, 60), File(entry.id, False, ()))
+        _note_file(facts, shorten(path, 60), FileUse(entry.id, False, ()))
     elif action.kind == "shell" and label:
         lines = _output(text)
         verdicts = [line for line in lines[-5:] if _VERDICT.search(line[:200]) and not _LOOKS.match(label)]
@@ -154,8 +155,8 @@ def _note_result(facts: Facts, entry: Entry) -> None:
 
 def _output(text: str) -> list[str]:
     """The last lines of a result, without the host's frame."""
-    lines = [line for line in text[-20_000:].split("\n") if line.strip() and "xit code" not in line[:20]]
-    return lines[lines.index("Output:") + 1 :] if "Output:" in lines else lines
+    lines = unframed(text)[1][-20_000:].split("\n")
+    return [line for line in lines if line.strip() and "xit code" not in line[:20]]
 
 
 def _reason(text: str) -> str:

@@ -10,12 +10,12 @@ from evolve.context.entries import Entry
 from evolve.context.passages import file_of
 from evolve.context.quoting import inert
 from evolve.folds.actions import plain_arguments
+from evolve.folds.results import unframed
 from evolve.tokens import quarters, shorten
 
 _TOKEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{3,78}[A-Za-z0-9_]")
 _SPECIFIC = re.compile(r"[_.]|[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]|[A-Z]{2}-[0-9]{2}")
 _MEASUREMENT = re.compile(r"\d+\.\d+[a-z]{0,2}|\d+[a-z]{1,2}|[\d-]+T\d+")
-_FRAME = re.compile(r"\A(?:.*\n){0,6}?Output:\n")
 _SCANNED = 100_000
 _KEPT = 4000
 _HALF_LIFE = 20
@@ -51,7 +51,7 @@ class Names(Struct):
             if entry.answer:
                 action = entry.answer.action
                 owner = file_of(entry) or shorten(action.command or entry.answer.tool, 10)
-                self._mention(_FRAME.sub("", message.text[:_SCANNED]), _SEEN, entry.seq, owner)
+                self._mention(unframed(message.text[:_SCANNED])[1], _SEEN, entry.seq, owner)
                 for name in names_in(action.written):
                     if name in self.uses:
                         self.uses[name].owner = owner

@@ -26,19 +26,19 @@ _REASONING = re.compile(r"\A<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
 _PER_MESSAGE = 2000
 
 
-class Job(Struct):
+class NarrativeRequest(Struct):
     summary: Summary
     record: list[str]
     """For each source, what the model is shown of it."""
     limit: int
 
 
-def job_for(summary: Summary, window: Window, budget: int) -> Job:
+def request_for(summary: Summary, window: Window, budget: int) -> NarrativeRequest:
     """Call it just before the summary is added to the window, while its sources are there."""
     wanted = set(summary.sources)
     record = [node.summary.text for node in window.draft if node.summary.summary_id in wanted]
     record += [_quoted(entry) for entry in window.tail if entry.id in wanted]
-    return Job(summary, record, max(40, min(sum(map(tokens, record)) // 4, budget // 50, 1200)))
+    return NarrativeRequest(summary, record, max(40, min(sum(map(tokens, record)) // 4, budget // 50, 1200)))
 
 
 def _quoted(entry: Entry) -> str:
@@ -54,20 +54,20 @@ def _is_usable(reply: str, prompt: str, limit: int) -> bool:
     return bool(reply) and not echoed and tokens(reply) <= 1.5 * limit
 
 
-def narrate(jobs: Sequence[Job], model: Guarded, name: str) -> Iterator[Summary]:
+def narrate(requests: Sequence[NarrativeRequest], model: Guarded, name: str) -> Iterator[Summary]:
     """Each summary that the model could improve, reworded. Children come before their parents."""
     improved: dict[str, str] = {}
-    for job in jobs:
-        sources = zip(job.summary.sources, job.record, strict=False)
+    for asked in requests:
+        sources = zip(asked.summary.sources, asked.record, strict=False)
         prompt = "\n".join(improved.get(source, text) for source, text in sources)
         for wording in _PROMPTS:
-            system = _DATA + wording.format(words=job.limit * 2 // 3, few=job.limit // 3)
-            reply = _REASONING.sub("", model.ask(name, system, prompt, 4 * job.limit + 1000)).strip()
-            if _is_usable(reply, prompt, job.limit):
+            system = _DATA + wording.format(words=asked.limit * 2 // 3, few=asked.limit // 3)
+            reply = _REASONING.sub("", model.ask(name, system, prompt, 4 * asked.limit + 1000)).strip()
+            if _is_usable(reply, prompt, asked.limit):
                 model.succeeded()
-                text = f"{wrap('narrative', inert(reply))}\n{job.summary.text}"
-                improved[job.summary.summary_id] = text
-                yield structs.replace(job.summary, id="", at=None, text=text, model=name, fallback=False)
+                text = f"{wrap('narrative', inert(reply))}\n{asked.summary.text}"
+                improved[asked.summary.summary_id] = text
+                yield structs.replace(asked.summary, id="", at=None, text=text, model=name, fallback=False)
                 break
         else:
             model.failed()

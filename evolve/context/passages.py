@@ -10,6 +10,7 @@ from evolve.context.entries import Entry
 from evolve.context.quoting import inert, wrap
 from evolve.context.reducers.kinds import NUMBERED
 from evolve.folds.actions import Action
+from evolve.folds.results import unframed
 from evolve.tokens import quarters
 
 _FILE = re.compile(r"(?<![^\s'\"=])[\w./@~-]{1,300}\.[A-Za-z]{1,6}(?![^\s'\";|])")
@@ -62,7 +63,7 @@ def _texts(entry: Entry) -> Iterator[tuple[str, str, bool]]:
             yield _short(path), text[:_SCANNED], True
         return
     text = entry.whole.text[:_SCANNED]
-    text = text.partition("\nOutput:\n")[2] or text if action.kind == "shell" else text
+    text = unframed(text)[1] if action.kind == "shell" else text
     yield (
         file,
         "\n".join(NUMBERED.sub("", line) for line in text.split("\n")) if NUMBERED.match(text) else text,

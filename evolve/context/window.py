@@ -27,7 +27,7 @@ _KEPT_ORIGINAL = 64_000
 """Tokens. Past this, summaries draw on a message's reduction, which keeps snapshots small."""
 
 
-class Node(Struct, frozen=True):
+class SummaryNode(Struct, frozen=True):
     summary: Summary
     facts: Facts
 
@@ -36,13 +36,13 @@ class Window(Struct):
     session: str
     system: list[Entry] = []
     """System messages from before the latest cut."""
-    front: list[Node] = []
+    front: list[SummaryNode] = []
     """The summaries that the model sees."""
     notes: str = ""
     offers: list[Entry] = []
     """The task's experiences and skills from before the latest cut."""
     tail: list[Entry] = []
-    draft: list[Node] = []
+    draft: list[SummaryNode] = []
     """`front` as the next cut will have it. Summaries wait here, so the prefix changes only at a cut."""
     drafted: int = 0
     """How many entries of the tail the draft covers."""
@@ -53,8 +53,11 @@ class Window(Struct):
     """The sizes of the smallest prompt and of the latest, each by the ruler and by the provider."""
     just_reset: bool = False
     task: int = 0
+    cuts: int = 0
 
     def add(self, moment: Moment, settings: Settings) -> None:
+        if moment.abandoned:
+            return
         match moment.event:
             case Message(aside=False) as message:
                 self._message(moment, message)
@@ -102,11 +105,17 @@ class Window(Struct):
         blocks = (Text(injection.text),)
         message = Message(id=injection.type, role="user", origin="evolve", blocks=blocks)
         entry = Entry(
-            ids.message_id(self.session, injection.id), moment.seq, message, size(message), injected=True
+            ids.message_id(self.session, injection.id),
+            moment.seq,
+            message,
+            size(message),
+            injected=injection.type,
         )
         # An offer goes in front of the request that it is for, which the model has not seen yet either.
-        asked = len(self.tail) > self.drafted and self.tail[-1].message.origin == "human"
-        self.tail.insert(len(self.tail) - (asked and entry.is_offer), entry)
+        if entry.is_offer and len(self.tail) > self.drafted and self.tail[-1].message.origin == "human":
+            self.tail.insert(-1, entry)
+        else:
+            self.tail.append(entry)
 
     def _end_task(self) -> None:
         self.offers = []
@@ -141,16 +150,16 @@ class Window(Struct):
         names = [node.summary.summary_id for node in self.draft]
         if summary.summary_id in names:
             index = names.index(summary.summary_id)
-            self.draft[index] = Node(summary, self.draft[index].facts)
+            self.draft[index] = SummaryNode(summary, self.draft[index].facts)
         elif summary.sources and summary.sources[0] in names:
             start = names.index(summary.sources[0])
             run = slice(start, start + len(summary.sources))
             if tuple(names[run]) == summary.sources:
-                self.draft[run] = [Node(summary, combined([node.facts for node in self.draft[run]]))]
+                self.draft[run] = [SummaryNode(summary, combined([node.facts for node in self.draft[run]]))]
         elif found := self._next_in_line(summary.sources):
             self.drafted, entries = found
             self.sources.update(summary.sources)
-            self.draft.append(Node(summary, facts_of(entries)))
+            self.draft.append(SummaryNode(summary, facts_of(entries)))
             self.working.absorb(entries)
 
     def _next_in_line(self, sources: tuple[str, ...]) -> tuple[int, list[Entry]] | None:
@@ -170,6 +179,7 @@ class Window(Struct):
         self.system += [entry for entry in passed if entry.message.role == "system"]
         self.offers += [entry for entry in passed if entry.is_offer]
         self.front, self.notes = list(self.draft), cut.notes
+        self.cuts += 1
         self.tail, self.drafted, self.sources = self.tail[self.drafted :], 0, set()
 
 

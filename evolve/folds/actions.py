@@ -10,7 +10,7 @@ import msgspec
 
 from evolve.events import Message
 
-Kind = Literal["shell", "read", "edit", "search", "recall", "other"]
+ActionKind = Literal["shell", "read", "edit", "search", "recall", "other"]
 
 _COMMANDS = ("command", "cmd", "script")
 _PATHS = ("file_path", "path", "filePath", "filename", "file", "notebook_path", "target_file")
@@ -18,13 +18,15 @@ _OLD = ("old_string", "oldText", "old_str", "old_text", "oldString")
 _NEW = ("new_string", "newText", "new_str", "new_text", "newString", "content", "file_text", "new_source")
 _PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.M)
 _RECALL = re.compile(r"(?:^|[_.:])lcm_(?:grep|describe|expand|experiences)")
-_SHELL = re.compile(r"bash|shell|exec|terminal|pwsh|command|^run|^sh$|^cmd$|stdin|process")
+_SHELL = re.compile(r"bash|shell|terminal|pwsh|stdin|^(?:sh|cmd|exec|process)$|(?:exec|run)[a-z]*_?command")
+_MAY_BE_SHELL = re.compile(r"exec|command|^run|process")
+"""A tool of such a name, like `process_refund`, is a shell only if it is given a command."""
 _SEARCH = re.compile(r"grep|glob|search|find|^ls$|^list")
 _READ = re.compile(r"read|view|open|^cat$")
 
 
 class Action(msgspec.Struct, frozen=True):
-    kind: Kind
+    kind: ActionKind
     command: str = ""
     """A shell's command line or a search's pattern."""
     paths: tuple[str, ...] = ()
@@ -113,7 +115,7 @@ def _sides(given: dict[str, Any]) -> tuple[str, str]:
 
 
 @lru_cache(maxsize=256)
-def _named(tool: str) -> Kind:
+def _named(tool: str) -> ActionKind:
     """What a tool's name suggests."""
     name = tool.lower()
     if _SHELL.search(name):
@@ -135,7 +137,7 @@ def action_of(tool: str, arguments: str) -> Action:
         if old or new:
             return Action("edit", paths=(path,), quoted=old, writes=(new,))
     named = _named(tool)
-    if named == "shell":
+    if named == "shell" or (given.keys() & {"command", "cmd"} and _MAY_BE_SHELL.search(tool.lower())):
         return Action("shell", _command(given))
     if named == "search":
         return Action("search", _first(given, ("pattern", "query", "regex")), (path,) if path else ())

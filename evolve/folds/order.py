@@ -73,10 +73,6 @@ class Arranged(Struct):
     """The ids of the events on branches that the user left."""
     missing: set[str]
 
-    def thread(self) -> Thread:
-        """To which these events can be added."""
-        return Thread(missing=self.missing)
-
 
 def arrange(arrived: Sequence[Event]) -> Arranged:
     nodes = [event for event in arrived if isinstance(event, Node)]

@@ -1,27 +1,32 @@
-"""Whether a call failed. No host flags a failed shell command reliably, so the text is read too."""
+"""The one reading of a tool's result: the host's frame, the output inside it, and whether the call failed.
+
+No host flags a failed shell command reliably, so the text is read too.
+"""
 
 import re
 from contextlib import suppress
 
 import msgspec
 
+from evolve import regex
 from evolve.events import Int64, Message
+from evolve.folds.actions import Action
+from evolve.folds.shell import only_looks
 
 # A status counts only where a host writes it: a log or a source file may hold the same words elsewhere.
-_OPENING_STATUS = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,10})\b|<returncode>(-?\d{1,10})</returncode>")
-_HEADER_STATUS = re.compile(r"^Process exited with code (-?\d{1,10})$", re.M)
-_CLOSING_STATUS = re.compile(
+_OPENING_STATUS = regex.lazy(r"(?:Error: )?Exit code:? (-?\d{1,10})\b|<returncode>(-?\d{1,10})</returncode>")
+_HEADER_STATUS = regex.lazy(r"^Process exited with code (-?\d{1,10})$", re.M)
+_CLOSING_STATUS = regex.lazy(
     r"(?:^|\n)[\[(]?(?:exit code:?|(?:Command|Process) (?:exited|finished) with (?:exit )?code) "
     r"(-?\d{1,10})\.?[\])]?\s*\Z"
     r'|"metadata": ?\{"exit_code": ?(-?\d{1,10})[^{}]*\}\}\s*\Z',
     re.I,
 )
-_REFUSAL = re.compile(
+_REFUSAL = regex.lazy(
     r"\s*(?:Error\b[: ]|ERROR: |<tool_use_error>|(?:\w+_\w+|exec|shell) (?:verification )?failed\b"
     r'|\{\s*"status": ?"error"|\{\s*"error": ?["{])'
 )
-_OUTPUT = "\nOutput:\n"
-_FAILED_WITH = re.compile(
+_FAILED_WITH = regex.lazy(
     r"\A(?:Error: )?(?:Command|Process) (?:failed|exited) with (?:exit )?(?:code|status) (-?\d{1,10})\b"
     r"|^(?:(?:Command|Process) failed with )?(?:exit|return) ?(?:code|status)[:=]? ?(-?\d{1,10})\.?\s*\Z"
     r"|returned non-zero exit status (-?\d{1,10})\.?\s*\Z",
@@ -29,44 +34,95 @@ _FAILED_WITH = re.compile(
 )
 
 
-class _Status(msgspec.Struct):
+ERROR_LINE = regex.lazy(
+    r"(?m)^(?:[\w.]{0,60}(?:Error|Exception): |(?:error|ERROR|fatal|panic)(?:\[\w+\])?: "
+    r"|(?:--- |BUILD )?FAIL(?:ED)?\b|npm (?:ERR!|error) |make(?:\[\d\])?: \*\*\* )"
+    r"|: (?:command not found|Permission denied|[Ee]rror: |error TS\d)"
+    r'|\A\s*\{[^{\[]{0,80}"error": ?(?:"\w|\{\s*")'
+)
+"""What marks an error when a pipe or a terminal has hidden the exit code."""
+_ERROR_WORDS = ("rror", "ERR", "FAIL", "fatal", "panic", "Exception", "not found", "denied", "*** ")
+"""A quick first test for such a line."""
+_END_CHARACTERS = 300
+"""It is looked for in so many at each end of a result."""
+_FRAME_OPENINGS = ("Command: ", "Chunk ID: ", "Wall time: ", "Exit code: ")
+_FRAME_END = "\nOutput:\n"
+_COLOUR = regex.lazy(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+_RUNNING = regex.lazy(
+    r"(?m)^Process running with session ID (\d+)|running in background with ID|still running"
+)
+_STOPPED = regex.lazy(
+    r"\[Request interrupted|The user doesn't want to|[Uu]ser (?:rejected|denied|declined)|<turn_aborted>"
+    r"|(?:rejected|aborted|denied|cancell?ed) by (?:the )?user"
+)
+
+
+class _WrappedStatus(msgspec.Struct):
     exit_code: Int64 | None = None
     exitCode: Int64 | None = None
     returncode: Int64 | None = None
     return_code: Int64 | None = None
 
 
-def exit_code(text: str) -> int | None:
-    header, found, _ = text[:20_000].partition(_OUTPUT)
-    framed = found and header.startswith(("Command: ", "Chunk ID: ", "Wall time: "))
-    if framed:  # what follows the header is the command's own output
-        match = _HEADER_STATUS.search(header)
+def unframed(text: str) -> tuple[str, str]:
+    """The header that Codex puts before a command's output, if there is one, and that output."""
+    if text.startswith(_FRAME_OPENINGS) and (end := text.find(_FRAME_END, 0, 20_000)) >= 0:
+        return text[: end + len(_FRAME_END)], text[end + len(_FRAME_END) :]
+    return "", text
+
+
+def uncoloured(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
+def is_refusal(text: str) -> bool:
+    """Whether it is a host's note that the user stopped the agent or turned down its call."""
+    return bool(_STOPPED.search(text, 0, 120))
+
+
+def running_process(text: str) -> str | None:
+    """The id of a command that has not ended, which is empty if the host gives none."""
+    found = _RUNNING.search(text, 0, 600) if "running" in text[:600] else None
+    return found and (found[1] or "")
+
+
+def outcome(result: Message, action: Action) -> tuple[bool, int | None]:
+    """Whether the call failed, and its exit code. What a read returns is a file's text, so it has none."""
+    text, code = result.text, result.exit_code
+    if code is None and action.kind != "read":
+        code = _exit_code(text, flag=result.is_error)
+    vouched_for = code is not None or (result.is_error is False and not text.startswith("{"))
+    refused = not vouched_for and _REFUSAL.match(text)
+    return bool(result.is_error or code or refused or _shows_error(text, action)), code
+
+
+def _exit_code(text: str, *, flag: bool | None) -> int | None:
+    if header := unframed(text)[0]:  # what follows is the command's own output
+        match = _OPENING_STATUS.match(header) or _HEADER_STATUS.search(header)
     else:
         match = _OPENING_STATUS.match(text)
         if not match and "code" in (end := text[-200:]).lower():  # far quicker than the pattern
             match = _CLOSING_STATUS.search(end)
+        if not match and flag is not False:
+            return _wrapped_code(text)
     return int(match[match.lastindex or 0]) if match else None
+
+
+def _shows_error(text: str, action: Action) -> bool:
+    """An error in what a command only looked at is not that command's."""
+    if action.kind not in ("shell", "other"):
+        return False
+    if len(text) > 2 * _END_CHARACTERS:
+        text = f"{text[:_END_CHARACTERS]}\n {text[-_END_CHARACTERS:]}"
+    found = any(map(text.__contains__, _ERROR_WORDS)) and ERROR_LINE.search(text)
+    return bool(found) and not only_looks(action.command)
 
 
 def _wrapped_code(text: str) -> int | None:
     """As people's own shell tools report it. A program may print the same, so a host's flag wins."""
     if text.startswith("{"):
         with suppress(msgspec.DecodeError, RecursionError):
-            codes = msgspec.structs.astuple(msgspec.json.decode(text, type=_Status))
+            codes = msgspec.structs.astuple(msgspec.json.decode(text, type=_WrappedStatus))
             return next((code for code in codes if code is not None), None)
     match = _FAILED_WITH.search(text if len(text) <= 400 else f"{text[:200]} {text[-200:]}")
     return int(match[match.lastindex or 0]) if match else None
-
-
-def outcome(result: Message, *, is_read: bool) -> tuple[bool, int | None]:
-    """(failed, exit code). What a read returns is a file's text, so it has no exit status."""
-    text = result.text
-    code = result.exit_code
-    if code is None and not is_read:
-        code = exit_code(text)
-        if code is None and result.is_error is not False and _OUTPUT not in text[:20_000]:
-            code = _wrapped_code(text)
-    if result.is_error or code is not None:
-        return bool(result.is_error or code), code
-    vouched_for = result.is_error is False and not text.startswith("{")
-    return not vouched_for and bool(_REFUSAL.match(text)), None

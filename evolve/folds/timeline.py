@@ -1,9 +1,12 @@
-"""Numbers a session's messages, turns and tasks, and joins each result to its call."""
+"""Walks a session: numbers its messages, turns and tasks, and joins each result to its call."""
 
-from msgspec import Struct, structs
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct, field, structs
 
 from evolve.events import Boundary, Event, Message, Observation, Text
 from evolve.folds.actions import Action, action_of
+from evolve.folds.order import Arranged, Thread, arrange
 from evolve.folds.results import outcome
 from evolve.ids import digest
 
@@ -41,6 +44,8 @@ class Moment(Struct, frozen=True):
     turn: int
     task: int
     conversation: int
+    abandoned: bool = False
+    """It is on a branch that the user left."""
     continues: bool = False
     """A further part of the response that has this `seq`."""
     calls: tuple[Call, ...] = ()
@@ -52,6 +57,7 @@ class Moment(Struct, frozen=True):
 class Timeline(Struct):
     """Takes events in conversation order."""
 
+    thread: Thread = field(default_factory=Thread)
     count: int = 0
     turn: int = 0
     task: int = 0
@@ -70,26 +76,36 @@ class Timeline(Struct):
     def results_for(self, call_id: str) -> int:
         return self.results.get(_hashed(call_id), 0)
 
-    def has_passed(self, event: Event) -> bool:
-        """It is about a result that went by without it, so the caller must `arrange` the session again."""
-        return isinstance(event, Observation) and event.occurrence < self.results_for(event.call_id)
+    def continued_by(self, event: Event) -> bool:
+        """If not, as for a rewind or news of a result that has gone by, the session must be walked again."""
+        late = isinstance(event, Observation) and event.occurrence < self.results_for(event.call_id)
+        return not late and self.thread.continued_by(event)
+
+    def is_open(self, call_id: str) -> bool:
+        return any(call.call_id == call_id for call in self.open_calls)
 
     def awaits(self, seen: Observation) -> bool:
         """There is an observation of the same result already."""
         return _key(seen.call_id, seen.occurrence) in self.observed
 
-    def add(self, event: Event) -> Moment:
+    def walk(self, arranged: Arranged) -> Iterator[Moment]:
+        """A whole session, which later events can then continue."""
+        self.thread.missing = arranged.missing
+        return (self.add(event, event.id in arranged.abandoned) for event in arranged.events)
+
+    def add(self, event: Event, abandoned: bool = False) -> Moment:
+        self.thread.add(event)
         if isinstance(event, Message):
-            return self._message(event)
+            return self._message(event, abandoned)
         if isinstance(event, Observation):
             self.observed[_key(event.call_id, event.occurrence)] = event
         if isinstance(event, Boundary) and event.reason in ("new", "reset", "close"):
             self.task_ended = self.count > 0
             self.conversation += event.reason == "reset"
             self.response = None
-        return Moment(event, self.count - 1, self.turn, self.task, self.conversation)
+        return Moment(event, self.count - 1, self.turn, self.task, self.conversation, abandoned)
 
-    def _message(self, message: Message) -> Moment:
+    def _message(self, message: Message, abandoned: bool) -> Moment:
         human = message.origin == "human" and not message.aside
         idle = message.at is not None and self.last_at is not None and message.at - self.last_at >= IDLE_MS
         if self.task_ended or (human and idle):
@@ -110,7 +126,8 @@ class Timeline(Struct):
         if result and result.call.action.kind == "recall":
             message = structs.replace(message, origin="evolve")
         calls = self._open(message, seq) if message.role == "assistant" else ()
-        return Moment(message, seq, self.turn, self.task, self.conversation, continues, calls, result, seen)
+        place = seq, self.turn, self.task, self.conversation
+        return Moment(message, *place, abandoned, continues, calls, result, seen)
 
     def _observation(self, message: Message) -> Observation | None:
         if message.call_id is None:
@@ -139,7 +156,25 @@ class Timeline(Struct):
             return None
         call = min(waiting, key=lambda call: (-call.seq, call.position)) if waiting[1:] else waiting[0]
         self.open_calls.remove(call)
-        return Result(call, message.text, *outcome(message, is_read=call.action.kind == "read"))
+        return Result(call, message.text, *outcome(message, call.action))
+
+
+def moments(arrived: Sequence[Event]) -> Iterator[Moment]:
+    """A session's events in conversation order, each in its place."""
+    return Timeline().walk(arrange(arrived))
+
+
+def conversation(arrived: Sequence[Event], *, everything: bool = False) -> list[Message]:
+    """The messages in order, each response whole. With `everything`, asides and abandoned branches too."""
+    messages: dict[int, Message] = {}
+    for moment in moments(arrived):
+        if not isinstance(message := moment.event, Message):
+            continue
+        if moment.seq in messages:
+            messages[moment.seq] = joined(messages[moment.seq], message)
+        elif everything or not (message.aside or moment.abandoned or moment.continues):
+            messages[moment.seq] = message
+    return list(messages.values())
 
 
 def _hashed(call_id: str) -> int:

@@ -32,7 +32,7 @@ _OURS = regex.lazy(r"\s*(?:<evolve-|STRATEGY_RESET \(from evolve)")
 _REMINDER = "<system-reminder>"
 
 
-def voices(block: Block, origin: Origin) -> Iterator[tuple[Origin, Block]]:
+def split_by_author(block: Block, origin: Origin) -> Iterator[tuple[Origin, Block]]:
     """The block in parts that add up to it, each with who wrote it. Unmarked text is `origin`'s."""
     if not isinstance(block, Text):
         yield origin, block

@@ -1,4 +1,4 @@
-"""The content of a message, in any host's spelling, as blocks and as messages that have no id yet."""
+"""The one decoder of blocks, in any protocol's or host's spelling, and messages that have no id yet."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -7,19 +7,21 @@ from typing import Any
 from evolve.errors import InvalidInput
 from evolve.events import Block, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall
 from evolve.formats import fields
-from evolve.formats.authors import voices
+from evolve.formats.authors import split_by_author
 from evolve.formats.fields import arguments_text
+
+_NO_THOUGHT = Thinking()
 
 
 def blocks_of(content: Any) -> tuple[Block, ...]:
-    return tuple([block for part in _parts(content) if (block := _block(part)) is not None])
+    return tuple([block for part in parts_of(content) if (block := block_of(part)) != _NO_THOUGHT])
 
 
-def _parts(content: Any) -> list[Any]:
+def parts_of(content: Any) -> list[Any]:
     return content if isinstance(content, list) else [] if content in (None, "") else [content]
 
 
-def _block(part: Any) -> Block | None:
+def block_of(part: Any) -> Block:
     if type(part) is dict and part.get("type") == "text" and type(text := part.get("text")) is str:
         return Text(text)  # most are, and a pattern takes much longer to say so
     match part:
@@ -30,9 +32,11 @@ def _block(part: Any) -> Block | None:
         case {"type": "tool_use" | "toolCall" | "tool-call", "name": str(tool)}:
             return call(part.get("id"), tool, part.get("input", part.get("arguments")))
         case {"type": "thinking", "thinking": str(text)} | {"type": "reasoning", "text": str(text)}:
-            return thinking(text, part.get("signature") or part.get("thinkingSignature"))
+            return Thinking(text, fields.text(part.get("signature") or part.get("thinkingSignature")) or "")
         case {"type": "redacted_thinking", "data": str(data)}:
-            return thinking("", data)
+            return Thinking("", data)
+        case {"type": "image_url", "image_url": {"url": str(url), **rest}}:
+            return Image(url, str(rest.get("detail") or ""))
         case {"type": "image", "source": {"data": str(data), "media_type": str(mime)}}:
             return Image(f"data:{mime};base64,{data}")
         case {"type": "image", "data": str(data), "mimeType": str(mime)}:
@@ -53,10 +57,10 @@ def thinking(text: str, signature: Any = None) -> Thinking | None:
 
 def prompt(blocks: Iterable[Block], origin: Origin = "human") -> list[Message]:
     """A user's message, split where the harness put its own text into it."""
-    spoken = [voice for block in blocks for voice in voices(block, origin)]
+    spoken = [part for block in blocks for part in split_by_author(block, origin)]
     return [
         Message(id="", role="user", origin=who, blocks=tuple([block for _, block in run]))
-        for who, run in groupby(spoken, lambda voice: voice[0])
+        for who, run in groupby(spoken, lambda part: part[0])
     ]
 
 
@@ -92,17 +96,3 @@ def nested(call_id: Any, tool: Any, arguments: Any, content: Any, is_error: Any)
     """A call that another call made. The model saw only the outer one."""
     made = call(call_id, fields.text(tool) or "", arguments)
     return [*reply((made,), aside=True), result(call_id, content, is_error, aside=True)]
-
-
-def anthropic_user(content: Any, origin: Origin = "human", *, unflagged: bool | None = None) -> list[Message]:
-    """A user's message in Anthropic's format, where tools' results are blocks of it."""
-    pieces: list[Message] = []
-    parts = _parts(content)
-    for is_result, run in groupby(parts, lambda part: fields.table(part).get("type") == "tool_result"):
-        if is_result:
-            pieces += [
-                result(p.get("tool_use_id"), p.get("content"), p.get("is_error", unflagged)) for p in run
-            ]
-        else:
-            pieces += prompt(blocks_of(list(run)), origin)
-    return pieces

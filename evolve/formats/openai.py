@@ -8,7 +8,8 @@ import msgspec
 
 from evolve.errors import InvalidInput
 from evolve.events import Block, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall, Usage
-from evolve.formats.fields import arguments_text, scrub
+from evolve.formats.content import block_of
+from evolve.formats.fields import arguments_text, scrub, table
 
 Chat = dict[str, Any]
 
@@ -24,16 +25,9 @@ _READ = {"role", "content", "tool_calls", "function_call", "tool_call_id", "is_e
 
 
 def _block(part: Any) -> Block:
-    match part:
-        case str():
-            return Text(part)
-        case {"type": "text", "text": str(text)}:
-            return Text(text)
-        case {"type": "image_url", "image_url": {"url": str(url), **rest}}:
-            return Image(url, str(rest.get("detail") or ""))
-        case {"type": "thinking", "thinking": str(text), **rest}:
-            return Thinking(text, str(rest.get("signature") or ""))
-    return Opaque(part)
+    """A part of another protocol's is handed back as it came."""
+    is_ours = isinstance(part, str) or table(part).get("type") in ("text", "image_url", "thinking")
+    return block_of(part) if is_ours else Opaque(part)
 
 
 def _call(call: Any) -> ToolCall:
@@ -45,7 +39,9 @@ def _call(call: Any) -> ToolCall:
     raise InvalidInput("each of a message's tool_calls needs a function with a name")
 
 
-def from_chat(chat: Mapping[str, Any], *, id: str, after: str | None, at: int | None) -> Message:
+def from_chat(
+    chat: Mapping[str, Any], *, id: str = "", after: str | None = None, at: int | None = None
+) -> Message:
     if not isinstance(chat, Mapping):
         raise InvalidInput(f"a message is a dict with a role and content, not {type(chat).__name__}")
     named = chat.get("role")

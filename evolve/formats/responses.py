@@ -5,10 +5,10 @@ from typing import Any
 from evolve.events import Message, Opaque, Origin
 from evolve.formats import content, fields
 from evolve.formats.fields import arguments_text
-from evolve.formats.transcripts.transcript import Record, unknown
+from evolve.formats.transcripts.transcript import HostRecord, unknown
 
 
-def pieces_of(item: Record, response: str, origin: Origin = "human") -> list[Message]:
+def pieces_of(item: HostRecord, response: str, origin: Origin = "human") -> list[Message]:
     """`response` names the run of model output that the item belongs to, if it is the model's."""
     call_id = item.get("call_id") or item.get("id")
     match item:

@@ -7,30 +7,31 @@ from collections.abc import Collection, Sequence
 from msgspec import structs
 
 from evolve.events import START, Event, SessionStarted
-from evolve.formats.transcripts import claude_code, recognition
-from evolve.formats.transcripts.transcript import Parser, Record, Transcript
+from evolve.formats.transcripts import recognition
+from evolve.formats.transcripts.hosts import fork_style
+from evolve.formats.transcripts.transcript import HostRecord, Parser, Transcript
 from evolve.importing import reconcile
 from evolve.importing.forks import Forks
 from evolve.log.log import Log
 from evolve.store.projects import project_of
 
 
-def parse(parser: Parser, records: Sequence[Record]) -> list[Event]:
+def parse(parser: Parser, records: Sequence[HostRecord]) -> list[Event]:
     def warn(_: int | None, reason: str) -> None:
         logging.getLogger("evolve").warning("a record of the host was skipped: %s", reason)
 
-    return [_placed(event) for event in recognition.fed(parser, enumerate(records), warn)]
+    events = recognition.fed(parser, enumerate(records), warn)
+    return [placed(event) if isinstance(event, SessionStarted) else event for event in events]
 
 
-def _placed(event: Event) -> Event:
-    if not isinstance(event, SessionStarted):
-        return event
-    return structs.replace(event, project=event.cwd and project_of(event.cwd), platform=sys.platform)
+def placed(start: SessionStarted) -> SessionStarted:
+    """On this machine."""
+    return structs.replace(start, project=start.cwd and project_of(start.cwd), platform=sys.platform)
 
 
 def plan(
     log: Log, host: str, parser: Parser, events: list[Event], relatives: Collection[str] | None = None
-) -> reconcile.Plan:
+) -> reconcile.ImportPlan:
     """Which session these opening events are, and which of them the log lacks.
 
     `relatives`, if the caller knows them, are the only sessions that the events may have been copied from.
@@ -38,10 +39,10 @@ def plan(
     from evolve.importing.ingest import Stored  # slow to load, and most hooks never get here
 
     if not events:  # a fork, still among its parent's records
-        return reconcile.Plan(parser.session_id, SessionStarted(id=START, host=host), [])
-    transcript = Transcript(parser.session_id, events, parser.linear)
-    # Looking for relatives reads the start of every session. Claude Code does not say what is a fork.
-    forked = transcript.start.relation == "fork" or host == claude_code.HOST
+        return reconcile.ImportPlan(parser.session_id, SessionStarted(id=START, host=host), [])
+    transcript = Transcript(parser.session_id, events)
+    # Looking for relatives reads the start of every session. Some hosts do not say what is a fork.
+    forked = transcript.start.relation == "fork" or fork_style(host) == "same ids"
     stored = Stored(log, dry_run=False, among=relatives if forked else ())
     found = stored.forgotten.plan(transcript, stored.read, Forks(stored))
-    return found or reconcile.Plan(parser.session_id, transcript.start, events)  # it runs on, unstored
+    return found or reconcile.ImportPlan(parser.session_id, transcript.start, events)  # it runs on, unstored

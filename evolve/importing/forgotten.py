@@ -12,7 +12,7 @@ from evolve.log.log import Log
 from evolve.upkeep.forgetting import marks, quotations
 
 
-class Forgotten:
+class ForgottenFilter:
     """A store's tombstones, as of their first use."""
 
     def __init__(self, log: Log) -> None:
@@ -44,7 +44,7 @@ class Forgotten:
 
     def plan(
         self, transcript: Transcript, read: Callable[[str], list[Event]], forks: Forks
-    ) -> reconcile.Plan | None:
+    ) -> reconcile.ImportPlan | None:
         """As `reconcile.plan`, less the quotations. None if the transcript is of a forgotten session."""
         if not self._identities:
             return reconcile.plan(transcript, read, forks)
@@ -55,7 +55,7 @@ class Forgotten:
             for namesake in self._log.sessions():
                 if marks.base_name(namesake) == session:
                     grown = reconcile.onto(transcript, namesake, read(namesake), forks)
-                    if isinstance(grown, reconcile.Plan):
+                    if isinstance(grown, reconcile.ImportPlan):
                         return grown
             return None
         plan = reconcile.plan(transcript, read, forks)

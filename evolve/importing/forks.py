@@ -9,10 +9,7 @@ from msgspec import structs
 from evolve.events import START, Event, Message, SessionStarted
 from evolve.folds.matching import fingerprint, nodes_of, without
 from evolve.folds.order import Node
-from evolve.formats.transcripts import claude_code, codex, openclaw
-
-_NAMED_PARENT = (codex.HOST, openclaw.HOST)
-"""These hosts name a fork's parent, and may change the ids and times of what they copy from it."""
+from evolve.formats.transcripts.hosts import fork_style
 
 
 class Relatives(Protocol):
@@ -35,14 +32,14 @@ class Forks:
         self._kin: dict[str, set[str]] = defaultdict(set)
         self._unread: dict[str | None, list[str]] = defaultdict(list)
         self._owners: dict[str | None, dict[str, str]] = defaultdict(dict)
-        """For each working folder of Claude Code, the session that holds each message."""
+        """Where forks keep their ids: for each working folder, the session that holds each message."""
 
     def own_part(self, session: str, start: SessionStarted, events: list[Event]) -> list[Event]:
         """Of a session that is not stored yet. Its start says how much was left out."""
         nodes = nodes_of(events)
         if not (copied := self._copied(session, start, nodes)):
             return events
-        if start.host == claude_code.HOST and start.parent_id is None:
+        if fork_style(start.host) == "same ids" and start.parent_id is None:
             parent = self._owners[start.cwd].get(copied[-1].id)
             start = structs.replace(start, parent_id=parent, relation="fork")
         ids, said = {node.id for node in copied}, _said(nodes)
@@ -53,7 +50,7 @@ class Forks:
         self, session: str, start: SessionStarted, events: list[Event], stored: list[Node]
     ) -> list[Event]:
         """Of a stored session. What was left out at first stays out, even if the relative is gone by now."""
-        if start.host not in (claude_code.HOST, *_NAMED_PARENT):
+        if fork_style(start.host) in (None, "marked"):
             return events
         nodes, ids = nodes_of(events), {node.id for node in stored}
         own = next((index for index, node in enumerate(nodes) if node.id in ids), None)
@@ -71,7 +68,7 @@ class Forks:
             return
         self._starts[session] = start
         self._relate(session, start)
-        if start.host == claude_code.HOST:
+        if fork_style(start.host) == "same ids":
             self._own(session, start.cwd, nodes_of(events))
 
     def _copied(self, session: str, start: SessionStarted, nodes: list[Node]) -> list[Node]:
@@ -80,11 +77,13 @@ class Forks:
         return held if len(ids) == len(held) else [node for node in nodes if node.id in ids]
 
     def _held(self, session: str, start: SessionStarted, nodes: list[Node]) -> list[Node]:
-        if start.host == claude_code.HOST:
+        if fork_style(start.host) == "same ids":
             owners = self._owners_in(start)
             return [node for node in nodes if node.id in owners]
         return (
-            _through(nodes, self._common(session, start, _said(nodes))) if start.host in _NAMED_PARENT else []
+            _through(nodes, self._common(session, start, _said(nodes)))
+            if fork_style(start.host) == "same words"
+            else []
         )
 
     def _load(self, host: str) -> None:
@@ -93,7 +92,7 @@ class Forks:
             for session, start in self._relatives.starts(host).items():
                 self._starts[session] = start
                 self._relate(session, start)
-                if host == claude_code.HOST:
+                if fork_style(host) == "same ids":
                     self._unread[start.cwd].append(session)
 
     def _relate(self, session: str, start: SessionStarted) -> None:

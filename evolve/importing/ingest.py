@@ -3,25 +3,22 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from evolve.errors import EvolveError
 from evolve.events import Event, SessionStarted
-from evolve.files import locked
 from evolve.folds.matching import nodes_of
 from evolve.folds.order import Node
 from evolve.formats.transcripts.transcript import Problem, Transcript
 from evolve.importing import places
-from evolve.importing.forgotten import Forgotten
+from evolve.importing.forgotten import ForgottenFilter
 from evolve.importing.forks import Forks
 from evolve.importing.reader import Reader
 from evolve.log.log import Log
 from evolve.settings import matches
-
-_PATIENCE = 3600.0
-"""Seconds to wait for another import."""
 
 
 class ImportReport(Struct):
@@ -50,41 +47,49 @@ class ImportReport(Struct):
         return limit is not None and self.sessions + self.grown >= limit
 
 
-def import_paths(
-    log: Log,
-    paths: Iterable[Path],
-    *,
-    dry_run: bool = False,
-    since: datetime | None = None,
-    limit: int | None = None,
-    project: str | None = None,
-    ignore: Sequence[str] = (),
-    progress: Callable[[int, int], None] | None = None,
-    report: ImportReport | None = None,
-) -> ImportReport:
-    """Stops once `limit` sessions are added or grown.
+class ImportOptions(Struct, frozen=True):
+    dry_run: bool = False
+    since: datetime | None = None
+    limit: int | None = None
+    """Stop once so many sessions are added or grown."""
+    project: str | None = None
+    ignore: Sequence[str] = ()
+    """Patterns for sessions' ids and keys."""
+    progress: Callable[[int, int], None] | None = None
+    """It is told how many files or sessions are done, and of how many."""
 
-    `ignore` holds patterns for sessions' ids and keys. `progress` is told the files done, and their number.
-    """
-    report = report or ImportReport()
+    def leave_out(
+        self, session: str, start: SessionStarted, last_active: Callable[[], float], report: ImportReport
+    ) -> bool:
+        """Whether to, in which case the report counts it."""
+        if self.since and last_active() < self.since.timestamp():
+            report.older += 1
+        elif matches(self.ignore, session, start.key):
+            report.ignored += 1
+        else:
+            return False
+        return True
+
+
+def import_paths(
+    log: Log, paths: Iterable[Path], options: ImportOptions | None = None, report: ImportReport | None = None
+) -> ImportReport:
+    options, report = options or ImportOptions(), report or ImportReport()
     files = places.files_under(map(Path, paths), report.problems.append)
-    reader, importer = Reader(report.problems.append), _Importer(Stored(log, dry_run), report, limit)
+    reader = Reader(report.problems.append)
+    importer = _Importer(Stored(log, options.dry_run), report, options.limit)
     # Which session a transcript is depends on what is stored, so imports take turns.
-    with nullcontext() if dry_run or not files else locked(log.home / "locks" / "import", _PATIENCE):
+    with nullcontext() if options.dry_run or not files else log.store.lock("import"):
         for done, (path, named) in enumerate(files.items(), 1):
             for transcript in reader.read(path, named=named):
-                start = transcript.start
-                if since and _last_active(transcript, path) < since.timestamp():
-                    report.older += 1
-                elif any(matches(ignore, name) for name in (transcript.session_id, start.key) if name):
-                    report.ignored += 1
-                else:
-                    transcript.events[0] = structs.replace(start, project=project or start.project)
+                start, last_active = transcript.start, partial(_last_active, transcript, path)
+                if not options.leave_out(transcript.session_id, start, last_active, report):
+                    transcript.events[0] = structs.replace(start, project=options.project or start.project)
                     importer.offer(transcript, path)
                 if importer.full:
                     return report
-            if progress:
-                progress(done, len(files))
+            if options.progress:
+                options.progress(done, len(files))
         importer.finish()
     return report
 
@@ -149,7 +154,7 @@ class Stored:
     def __init__(self, log: Log, dry_run: bool, among: Collection[str] | None = None) -> None:
         """Relatives are looked for `among` these sessions, or else among all."""
         self._log = log
-        self.forgotten = Forgotten(log)
+        self.forgotten = ForgottenFilter(log)
         self._among = among
         self._dry_run = dry_run
         self._pending: dict[str, list[Event]] = {}

@@ -15,6 +15,7 @@ import msgspec
 from evolve.errors import InvalidInput
 from evolve.formats.fields import scrub
 from evolve.formats.transcripts.transcript import LOST, Warn
+from evolve.log.records import nested_beyond
 
 MAX_UNPACKED = 2**30
 MAX_VALUE = 256 * 2**20
@@ -22,7 +23,7 @@ MAX_VALUE = 256 * 2**20
 MAX_DEPTH = 200
 
 _ZSTD, _GZIP = b"\x28\xb5\x2f\xfd", b"\x1f\x8b"
-_PATIENCE = 100
+_MOST_STRAY_LINES = 100
 _STEP = 1024
 """Compressed bytes are read so few at a time that a step cannot unpack to much."""
 _SPACE = re.compile(r"[\s\ufeff\0]*")
@@ -94,7 +95,7 @@ def _lines(file: io.TextIOWrapper, warn: Warn) -> Iterator[tuple[int, Any]]:
             continue
         if first and not line[_skip_space(line, 0) :].startswith(("{", "[")):
             # Most files in a folder are not JSON at all, and are not worth reading to the end.
-            if number > _PATIENCE:
+            if number > _MOST_STRAY_LINES:
                 return
             warn(number, "not JSON")
             continue
@@ -170,7 +171,7 @@ def _glued(torn: str) -> list[Any]:
 
 
 def _checked(value: Any, line: int, warn: Warn) -> Any:
-    if _too_deep(value):
+    if nested_beyond(MAX_DEPTH, [value]):
         warn(line, _TOO_DEEP)
         return LOST
     try:
@@ -184,12 +185,3 @@ def _checked(value: Any, line: int, warn: Warn) -> Any:
 def _skip_space(text: str, position: int) -> int:
     space = _SPACE.match(text, position)
     return space.end() if space else position
-
-
-def _too_deep(value: Any) -> bool:
-    level: list[Any] = [[value]]
-    for _ in range(MAX_DEPTH + 1):
-        inside = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
-        if not (level := [item for item in inside if isinstance(item, dict | list)]):
-            return False
-    return True

@@ -1,14 +1,13 @@
 """Merges other stores into this one. Nothing is written to them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from evolve.errors import EvolveError, InvalidInput, NotFound
 from evolve.events import (
@@ -23,68 +22,48 @@ from evolve.events import (
     Unknown,
     Verdict,
 )
-from evolve.files import locked
 from evolve.folds.matching import nodes_of
 from evolve.formats.transcripts.transcript import Problem
 from evolve.ids import digest
 from evolve.importing import union
 from evolve.importing.forks import Forks
-from evolve.importing.ingest import ImportReport, Stored, import_paths
+from evolve.importing.ingest import ImportOptions, ImportReport, Stored, import_paths
 from evolve.log import records
 from evolve.log.log import Log
 from evolve.log.tombstones import hashed
-from evolve.settings import matches
+from evolve.store.layout import Store
 from evolve.upkeep.forgetting import erasing, marks, quotations
 from evolve.upkeep.forgetting.choosing import Families, last_active, readable
 
 
-class _Wanted(Struct):
-    dry_run: bool
-    since: datetime | None
-    limit: int | None
-    project: str | None
-    ignore: Sequence[str]
-
-
 def home_of(path: Path) -> Path | None:
     """The store that this is the home or the `log` folder of."""
-    homes = [path, path.resolve().parent] if path.resolve().name == "log" else [path]
-    parts = ("hot", "sealed", "tombstones")
-    return next((home for home in homes if any((home / "log" / part).is_dir() for part in parts)), None)
+    stores = [Store(path), *(it for it in [Store(path.resolve().parent)] if it.log == path.resolve())]
+    return next((s.home for s in stores if any(map(Path.is_dir, (s.hot, s.sealed, s.tombstones)))), None)
 
 
-def import_all(
-    log: Log,
-    paths: Sequence[Path],
-    *,
-    dry_run: bool = False,
-    since: datetime | None = None,
-    limit: int | None = None,
-    project: str | None = None,
-    ignore: Sequence[str] = (),
-    progress: Callable[[int, int], None] | None = None,
-) -> ImportReport:
+def import_all(log: Log, paths: Sequence[Path], options: ImportOptions) -> ImportReport:
     """As `import_paths`, where a path may also be a store or a backup. Their tombstones go first."""
     stores = [path for path in paths if home_of(path) or _is_backup(path)]
     for path in paths:
         if not path.exists():
             raise NotFound(f"{path}: no such file or folder")
-        if (home := home_of(path)) and log.root.exists() and log.root.samefile(home / "log"):
+        if (home := home_of(path)) and log.store.log.exists() and log.store.log.samefile(Store(home).log):
             raise InvalidInput(f"{path} is the store that it would be imported into")
-    if not dry_run:
+    if not options.dry_run:
         erasing.finish(log)
-    report, wanted = ImportReport(), _Wanted(dry_run, since, limit, project, ignore)
+    report = ImportReport()
     for path in stores:
         try:
             with (
                 _opened(path) as source,
-                nullcontext() if dry_run else locked(log.home / "locks/import", 3600),
+                nullcontext() if options.dry_run else log.store.lock("import"),
             ):
-                _Merge(source, path, log, wanted, report).run(progress)
+                _Merge(source, path, log, options, report).run()
         except EvolveError as error:
             report.problems.append(Problem(path, None, str(error), "error"))
-    files = [] if report.reached(wanted.limit) else [path for path in paths if path not in stores]
-    return import_paths(log, files, progress=progress, report=report, **structs.asdict(wanted))
+    files = [] if report.reached(options.limit) else [path for path in paths if path not in stores]
+    return import_paths(log, files, options, report)
 
 
 def _is_backup(path: Path) -> bool:
@@ -106,9 +85,11 @@ def _opened(path: Path) -> Iterator[Log]:
 
 
 class _Merge:
-    def __init__(self, source: Log, path: Path, log: Log, wanted: _Wanted, report: ImportReport) -> None:
-        self._source, self._path, self._log, self._wanted, self._report = source, path, log, wanted, report
-        self._stored = Stored(log, wanted.dry_run)
+    def __init__(
+        self, source: Log, path: Path, log: Log, options: ImportOptions, report: ImportReport
+    ) -> None:
+        self._source, self._path, self._log, self._options, self._report = source, path, log, options, report
+        self._stored = Stored(log, options.dry_run)
         self._forks = Forks(self._stored)
         self._namesakes: dict[str, list[str]] = defaultdict(list)
         self._paired: set[str] = set()
@@ -117,7 +98,7 @@ class _Merge:
         self._renamed: dict[str, tuple[str, dict[str, str]]] = {}
         """For a session there, its id here and those of its events that differ."""
 
-    def run(self, progress: Callable[[int, int], None] | None) -> None:
+    def run(self) -> None:
         sessions = [session for session in self._source.sessions() if session != DECISIONS]
         for path in self._source.unreadable:
             self._report.problems.append(Problem(path, None, "too damaged to tell whose it is", "error"))
@@ -125,14 +106,14 @@ class _Merge:
         for session in self._log.sessions():
             self._namesakes[marks.base_name(session)].append(session)
         for done, session in enumerate(sessions, 1):
-            if self._report.reached(self._wanted.limit):
+            if self._report.reached(self._options.limit):
                 break
             try:
                 self._take(session)
             except EvolveError as error:
                 self._report.problems.append(Problem(self._path, None, f"{session}: {error}", "error"))
-            if progress:
-                progress(done, len(sessions))
+            if self._options.progress:
+                self._options.progress(done, len(sessions))
         self._take_decisions()
 
     def _take_tombstones(self) -> None:
@@ -159,8 +140,8 @@ class _Merge:
             or identities & marks.identities(session, readable(log, session))
         )
         self._report.erased += dead
-        if not self._wanted.dry_run:
-            for skill in erasing.forget(log, families, dead, erasing.Job(stones, new_marks)).skills:
+        if not self._options.dry_run:
+            for skill in erasing.forget(log, families, dead, erasing.ErasingJob(stones, new_marks)).skills:
                 reason = f"the skill {skill} is erased and withdrawn: it drew on a session forgotten there"
                 self._report.problems.append(Problem(self._path, None, reason))
 
@@ -173,25 +154,21 @@ class _Merge:
         return [edits.get(event.id, event) for event in events], {pair[0].id: pair for pair in found}
 
     def _take(self, source: str) -> None:
-        (events, originals), wanted, report = self._read(source), self._wanted, self._report
+        (events, originals), options, report = self._read(source), self._options, self._report
         if not events or not isinstance(start := events[0], SessionStarted):
             raise InvalidInput("it does not open with its session event")
-        if wanted.since and last_active(self._source, source) < wanted.since.timestamp():
-            report.older += 1
-            return
-        if any(matches(wanted.ignore, name) for name in (source, start.key) if name):
-            report.ignored += 1
+        if options.leave_out(source, start, lambda: last_active(self._source, source), report):
             return
         parent = start.parent_id and self._renamed.get(start.parent_id, (start.parent_id,))[0]
-        events[0] = start = structs.replace(start, project=wanted.project or start.project, parent_id=parent)
+        events[0] = start = structs.replace(start, project=options.project or start.project, parent_id=parent)
         if (session := self._session_for(source, events)) is None:
             report.forgotten += 1
             return
         stream = self._log.stream(session)
-        with nullcontext() if wanted.dry_run else stream.locked():
-            ours = self._stored.read(session) if wanted.dry_run else stream.read()
+        with nullcontext() if options.dry_run else stream.locked():
+            ours = self._stored.read(session) if options.dry_run else stream.read()
             united = union.unite(source, self._own_part(session, events, ours), session, ours)
-            if wanted.dry_run:
+            if options.dry_run:
                 self._stored.append(session, list(united.added.values()))
             else:
                 stream.write([_as_stored(event, *originals[id]) for id, event in united.added.items()])
@@ -247,11 +224,11 @@ class _Merge:
         stream = self._log.stream(DECISIONS)
         if not events:
             return
-        with nullcontext() if self._wanted.dry_run else stream.locked():
+        with nullcontext() if self._options.dry_run else stream.locked():
             known = {event.id for event in stream.read()}
             new = [self._decision(event) for event in events if event.id not in known]
             self._report.events += len(new)
-            if not self._wanted.dry_run:
+            if not self._options.dry_run:
                 stream.write([_as_stored(event, *originals[event.id]) for event in new])
         stream.sync()
 

@@ -11,17 +11,15 @@ from evolve.errors import InvalidInput
 from evolve.events import Message
 from evolve.formats.fields import scrub
 from evolve.formats.transcripts import recognition
-from evolve.formats.transcripts.transcript import Problem, Report, Transcript
+from evolve.formats.transcripts.transcript import OnProblem, Problem, Transcript
 from evolve.importing import json_values, places
 from evolve.importing.databases import lcm, openclaw_store, sqlite
 from evolve.store.projects import project_of
 
-__all__ = ["Problem", "Reader", "Transcript", "transcripts"]
-
 _PLATFORMS = {"win32": r"[A-Za-z]:[\\/]|\\\\", "darwin": r"/(?:Users|Volumes)/", "linux": r"/(?:home|root)\b"}
 
 
-def transcripts(paths: Iterable[Path], report: Report) -> Iterator[Transcript]:
+def transcripts(paths: Iterable[Path], report: OnProblem) -> Iterator[Transcript]:
     """Raises `NotFound` for a missing path. Whatever else goes wrong is reported, and loses only itself."""
     reader = Reader(report)
     for path, named in places.files_under(paths, report).items():
@@ -29,7 +27,7 @@ def transcripts(paths: Iterable[Path], report: Report) -> Iterator[Transcript]:
 
 
 class Reader:
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: OnProblem) -> None:
         self._report = report
         self._project_of = lru_cache(maxsize=None)(project_of)
         self._listed_in = lru_cache(maxsize=1)(openclaw_store.listed_in)
@@ -59,7 +57,7 @@ class Reader:
             for problem in problems:
                 self._report(problem)
 
-    def _recognised(self, path: Path, report: Report) -> Iterator[Transcript]:
+    def _recognised(self, path: Path, report: OnProblem) -> Iterator[Transcript]:
         def warn(line: int | None, reason: str) -> None:
             report(Problem(path, line, reason))
 

@@ -7,11 +7,12 @@ from msgspec import Struct, structs
 from evolve import ids
 from evolve.events import Cut, Event, Message, SessionStarted, Summary
 from evolve.folds.matching import counterparts, divergence, fingerprint, nodes_of, without
+from evolve.formats.transcripts.hosts import can_branch
 from evolve.formats.transcripts.transcript import Transcript
 from evolve.importing.forks import Forks
 
 
-class Plan(Struct):
+class ImportPlan(Struct):
     session_id: str
     start: SessionStarted
     events: list[Event]
@@ -21,40 +22,45 @@ class Plan(Struct):
     def is_new(self) -> bool:
         return bool(self.events) and isinstance(self.events[0], SessionStarted)
 
+    @property
+    def events_after_start(self) -> list[Event]:
+        return self.events[1:] if self.is_new else self.events
 
-def plan(transcript: Transcript, read: Callable[[str], list[Event]], forks: Forks) -> Plan:
+
+def plan(transcript: Transcript, read: Callable[[str], list[Event]], forks: Forks) -> ImportPlan:
     if (former := transcript.former_id) and (stored := read(former)):
         grown = onto(transcript, former, stored, forks)
-        if isinstance(grown, Plan):
+        if isinstance(grown, ImportPlan):
             return grown
     session = transcript.session_id
     while stored := read(session):
         outcome = onto(transcript, session, stored, forks)
-        if isinstance(outcome, Plan):
+        if isinstance(outcome, ImportPlan):
             return outcome
         session = f"{transcript.session_id}~{ids.digest(session, outcome, size=5)}"
     start, *rest = forks.own_part(session, transcript.start, transcript.events)
     assert isinstance(start, SessionStarted)
     if not any(isinstance(event, Message) and not event.aside for event in rest) and start.inherited:
-        return Plan(session, start, [])
+        return ImportPlan(session, start, [])
     names = {node.id: node.id for node in nodes_of(rest)}
-    return Plan(session, start, [start, *_summarising(rest, transcript.session_id, session, names)])
+    return ImportPlan(session, start, [start, *_summarising(rest, transcript.session_id, session, names)])
 
 
-def onto(transcript: Transcript, session: str, stored: list[Event], forks: Forks) -> Plan | str:
+def onto(transcript: Transcript, session: str, stored: list[Event], forks: Forks) -> ImportPlan | str:
     """What the transcript adds to the stored session, or else a hash of it through where they part."""
     start = stored[0] if isinstance(stored[0], SessionStarted) else transcript.start
     theirs = nodes_of(stored)
     events = forks.rest_of(session, start, transcript.events[1:], theirs)
     ours = nodes_of(events)
     found = counterparts(ours, theirs)
-    if ours and (parting := divergence(ours, theirs, found, linear=transcript.linear)) is not None:
+    linear = not can_branch(transcript.start.host)
+    if ours and (parting := divergence(ours, theirs, found, linear=linear)) is not None:
         return ids.digest(*(f"{node.id} {node.at} {fingerprint(node)}" for node in ours[: parting + 1]))
     names = {node.id: found.get(node.id, node.id) for node in ours}
     events = without(events, found, theirs[-1].id if theirs else None)
     known = {event.id for event in stored}
     events = list(_summarising(events, transcript.session_id, session, names))
-    return Plan(session, start, [event for event in events if event.id not in known])
+    return ImportPlan(session, start, [event for event in events if event.id not in known])
 
 
 def _summarising(

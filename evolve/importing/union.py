@@ -24,11 +24,10 @@ from evolve.events import (
 )
 from evolve.folds.matching import counterparts, divergence, fingerprint, nodes_of, says_the_same
 from evolve.folds.order import Node, arrange
-from evolve.formats.transcripts import claude_code, openclaw
+from evolve.formats.transcripts.hosts import can_branch
 from evolve.ids import digest, message_id, summary_id
 from evolve.upkeep.forgetting.marks import base_name, opening
 
-_BRANCHING = (claude_code.HOST, openclaw.HOST)
 _SHOWN_ID = re.compile(rb"(?:msg|sum)_[0-9a-f]{14}")
 _OFFSET = re.compile(r"@\+?(\d+)")
 
@@ -45,7 +44,7 @@ def parting(theirs: Sequence[Event], ours: Sequence[Event]) -> str | None:
     if _is_api(theirs) or _is_api(ours):
         return None if opening(theirs) == opening(ours) else opening(theirs)
     nodes, stored = _from_host(theirs), _from_host(ours)
-    linear = not any(isinstance(start, SessionStarted) and start.host in _BRANCHING for start in theirs[:1])
+    linear = not any(isinstance(start, SessionStarted) and can_branch(start.host) for start in theirs[:1])
     if not nodes or (index := divergence(nodes, stored, counterparts(nodes, stored), linear=linear)) is None:
         return None
     return digest(*(f"{node.id} {node.at} {fingerprint(node)}" for node in nodes[: index + 1]))

@@ -172,7 +172,18 @@ class Coach(Struct):
 
 
 def _notes(experiences: list[Experience]) -> str:
-    return _NOTES.format("\n".join("- " + _enclosed(e.text) for e in experiences))
+    return _NOTES.format("\n".join(line_for(e.text) for e in experiences))
+
+
+def line_for(lesson: str) -> str:
+    return "- " + _enclosed(lesson)
+
+
+def lines_in(told: Injection) -> dict[str, str]:
+    """By experience, its line in an injection of experiences."""
+    return dict(
+        zip(told.sources, (line for line in told.text.split("\n") if line.startswith("- ")), strict=False)
+    )
 
 
 def _enclosed(text: str) -> str:
@@ -188,8 +199,7 @@ def _withdrawal(told: Injection, gone: Collection[str]) -> Withdrawal | None:
     if told.type == "reset":
         text = "\n".join(line for line in lines if not line.startswith(_REMEDY))
     elif told.type == "experiences" and sources != held:
-        items = zip(held, (line for line in lines if line.startswith("- ")), strict=False)
-        text = _NOTES.format("\n".join(line for source, line in items if source not in sources))
+        text = _NOTES.format("\n".join(line for name, line in lines_in(told).items() if name not in sources))
     return Withdrawal(id="", injection_id=told.id, sources=sources, text=text)
 
 

@@ -5,10 +5,10 @@ from functools import lru_cache
 from msgspec import Struct
 
 from evolve import regex
+from evolve.folds.results import ERROR_LINE, is_refusal
 from evolve.folds.shell import only_looks
 from evolve.folds.timeline import Result
 from evolve.ids import digest
-from evolve.learning.corrections.listener import is_refusal
 from evolve.learning.volatile import output, steady
 
 _LINE = 300
@@ -16,8 +16,6 @@ _TELLING = 30
 """A shorter line, such as "BUILD FAILED", is shared by unrelated errors."""
 _LINES = 12
 """Error lines that are masked and compared, from each end. The rest are counted."""
-_ENDS = 300
-"""Characters at each end of a result in which an error that no host flagged is looked for."""
 
 _NAME = r"[\w@./+=:-]{1,60}"
 _QUOTED = rf"['‘\"`]{_NAME}['’\"`]"
@@ -69,15 +67,6 @@ _NOISE = regex.lazy(
     r"(?i)\W*(?:(?:error: )?exit (?:code|status)|(?:command|process) (?:exited|finished)|returncode|/?output>"
     r"|debug\d?\b|(?:npm )?warn|traceback|raise |at \S+ \(|file \"|error\] tool reported failure)"
 )
-# What marks an error when a pipe or a terminal has hidden the exit code.
-_UNFLAGGED = regex.lazy(
-    r"(?m)^(?:[\w.]{0,60}(?:Error|Exception): |(?:error|ERROR|fatal|panic)(?:\[\w+\])?: "
-    r"|(?:--- |BUILD )?FAIL(?:ED)?\b|npm (?:ERR!|error) |make(?:\[\d\])?: \*\*\* )"
-    r"|: (?:command not found|Permission denied|[Ee]rror: |error TS\d)"
-    r'|\A\s*\{[^{\[]{0,80}"error": ?(?:"\w|\{\s*")'
-)
-_SIGNS = ("rror", "ERR", "FAIL", "fatal", "panic", "Exception", "not found", "denied", "*** ")
-"""A quick first test."""
 _POSITION = regex.lazy(r"(?<=\w)(?::\d+){1,2}\b|\bline \d+|\(\d+,\d+\)")
 _TICKET = regex.lazy(
     r"(?i)\b(?:id|ref|reference|trace|incident)[\"']?[ :=]{1,3}[\"']?[\w-]{8,64}"
@@ -110,19 +99,9 @@ class Failure(Struct, frozen=True):
 
 def failure_of(result: Result) -> Failure | None:
     """None if the call worked, if it only found nothing, or if the user stopped it."""
-    action = result.call.action
-    if not result.is_error:
-        if action.kind not in ("shell", "other"):
-            return None
-        text = result.text
-        ends = text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]}\n {text[-_ENDS:]}"
-        if not (any(map(ends.__contains__, _SIGNS)) and _UNFLAGGED.search(ends)) or only_looks(
-            action.command
-        ):
-            return None
-    if is_refusal(result.text) or _CALLED_OFF.match(result.text):
+    if not result.is_error or is_refusal(result.text) or _CALLED_OFF.match(result.text):
         return None
-    return _failure(output(result.text), action.command[:_LINE])
+    return _failure(output(result.text), result.call.action.command[:_LINE])
 
 
 @lru_cache(maxsize=8)  # the learner and the coach each ask about the same result
@@ -135,7 +114,7 @@ def _failure(text: str, command: str) -> Failure | None:
     errors = errors[:_LINES] + errors[_LINES:][-_LINES:] or lines[-3:] or [text.strip()[:_LINE]]
     joined = "\n".join(errors)
     cause = next(filter(None, map(_CAUSE.search, errors)), None)
-    line = cause.string if cause else next(filter(_UNFLAGGED.search, errors), errors[0])
+    line = cause.string if cause else next(filter(ERROR_LINE.search, errors), errors[0])
     # A port or a version that the error only echoes does not make it another error.
     echoed = set(_NUMBER.findall(command))
 

@@ -1,17 +1,17 @@
 """The fold that draws every finding from one session."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct, field
 
-from evolve.events import Correction, Message
-from evolve.folds.timeline import Moment
+from evolve.events import Correction, Event, Message
+from evolve.folds.timeline import Moment, moments
 from evolve.learning.corrections.listener import Listener
 from evolve.learning.failures import failure_of
-from evolve.learning.findings import Corrected, Finding, Lesson, Signal
+from evolve.learning.findings import Corrected, Finding
 from evolve.learning.lessons.miner import Miner
 from evolve.learning.stuck.detector import Detector
 from evolve.settings import Settings
-
-__all__ = ["Corrected", "Finding", "Learner", "Lesson", "Signal"]
 
 _HELD = 8000
 """Characters of the human's latest message that are held, in case it is declared a correction."""
@@ -30,13 +30,13 @@ class Learner(Struct):
             findings.append(signal)
         if corrected := self._corrected(moment):
             findings.append(corrected)
-        if _mines(settings):
+        if settings.mines:
             findings += self.miner.add(moment, failure, corrected)
         return findings
 
     def finish(self, settings: Settings) -> list[Finding]:
         """What is pending at the end of the log. The learner is of no further use."""
-        return [*self.miner.close()] if _mines(settings) else []
+        return [*self.miner.close()] if settings.mines else []
 
     def _corrected(self, moment: Moment) -> Corrected | None:
         event, cue = moment.event, self.listener.add(moment)
@@ -49,5 +49,8 @@ class Learner(Struct):
         return None
 
 
-def _mines(settings: Settings) -> bool:
-    return settings.evolution.enabled and settings.evolution.mining
+def findings_in(events: Sequence[Event], settings: Settings) -> list[Finding]:
+    """Of a whole session."""
+    learner = Learner()
+    found = [finding for moment in moments(events) for finding in learner.add(moment, settings)]
+    return found + learner.finish(settings)

@@ -3,11 +3,11 @@
 import re
 
 from evolve import regex
+from evolve.folds.results import uncoloured, unframed
 
 _ENDS = 4000
 """Characters compared at each end of a long result."""
 
-_COLOUR = regex.lazy(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _UNIT = r"(?:[nµum]?s|(?-i:m)|h|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|毫?秒|分钟)"  # 5M is a size
 _LABEL = (
     r"(?:p?pid|process|thread|goroutine|(?:request|req|trace|span|correlation|chunk|run|call)[ _-]?id|nonce"
@@ -33,18 +33,16 @@ _VOLATILE = regex.lazy(
     + ")",
     re.I,
 )
-_FRAME = ("Command: ", "Chunk ID: ", "Wall time: ", "Exit code: ")
 
 
 def output(text: str) -> str:
     """A result without colours or its host's header, and without its middle if it is long."""
-    if text.startswith(_FRAME) and (start := text.find("\nOutput:\n", 0, 20_000)) >= 0:
-        text = text[start + len("\nOutput:\n") :]
+    text = unframed(text)[1]
     if len(text) > 2 * _ENDS:
         # Whole lines, so that a longer duration does not shift what is kept.
         head, tail = text[:_ENDS], text[-_ENDS:]
         text = (head.rpartition("\n")[0] or head) + "\n" + (tail.partition("\n")[2] or tail)
-    return _COLOUR.sub("", text) if "\x1b" in text else text
+    return uncoloured(text)
 
 
 def steady(text: str) -> str:

@@ -5,9 +5,11 @@ import zlib
 from hashlib import sha256
 from pathlib import Path
 
+import msgspec
+
 from evolve.errors import DamagedLog
 from evolve.files import write_atomically
-from evolve.log.records import MAX_EVENT_BYTES
+from evolve.log.records import MAX_EVENT_BYTES, Record, head_of
 
 THRESHOLD = 256 * 1024
 
@@ -19,11 +21,16 @@ class Blobs:
     def path(self, name: str) -> Path:
         return self.folder / name[:2] / f"{name}.json.gz"
 
-    def put(self, data: bytes) -> str:
-        """The blob is on disk before the line that names it is written."""
+    def spill(self, data: bytes) -> tuple[bytes, str | None]:
+        """What a record holds of an event, and the blob with all of it if it is large, which is on disk."""
+        if len(data) <= THRESHOLD:
+            return data, None
         name = sha256(data).hexdigest()
         write_atomically(self.path(name), gzip.compress(data, 1, mtime=0))
-        return name
+        return msgspec.json.encode(head_of(data)), name
+
+    def whole(self, record: Record) -> bytes:
+        return self.get(record.blob) if record.blob else record.data
 
     def get(self, name: str) -> bytes:
         path = self.path(name)

@@ -8,19 +8,21 @@ from typing import IO
 
 from evolve.events import Event, SessionStarted
 from evolve.log import records
+from evolve.log.blobs import Blobs
 from evolve.log.segments import Segments
 from evolve.log.stream import Cursor, Stream, hot_name, is_torn, lines_of
 from evolve.log.tombstones import Tombstones, hashed
+from evolve.store.layout import Store
 
 
 class Log:
-    def __init__(self, home: Path, patience: float = 60.0) -> None:
-        self.home = home
-        self.patience = patience
-        """Seconds to wait for a stream's lock."""
-        self.root = home / "log"
-        self.segments = Segments(self.root / "sealed")
-        self.tombstones = Tombstones(self.root / "tombstones")
+    def __init__(self, home: Path, lock_seconds: float = 60.0) -> None:
+        self.home, self.store = home, Store(home)
+        self.lock_seconds = lock_seconds
+        """How long to wait for a stream's lock."""
+        self.segments = Segments(self.store.sealed)
+        self.tombstones = Tombstones(self.store.tombstones)
+        self.blobs = Blobs(self.store.blobs)
         self.unreadable: list[Path] = []
         """The hot files and indexes of which no session can be told, as of the latest listing."""
         self._format_known = False
@@ -28,12 +30,12 @@ class Log:
 
     def stream(self, session: str, cursor: Cursor | None = None) -> Stream:
         return Stream(
-            self.root,
+            self.store,
             self.segments,
             self.tombstones,
             session,
             cursor or Cursor(),
-            self.patience,
+            self.lock_seconds,
             self.check_format,
         )
 
@@ -86,7 +88,7 @@ class Log:
         """The streams that have a hot file."""
         found = {}
         unreadable: list[Path] = []
-        folder, gone = self.root / "hot", self.tombstones.names()
+        folder, gone = self.store.hot, self.tombstones.names()
         for entry in os.scandir(folder) if folder.is_dir() else ():
             if entry.name.endswith(".jsonl") and entry.name[-22:-6] not in gone:
                 with suppress(FileNotFoundError):  # sealed meanwhile

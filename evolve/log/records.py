@@ -60,7 +60,7 @@ def encode(event: Event) -> bytes:
     try:
         if isinstance(event, Message):
             free = [block.data for block in event.blocks if isinstance(block, Opaque)]
-            if (free or event.extra) and _too_deep([event.extra, *free]):
+            if (free or event.extra) and nested_beyond(MAX_DEPTH, [event.extra, *free]):
                 raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
         data = _encode(event)
         if len(data) > MAX_EVENT_BYTES:
@@ -71,8 +71,8 @@ def encode(event: Event) -> bytes:
     return data
 
 
-def _too_deep(level: Iterable[Any]) -> bool:
-    for _ in range(MAX_DEPTH + 1):
+def nested_beyond(depth: int, level: Iterable[Any]) -> bool:
+    for _ in range(depth + 1):
         # By identity, or a value that holds itself twice would double at each level.
         if not (outer := {id(item): item for item in level if isinstance(item, dict | list | tuple)}):
             return False

@@ -8,13 +8,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from evolve.errors import DamagedLog
 from evolve.events import Event
 from evolve.files import locked, sync, write_atomically
 from evolve.log import records, salvage
-from evolve.log.blobs import THRESHOLD, Blobs
 from evolve.log.log import Log
 from evolve.log.records import Record
 from evolve.log.segments import Span
@@ -29,8 +26,8 @@ _BLOB = re.compile(rb'"blob":"([0-9a-f]{64})"')
 
 def outwait_writers(log: Log) -> None:
     """Every write that was under way is over when this returns."""
-    for lock in (log.home / "locks").glob("log-*"):
-        with locked(lock, log.patience):
+    for lock in log.store.session_locks("log").values():
+        with locked(lock, log.lock_seconds):
             pass
 
 
@@ -38,12 +35,12 @@ def remove_hot_files(log: Log) -> None:
     """Those of the forgotten sessions, known by name so that damaged ones and stray copies go too."""
     outwait_writers(log)
     names = log.tombstones.names()
-    for path in list(log.root.glob("hot/*")):
+    for path in list(log.store.hot.glob("*")):
         if not names.isdisjoint(_HASH.findall(path.name)[-1:]):
             owner = next((found[0] for found in salvage.hot_records(path) if found), path.name)
             with log.stream(owner).locked():
                 path.unlink(missing_ok=True)
-    _sync(log.root / "hot")
+    _sync(log.store.hot)
 
 
 def rewrite_hot_file(log: Log, session: str, edits: Edits) -> None:
@@ -84,7 +81,7 @@ def rewrite_segments(log: Log, edits: Mapping[str, Edits]) -> list[str]:
 
 def remove_unnamed(log: Log) -> None:
     """The blobs that no event names, and the scratch files of writers that died."""
-    found = {path: _version(path) for path in (*log.root.glob("blobs/*/*"), *log.root.rglob(".*.tmp"))}
+    found = {path: _version(path) for path in (*log.store.blobs.glob("*/*"), *log.store.log.rglob(".*.tmp"))}
     if not found:
         return
     outwait_writers(log)  # a blob is there before the line that names it
@@ -105,7 +102,7 @@ def _version(path: Path) -> tuple[int, int] | None:
 
 
 def _named_blobs(log: Log) -> Iterator[str]:
-    for path in log.root.glob("hot/[!.]*"):
+    for path in log.store.hot.glob("[!.]*"):
         with path.open("rb") as file:
             yield from (name.decode() for line in file for name in _BLOB.findall(line))
     for path in log.segments.folder.glob("*.parquet"):
@@ -130,9 +127,7 @@ def _staying(log: Log, name: str, edits: Mapping[str, Edits]) -> Iterator[tuple[
 def _edited(log: Log, session: str, record: Record, edits: Edits) -> Record:
     if not edits or (event := edits.get(records.head_of(record.data).id)) is None:
         return record
-    data, blob = records.encode(event), None
-    if len(data) > THRESHOLD:
-        data, blob = msgspec.json.encode(records.head_of(data)), Blobs(log.root / "blobs").put(data)
+    data, blob = log.blobs.spill(records.encode(event))
     return Record(record.offset, records.to_line(session, record.offset, data, blob)[1], data, blob)
 
 

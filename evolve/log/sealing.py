@@ -7,7 +7,6 @@ from contextlib import suppress
 from msgspec import Struct
 
 from evolve.errors import DamagedLog
-from evolve.files import locked
 from evolve.log.log import Log
 from evolve.log.records import Record
 from evolve.log.salvage import strays
@@ -29,7 +28,7 @@ def seal(log: Log, idle_minutes: float = 0) -> Sealed:
     cutoff = time.time() - 60 * idle_minutes if idle_minutes else float("inf")
     if not any(stat.st_mtime <= cutoff for stat in log.hot().values()):
         return report
-    with locked(log.home / "locks" / "seal", timeout=600):
+    with log.store.lock("seal"):
         log.check_format()
         _remove_unfinished(log)
         idle = iter(sorted(session for session, stat in log.hot().items() if stat.st_mtime <= cutoff))

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
-from pathlib import Path
 from typing import IO
 
 import msgspec
@@ -14,10 +13,12 @@ from evolve import files
 from evolve.errors import DamagedLog, EvolveError, Forgotten, InvalidInput
 from evolve.events import Event
 from evolve.ids import digest
-from evolve.log import blobs, records
+from evolve.log import records
+from evolve.log.blobs import Blobs
 from evolve.log.records import Record
 from evolve.log.segments import Segments
 from evolve.log.tombstones import Tombstones, hashed
+from evolve.store.layout import Store
 
 MAX_SESSION_ID = 512
 
@@ -47,12 +48,12 @@ def lines_of(file: IO[bytes]) -> Iterator[bytes]:
 class Stream:
     def __init__(
         self,
-        root: Path,
+        store: Store,
         segments: Segments,
         tombstones: Tombstones,
         session: str,
         cursor: Cursor,
-        patience: float,
+        lock_seconds: float,
         check_format: Callable[[], None],
     ) -> None:
         if (
@@ -65,21 +66,20 @@ class Stream:
             )
         self.session = session
         self.cursor = cursor
-        self.path = root / "hot" / hot_name(session)
-        # Sessions share 256 locks, which spares a file for each.
-        self._lock = root.parent / "locks" / f"log-{digest(session, size=1)}"
-        self._patience = patience
+        self.path = store.hot / hot_name(session)
+        self._lock = store.session_lock("log", digest(session, size=1))
+        self._lock_seconds = lock_seconds
         self._check_format = check_format
         self._segments = segments
         self._tombstones = tombstones
-        self._blobs = blobs.Blobs(root / "blobs")
+        self._blobs = Blobs(store.blobs)
         self._end = 0
         """Where the hot file's last whole line ends."""
         self._torn = False
         self._unsynced = False
 
     def locked(self) -> AbstractContextManager[None]:
-        return files.locked(self._lock, self._patience)
+        return files.locked(self._lock, self._lock_seconds)
 
     def read(self) -> list[Event]:
         """The events that were appended since the cursor."""
@@ -89,7 +89,7 @@ class Stream:
         return records.decode(self.data(record))
 
     def data(self, record: Record) -> bytes:
-        return self._blobs.get(record.blob) if record.blob else record.data
+        return self._blobs.whole(record)
 
     def scan(self) -> Iterator[tuple[Record, Cursor]]:
         """Each new record with the cursor in front of it. The stream's own cursor follows."""
@@ -108,9 +108,7 @@ class Stream:
                 raise Forgotten(f"{self.session} was forgotten, and nothing more is stored under its id")
         lines, offset = bytearray(), self.cursor.offset
         for event in events:
-            data, blob = event if isinstance(event, bytes) else records.encode(event), None
-            if len(data) > blobs.THRESHOLD:
-                data, blob = msgspec.json.encode(records.head_of(data)), self._blobs.put(data)
+            data, blob = self._blobs.spill(event if isinstance(event, bytes) else records.encode(event))
             line, crc = records.to_line(self.session, offset, data, blob)
             if len(line) >= records.MAX_LINE_BYTES:
                 raise InvalidInput(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from evolve.context.assembly import Shown
+from evolve.context.reducers.reduce import keep_whole
 from evolve.events import Boundary, Event, Message, SessionStarted
-from evolve.session.driver import keep_whole
 from evolve.session.state import fold
 from evolve.settings import MIN_BUDGET, Settings
 
@@ -30,8 +30,8 @@ class Inheritance:
             return []
         if not self._fitted or self._fitted[0] > budget:
             half = structs.replace(settings, budget=max(budget // 2, MIN_BUDGET))
-            live = fold(self._parent, self._events, half)
-            for event in live.fit(half, reducer=keep_whole):
-                live.add(event, half)
-            self._fitted = budget, live.context()
+            state = fold(self._parent, self._events, half)
+            for event in state.fit(half, reducer=keep_whole):
+                state.add(event, half)
+            self._fitted = budget, state.context()
         return self._fitted[1]

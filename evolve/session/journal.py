@@ -1,4 +1,4 @@
-"""Keeps a live session's fold in step with its log, which other processes may be writing too."""
+"""Keeps a session's state in step with its log, which other processes may be writing too."""
 
 import logging
 import time
@@ -16,7 +16,7 @@ from evolve.ids import digest
 from evolve.log import records
 from evolve.log.log import Log
 from evolve.log.stream import Cursor, Diverged
-from evolve.session.state import Live, fold
+from evolve.session.state import SessionState, fold
 from evolve.settings import Settings
 from evolve.store.caches import CacheFile
 from evolve.store.versions import code_version
@@ -29,14 +29,13 @@ class Journal:
 
     def __init__(self, log: Log, session: str, settings: Settings, *, stored: bool = True) -> None:
         self._log, self._settings, self._stored = log, settings, stored
-        self._snapshot = CacheFile(
-            log.home / "projections" / "snapshots" / digest(session, size=16),
-            tuple[Cursor, Live],
-            digest(code_version(__name__), repr(settings)),
-        )
+        # Only these settings change the fold, so sessions with other budgets share a snapshot.
+        version = digest(code_version(__name__), repr((settings.stuck, settings.new_session_retain_depth)))
+        path = log.store.snapshots / digest(session, size=16)
+        self._snapshot = CacheFile(path, tuple[Cursor, SessionState], version)
         self._stream = log.stream(session)
         self._threads = RLock()
-        self._live = Live(Window(session))
+        self._state = SessionState(Window(session))
         self._unfolded: list[Event] = []
         """Appending only writes. Folding waits until somebody looks."""
         self._ids: set[str] | None = None
@@ -48,8 +47,10 @@ class Journal:
         if stored and log.tombstones.cover(session):
             self._go_on_unstored()
         elif stored and (saved := self._snapshot.load()):
-            self._stream.cursor, self._live = saved
-            self.head = self._live.thread.head
+            self._stream.cursor, self._state = saved
+            self.head = self._state.timeline.thread.head
+            for entry in self._state.window.tail:
+                entry.judged = False  # for a budget that may have been another
 
     @property
     def stored(self) -> bool:
@@ -68,20 +69,26 @@ class Journal:
                 self._catch_up()
             yield
 
-    def live(self) -> Live:
+    def state(self) -> SessionState:
         unfolded, self._unfolded = self._unfolded, []
         for event in unfolded:
-            if not self._live.thread.continued_by(event) or self._live.timeline.has_passed(event):
+            if not self._state.timeline.continued_by(event):
                 if self._stored:
                     self._start_over()
                     self._catch_up()
                     break
                 if len(self._kept) == self._count:  # else it was forgotten on the way, and just goes on
-                    self._live = fold(self._stream.session, self._kept, self._settings)
+                    self._state = fold(self._stream.session, self._kept, self._settings)
                     break
-            self._live.add(event, self._settings)
-        self.head = self._live.thread.head
-        return self._live
+            self._state.add(event, self._settings)
+        self.head = self._state.timeline.thread.head
+        return self._state
+
+    def peek(self) -> SessionState:
+        """The state for a reader, outside any turn, so that a long fold keeps no writer waiting."""
+        if self._stored:
+            self._catch_up()
+        return self.state()
 
     def has(self, event_id: str) -> bool:
         if self._ids is None:
@@ -96,16 +103,16 @@ class Journal:
         self._unfolded += stamped
         self.head = next((event.id for event in reversed(stamped) if isinstance(event, Node)), self.head)
         if len(self._unfolded) > _MOST_UNFOLDED:
-            self.live()
+            self.state()
         return stamped
 
     def decide(self, events: Iterable[Event]) -> list[Event]:
         """Store what the fold decides. Each event is folded before the next one is asked for."""
-        live, stamped = self.live(), list[Event]()
+        state, stamped = self.state(), list[Event]()
         try:
             for event in events:
                 stamped.append(self._stamp(event, len(stamped)))
-                live.add(stamped[-1], self._settings)
+                state.add(stamped[-1], self._settings)
             self._write(stamped)
         except BaseException:
             if self._stored:  # the fold is ahead of the log
@@ -120,10 +127,10 @@ class Journal:
             self._stream.sync()
 
     def save(self) -> None:
-        live = self.live()
-        compact = sum(entry.tokens for entry in live.window.tail) <= 4 * self._settings.budget
+        state = self.state()
+        compact = sum(entry.tokens for entry in state.window.tail) <= 4 * self._settings.budget
         if self._stored and self.offset and compact:
-            self._snapshot.save((self._stream.cursor, live))
+            self._snapshot.save((self._stream.cursor, state))
 
     def _stamp(self, event: Event, index: int) -> Event:
         now = time.time_ns() // 1_000_000
@@ -150,7 +157,7 @@ class Journal:
 
     def _start_over(self) -> None:
         self._stream.cursor, self._unfolded, self._ids = Cursor(), [], None
-        self._live, self.head = Live(Window(self._stream.session)), None
+        self._state, self.head = SessionState(Window(self._stream.session)), None
 
     def _catch_up(self) -> None:
         before = self._stream.cursor
@@ -169,6 +176,6 @@ class Journal:
             if before.offset:
                 self._unfolded += events
             else:
-                self._live = fold(self._stream.session, events, self._settings)
-            self.live()
+                self._state = fold(self._stream.session, events, self._settings)
+            self.state()
         return None

@@ -13,7 +13,6 @@ from evolve import ids
 from evolve.events import Event, Injection, Message, Observation, Reduction, SessionStarted
 from evolve.folds.timeline import Moment, Timeline
 from evolve.learning.coach import RESET_OPENING, Coach
-from evolve.session.state import Live
 from evolve.settings import Settings
 
 
@@ -29,32 +28,40 @@ class Preview(Struct):
         return moment
 
 
-class Step(Struct):
+class Expected(Struct):
     stand_in: Message
     decisions: list[Event] = []
 
 
-class Ahead(Struct):
-    steps: list[Step] = []
+class Lookahead(Struct):
+    steps: list[Expected] = []
     names: dict[str, str] = {}
     """The real id of each stand-in that has been overtaken."""
 
-    def preview(self, live: Live, start: SessionStarted, settings: Settings) -> Preview:
-        state = msgspec.msgpack.encode(Preview(live.timeline, live.coach))
-        preview = msgspec.msgpack.decode(state, type=Preview)
-        if not live.start:
+    def preview(self, logged: Preview, start: SessionStarted | None, settings: Settings) -> Preview:
+        """A copy of the logged fold, taken on through the stand-ins, and the `start` if the log lacks it."""
+        preview = msgspec.msgpack.decode(msgspec.msgpack.encode(logged), type=Preview)
+        if start:
             preview.add(start, settings)
         for step in self.steps:
             for event in (step.stand_in, *step.decisions):
                 preview.add(event, settings)
         return preview
 
-    def expect(self, message: Message) -> Step:
-        self.steps.append(Step(structs.replace(message, id=f"?{len(self.steps) + len(self.names)}")))
+    def expect(self, message: Message) -> Expected:
+        self.steps.append(Expected(structs.replace(message, id=f"?{len(self.steps) + len(self.names)}")))
         return self.steps[-1]
 
     def results(self, call_id: str) -> int:
         return sum(step.stand_in.call_id == call_id for step in self.steps)
+
+    def give_up_prompt(self) -> list[Event] | None:
+        """What was decided on a prompt that the transcript has passed without a message that counts."""
+        if not self.steps or self.steps[0].stand_in.origin != "human":
+            return None
+        step = self.steps.pop(0)
+        self.names[step.stand_in.id] = step.stand_in.id
+        return step.decisions
 
     def overtaken_by(self, message: Message, session: str) -> Iterator[Event]:
         """What was decided on the stand-ins for this real message."""

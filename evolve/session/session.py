@@ -1,32 +1,44 @@
-"""A session whose messages a host writes. evolve follows its transcript, and advises."""
+"""A live session's policy: what is logged, and when. The Python API, the sidecar and the hooks adapt it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, Literal, Protocol
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from evolve import ids
-from evolve.context.assembly import Shown, total
-from evolve.context.compaction import result_limit
+from evolve.context.assembly import Shown, shown_summaries, total
+from evolve.context.compaction import Reducer, result_limit
 from evolve.context.entries import Entry, answer_of
+from evolve.context.reducers.reduce import keep_whole, shrink
 from evolve.errors import InvalidInput
 from evolve.events import (
+    Boundary,
     Correction,
+    Cut,
     Event,
     Injection,
     Message,
     Observation,
+    Reduction,
     SessionStarted,
     Text,
     ToolCall,
 )
 from evolve.folds.order import INSERTED, Node
 from evolve.formats import content
-from evolve.session.driver import Driver
+from evolve.learning.coach import Coach
+from evolve.learning.lessons.published import Lessons, withdrawn
+from evolve.log.log import Log
+from evolve.models import Guarded
+from evolve.recall.history import History, Reach
 from evolve.session.inheritance import Inheritance
-from evolve.session.lookahead import Ahead, Preview, Step, reset_in
-from evolve.settings import MIN_BUDGET
-from evolve.store import heartbeats
+from evolve.session.journal import Journal
+from evolve.session.lookahead import Expected, Lookahead, Preview, reset_in
+from evolve.session.narrator import Narrator
+from evolve.session.state import SessionState
+from evolve.settings import MIN_BUDGET, Settings, matches
 from evolve.tokens import size
 
 _OF_HOSTS_ROOM = 0.75
@@ -34,68 +46,208 @@ _OF_HOSTS_ROOM = 0.75
 _WORTH_COMPACTING = 1000
 
 
-class HostSession:
+class Services(Protocol):
+    """What a session needs of the `Memory` that opened it."""
+
+    log: Log
+    model: Guarded | None
+
+    def history(self) -> History: ...
+    def lessons(self, project: str | None) -> Lessons: ...
+    def task_ended(self) -> None: ...
+
+
+class SessionStatus(Struct):
+    messages: int
+    tokens: int
+    summaries: list[str]
+    """As the context has them."""
+
+
+class LiveSession:
     def __init__(
-        self, driver: Driver, ahead: Ahead | None = None, inheritance: Inheritance | None = None
+        self, memory: Services, id: str, start: SessionStarted, settings: Settings, reducer: Reducer = shrink
     ) -> None:
-        self.driver, self.ahead = driver, ahead or Ahead()
-        self._inheritance = inheritance or Inheritance(driver.start, ())
-        self._journal = driver.journal
+        """`start` is for a session that the log does not have yet."""
+        self.log, self.id, self.settings, self.budget = memory.log, id, settings, settings.budget
+        names = [name for name in (id, start.key) if isinstance(name, str)]
+        self.ignored = matches(settings.ignore_session_patterns, *names)
+        orphan = start.relation == "subagent" and self.log.tombstones.cover(start.parent_id)
+        stored = not (orphan or matches(settings.unstored_patterns, *names))
+        self._memory, self._chosen_reducer = memory, reducer
+        self._journal = Journal(self.log, id, settings, stored=stored)
+        self.narrator = Narrator(self._journal, memory.model, settings.summary_model)
+        state = self.state()
+        self.start, self._task, self._in_task = state.start or start, state.timeline.task, False
+        self.ahead, self.inheritance = Lookahead(), Inheritance(start, ())
         self._preview: Preview | None = None
-        self.budget = driver.settings.budget
-        self._in_task = False
+
+    @property
+    def stored(self) -> bool:
+        return self._journal.stored
+
+    @property
+    def offset(self) -> int:
+        """Where its log ended when it last looked."""
+        return self._journal.offset
+
+    def state(self) -> SessionState:
+        """Caught up with the log, for a caller that only looks."""
+        with self._journal.turn():
+            return self._journal.state()
+
+    def status(self) -> SessionStatus:
+        with self._journal.turn():
+            state = self._journal.state()
+            summaries = [message.text for message, _ in shown_summaries(state.window.front)]
+            return SessionStatus(state.timeline.count, total(state.context()), summaries)
+
+    # Recording
+
+    def append(self, message: Message, *about: Event, inserted: bool = False) -> str:
+        """Log a message behind the latest one, unless its id is there, and return the id that recall opens.
+
+        It is `inserted` if a host writes the conversation, and will not know of it.
+        """
+        journal = self._journal
+        with journal.turn():
+            name = message.id or f"{INSERTED if inserted else '@'}{journal.offset or 1}"
+            if not (message.id and journal.has(name)):
+                self._write(structs.replace(message, id=name, after=journal.head), *about)
+                self._in_task, self._preview = True, None
+        self._sync_after(message)
+        return ids.message_id(self.id, name)
+
+    def correct(self, text: str, *, inserted: bool = False) -> str:
+        """The user states a correction outright. It becomes a message of theirs."""
+        if not isinstance(text, str) or not text.strip():
+            raise InvalidInput("a correction needs some text")
+        said = Message(id="", role="user", origin="human", blocks=(Text(text),))
+        name = self.append(said, Correction(id="", text=text), inserted=inserted)
+        self.sync()
+        return name
 
     def record(self, events: Sequence[Event], new_at: int | None = None) -> int:
-        """Store those of the transcript's next events that the log lacks, and return how many.
+        """Log those of a transcript's next events that the log lacks, and return how many.
 
         If the log is still at the offset `new_at`, it lacks them all, which spares reading it.
         """
-        driver, journal = self.driver, self._journal
-        if driver.ignored:
+        if self.ignored:
             return 0
-        count, written = 0, list[Event]()
-        self._inheritance.note(events)
+        journal, count, written = self._journal, 0, list[Event]()
+        self.inheritance.note(events)
         with journal.turn():
-            observed = list(journal.live().timeline.observed.values())
+            observed = list(journal.state().timeline.observed.values())
             for event in events:
                 if isinstance(event, SessionStarted):
-                    driver.start = driver.start if journal.offset else event
+                    self.start = self.start if journal.offset else event
                     continue
                 if new := journal.offset == new_at or not journal.has(event.id):
                     written.append(event)
                     count += 1
                 if isinstance(event, Message):
-                    held = list(self.ahead.overtaken_by(event, driver.id))
+                    held = list(self.ahead.overtaken_by(event, self.id))
                     written += held or (reset_in(event, observed) if new else [])
-            self._append(*written)
-            driver.enter_task(journal.live().timeline.task)
+            self._write(*written)
+            self._enter_task(journal.state().timeline.task)
         if events:
             self._preview = None
-        last = next((event for event in reversed(written) if isinstance(event, Node)), None)
-        self._in_task |= last is not None
-        if isinstance(last, Message) and last.role == "assistant" and not last.calls:  # the turn is over
-            journal.sync()
-        if last and driver.stored:
-            heartbeats.beat(driver.store.log.home, driver.start.host, "recorded")
+        if last := next((event for event in reversed(written) if isinstance(event, Node)), None):
+            self._in_task = True
+            self._sync_after(last)
+            if self.stored:
+                self.log.store.note(self.start.host, "recorded")
         return count
+
+    def end_task(self, reason: Literal["new", "reset", "close"]) -> None:
+        with self._journal.turn():
+            if not self._journal.offset:
+                return
+            self._journal.append(Boundary(id="", after=self._journal.head, reason=reason))
+        self.sync()
+        self._in_task = False
+        self._enter_task(self._task + 1)
+
+    def sync(self) -> None:
+        """Everything logged so far is on disk."""
+        self._journal.sync()
+
+    def save(self) -> None:
+        """Leave a snapshot, from which the next process resumes."""
+        with self._journal.turn():
+            self._journal.save()
+
+    def close(self) -> None:
+        if self._in_task:
+            self.end_task("close")
+        self.save()
+        self.sync()
+
+    # What the model is sent
+
+    def context(self, room: int | None = None, prompt: str | None = None) -> list[Shown]:
+        """What to send, within the host's `room`, and up to the `prompt` if the host adds that itself."""
+        self._limit(room)
+        offers = [] if prompt is None else self.offer(prompt)
+        inherited = self.inheritance.shown(self.settings, self.budget)
+        with self._journal.turn():
+            state = self._prepare(max(self.budget - total(inherited), MIN_BUDGET), coach=prompt is None)
+            shown = inherited + state.context()
+            if self._preview and self._preview.timeline.task != state.window.task:
+                over = [entry.message for entry in state.window.offers + state.window.tail if entry.is_offer]
+                shown = [item for item in shown if item[0] not in over]
+        said = [Message(id=o.type, role="user", origin="evolve", blocks=(Text(o.text),)) for o in offers]
+        return shown + [(message, size(message)) for message in said]
+
+    def compact(self, room: int | None = None) -> tuple[int, int]:
+        """Cut now, by asking for less than the context holds. Returns its size before and after."""
+        self._limit(room)
+        with self._journal.turn():
+            shown = self._journal.state().context()
+            before, system = total(shown), total(item for item in shown if item[0].role == "system")
+            if before - system >= _WORTH_COMPACTING:
+                budget = min(self.budget, system + int(0.8 * (before - system)))
+                self._prepare(budget, coach=False, patient=False)
+            return before, total(self._journal.state().context())
+
+    def summarise(self) -> None:
+        """For a host that owns the context. Its model saw no clips and no notes, so none is logged."""
+
+        def unshown(state: SessionState) -> Iterator[Event]:
+            for event in state.fit(self.settings, reducer=keep_whole):
+                if isinstance(event, Reduction):
+                    return  # the latest step is too large, and can be summarised once another follows it
+                yield structs.replace(event, notes="") if isinstance(event, Cut) else event
+
+        with self._journal.turn():
+            self._journal.decide(unshown(self._journal.state()))
+
+    def recall(self, name: str, arguments: Mapping[str, Any] | str) -> str:
+        from evolve.recall.tools import Recall
+
+        wider = self.settings.recall_other_projects, self.settings.recall_other_agents
+        reach = Reach(self.id, self.start.project, self.start.agent, False, *wider)
+        return Recall(self._memory.history(), reach, self.settings, self._memory.model).call(name, arguments)
+
+    # What a host tells before its transcript has it
 
     def observe(self, call_id: str, text: str | None, exit_code: int | None) -> None:
         """Save what the transcript will lack of a result that it does not have yet."""
-        if self.driver.stored:
+        if self.stored:
             with self._journal.turn():
                 self._observe(self._observation(call_id), text, exit_code)
 
     def offer(self, prompt: str) -> list[Injection]:
         """Skills and experiences for a prompt that the transcript does not have yet."""
-        self.ahead, self._preview = Ahead(), None
-        briefed = self.driver.start.relation == "subagent"
+        self.ahead, self._preview = Lookahead(), None
+        briefed = self.start.relation == "subagent"
         spoken = [piece for piece in content.prompt([Text(prompt)]) if piece.origin == "human"]
-        if self.driver.ignored or briefed or not spoken:
+        if self.ignored or briefed or not spoken:
             return []
         with self._journal.turn():
             preview = self._previewed()
             step = self.ahead.expect(structs.replace(spoken[0], at=time.time_ns() // 1_000_000))
-            self.driver.enter_task(preview.add(step.stand_in, self.driver.settings).task)
+            self._enter_task(preview.add(step.stand_in, self.settings).task)
             return self._advise(step)
 
     def screen(
@@ -105,119 +257,120 @@ class HostSession:
 
         `rewrites` is off for a host that shows a reset beside the result, and stores the result untouched.
         """
-        driver, settings = self.driver, self.driver.settings
-        if driver.ignored:
+        settings = self.settings
+        if self.ignored:
             return None, []
         with self._journal.turn():
             preview, seen = self._previewed(), self._observation(call.call_id)
-            if all(open.call_id != call.call_id for open in preview.timeline.open_calls):
+            if not preview.timeline.is_open(call.call_id):
                 preview.add(self.ahead.expect(content.reply((call,))[0]).stand_in, settings)
             step = self.ahead.expect(result)
             moment = preview.add(step.stand_in, settings)
             entry = Entry(seen.id, moment.seq, result, size(result), answer=answer_of(moment))
-            reduction = driver.reducer(entry, result_limit(self.budget), self.budget // 4)
+            reduction = self._reducer(entry, result_limit(self.budget), self.budget // 4)
             step.decisions += [reduction] if reduction else []
             resets = self._advise(step)
             changed = rewrites and (reduction or resets)  # the host may store the result as it is shown
             self._observe(seen, *((result.text, result.exit_code) if changed else (None, None)))
         return reduction.text if reduction else None, resets
 
-    def advise(self) -> list[Injection]:
-        """In place of `offer` or `screen`, when the transcript was there before the hook."""
+    def after_prompt(self, prompt: str) -> list[Injection]:
+        """As `offer`, for a host whose transcript may or may not have the prompt."""
+        recorded = prompt and self.state().coach.request == prompt and not self.ahead.steps
+        return self._advise_late() if recorded else self.offer(prompt)
+
+    def after_call(self, call: ToolCall, result: Message) -> list[Injection]:
+        """As `screen`, for a host whose transcript may or may not have the result, and keeps it untouched."""
         with self._journal.turn():
-            late = Step(Message(id="", role="user", origin="evolve"))
+            timeline, ahead = self._journal.state().timeline, self.ahead
+            answered = timeline.results_for(call.call_id)
+            past_prompt = answered or ahead.names or timeline.is_open(call.call_id)
+            if past_prompt and (decided := ahead.give_up_prompt()) is not None:
+                self._preview = None
+                self._write(*decided)
+        if answered or ahead.results(call.call_id):
+            return self._advise_late()
+        return self.screen(call, result, rewrites=False)[1]
+
+    def _advise_late(self) -> list[Injection]:
+        """When the transcript was there before the hook."""
+        with self._journal.turn():
+            late = Expected(Message(id="", role="user", origin="evolve"))
             injections = self._advise(late)
             if self.ahead.steps:
                 self.ahead.steps[-1].decisions += late.decisions
             else:
-                self._append(*late.decisions)
+                self._write(*late.decisions)
         return injections
-
-    def pass_prompt(self) -> None:
-        """The transcript is past the prompt. If it had it in no form that counts, log what was offered."""
-        if self.ahead.steps and self.ahead.steps[0].stand_in.origin == "human":
-            step, self._preview = self.ahead.steps.pop(0), None
-            self.ahead.names[step.stand_in.id] = step.stand_in.id
-            with self._journal.turn():
-                self._append(*step.decisions)
-
-    def context(self, room: int | None, prompt: str | None) -> tuple[list[Shown], bool]:
-        """What to send, up to the `prompt` if there is one, and whether narratives are due."""
-        self._limit(room)
-        offers = [] if prompt is None else self.offer(prompt)
-        inherited = self._inheritance.shown(self.driver.settings, self.budget)
-        with self._journal.turn():
-            due = self.driver.prepare(max(self.budget - total(inherited), MIN_BUDGET), coach=prompt is None)
-            live = self._journal.live()
-            shown = inherited + live.context()
-            if self._preview and self._preview.timeline.task != live.window.task:
-                over = [entry.message for entry in live.window.offers + live.window.tail if entry.is_offer]
-                shown = [item for item in shown if item[0] not in over]
-        said = [Message(id=o.type, role="user", origin="evolve", blocks=(Text(o.text),)) for o in offers]
-        return shown + [(message, size(message)) for message in said], due
-
-    def compact(self, room: int | None = None) -> tuple[int, int]:
-        """Cut now, by asking for less than the context holds. Returns its size before and after."""
-        self._limit(room)
-        with self._journal.turn():
-            shown = self._journal.live().context()
-            before, system = total(shown), total(item for item in shown if item[0].role == "system")
-            if before - system >= _WORTH_COMPACTING:
-                budget = min(self.budget, system + int(0.8 * (before - system)))
-                self.driver.prepare(budget, coach=False, patient=False)
-            return before, total(self._journal.live().context())
-
-    def correct(self, text: str) -> None:
-        """The user states a correction outside the conversation. It becomes a message of theirs."""
-        if not text.strip():
-            raise InvalidInput("a correction needs some text")
-        with self._journal.turn():
-            name, head = f"{INSERTED}{self._journal.offset}", self._journal.head
-            said = Message(id=name, after=head, role="user", origin="human", blocks=(Text(text),))
-            self._append(said, Correction(id="", text=text))
-        self._in_task, self._preview = True, None
-        self._journal.sync()
-
-    def close(self) -> None:
-        if self._in_task:
-            self.driver.end_task("close")
-        self._in_task = False
-        with self._journal.turn():
-            self._journal.save()
-        self._journal.sync()
 
     def _limit(self, room: int | None) -> None:
         if room:
-            self.budget = max(min(self.driver.settings.budget, int(_OF_HOSTS_ROOM * room)), MIN_BUDGET)
+            self.budget = max(min(self.settings.budget, int(_OF_HOSTS_ROOM * room)), MIN_BUDGET)
 
-    def _append(self, *events: Event) -> None:
+    def _enter_task(self, task: int) -> None:
+        if task > self._task:
+            self._task = task
+            self._memory.task_ended()
+
+    def _sync_after(self, last: Node) -> None:
+        if isinstance(last, Message) and last.role == "assistant" and not last.calls:  # the turn is over
+            self.sync()
+
+    # The rest is for use inside a turn of the journal.
+
+    @property
+    def _reducer(self) -> Reducer:
+        """Unless the session is stored, nothing could bring back what a reducer left out."""
+        return self._chosen_reducer if self.stored else keep_whole
+
+    def _write(self, *events: Event) -> None:
         """A session in which nothing happens is not stored."""
         if events:
-            self._journal.append(*([] if self._journal.offset else [self.driver.start]), *events)
+            self._journal.append(*([] if self._journal.offset else [self.start]), *events)
 
-    def _previewed(self) -> Preview:
-        driver = self.driver
-        self._preview = self._preview or self.ahead.preview(
-            self._journal.live(), driver.start, driver.settings
-        )
-        return self._preview
+    def _prepare(self, budget: int, *, coach: bool, patient: bool = True) -> SessionState:
+        """Log what the next request needs."""
+        state, settings = self._journal.state(), structs.replace(self.settings, budget=budget)
 
-    def _advise(self, step: Step) -> list[Injection]:
+        def decisions() -> Iterator[Event]:
+            yield from state.coach.withdraw(lambda: withdrawn(self.log.store, self.start.project))
+            yield from self._advice(state.coach) if coach else ()
+            yield from self.narrator.fit(state, settings, self._reducer, patient=patient)
+
+        self._enter_task(state.timeline.task)
+        if not self.ignored:
+            self._journal.decide(decisions())
+        return self._journal.state()
+
+    def _advice(self, coach: Coach) -> Iterator[Event]:
+        """Skills, experiences and a reset. The coach must be given each event before the next is taken."""
+        lessons = cache(lambda: self._memory.lessons(self.start.project))
+        yield from coach.route(self.settings, lambda: lessons().skills)
+        yield from coach.advise(self.settings, lambda: lessons().on_offer(self.settings))
+
+    def _advise(self, step: Expected) -> list[Injection]:
         preview = self._previewed()
-        for event in self.driver.advice(preview.coach):
-            preview.add(event, self.driver.settings)
+        for event in self._advice(preview.coach):
+            preview.add(event, self.settings)
             step.decisions.append(event)
         return [event for event in step.decisions if isinstance(event, Injection)]
 
+    def _previewed(self) -> Preview:
+        if not self._preview:
+            state = self._journal.state()
+            start = None if state.start else self.start
+            self._preview = self.ahead.preview(Preview(state.timeline, state.coach), start, self.settings)
+        return self._preview
+
     def _observation(self, call_id: str) -> Observation:
         """Its id is one that recall opens, since the result has none until the host records it."""
-        earlier = self._journal.live().timeline.results_for(call_id) + self.ahead.results(call_id)
-        name = ids.message_id(self.driver.id, f"@{self._journal.offset} observed")
+        earlier = self._journal.state().timeline.results_for(call_id) + self.ahead.results(call_id)
+        name = ids.message_id(self.id, f"@{self._journal.offset} observed")
         return Observation(id=name, call_id=call_id, occurrence=earlier)
 
     def _observe(self, seen: Observation, text: str | None, exit_code: int | None) -> None:
         """An empty one is logged only to displace that of a result which never came and had the same id."""
-        if text is not None or exit_code is not None or self._journal.live().timeline.awaits(seen):
-            self._append(structs.replace(seen, text=text, exit_code=exit_code))
+        if text is not None or exit_code is not None or self._journal.state().timeline.awaits(seen):
+            self._write(structs.replace(seen, text=text, exit_code=exit_code))
         if text is not None:
             self._journal.sync()

@@ -1,4 +1,4 @@
-"""The live session as a pure fold: what the model sees next. The API, `compact` and the replay all run it."""
+"""A session as a pure fold: what the model sees next. Live sessions and the replay both run it."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,28 +9,27 @@ from evolve.context.compaction import Reducer, fit
 from evolve.context.reducers.reduce import shrink
 from evolve.context.window import Window
 from evolve.events import Event, SessionStarted
-from evolve.folds.order import Thread, arrange
-from evolve.folds.timeline import Timeline
+from evolve.folds.order import arrange
+from evolve.folds.timeline import Moment, Timeline
 from evolve.learning.coach import Coach
 from evolve.settings import Settings
 
 
-class Live(Struct):
+class SessionState(Struct):
     window: Window
-    thread: Thread = field(default_factory=Thread)
     timeline: Timeline = field(default_factory=Timeline)
     coach: Coach = field(default_factory=Coach)
     start: SessionStarted | None = None
 
-    def add(self, event: Event, settings: Settings, *, abandoned: bool = False) -> None:
-        """Takes an event that continues the thread. For any other, `fold` the session again."""
-        if isinstance(event, SessionStarted):
-            self.start = self.start or event
-        self.thread.add(event)
-        moment = self.timeline.add(event)
+    def add(self, event: Event, settings: Settings) -> None:
+        """Takes an event that continues the timeline. For any other, `fold` the session again."""
+        self.apply(self.timeline.add(event), settings)
+
+    def apply(self, moment: Moment, settings: Settings) -> None:
+        if isinstance(moment.event, SessionStarted):
+            self.start = self.start or moment.event
         self.coach.add(moment, settings)
-        if not abandoned:
-            self.window.add(moment, settings)
+        self.window.add(moment, settings)
 
     def fit(
         self, settings: Settings, waiting: Callable[[], bool] = lambda: False, reducer: Reducer = shrink
@@ -42,9 +41,8 @@ class Live(Struct):
         return assemble(self.window)
 
 
-def fold(session: str, arrived: Sequence[Event], settings: Settings) -> Live:
-    arranged = arrange(arrived)
-    live = Live(Window(session), arranged.thread())
-    for event in arranged.events:
-        live.add(event, settings, abandoned=event.id in arranged.abandoned)
-    return live
+def fold(session: str, arrived: Sequence[Event], settings: Settings) -> SessionState:
+    state = SessionState(Window(session))
+    for moment in state.timeline.walk(arrange(arrived)):
+        state.apply(moment, settings)
+    return state

@@ -13,11 +13,11 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import msgspec
 
-from evolve import config
 from evolve.errors import DamagedLog, InvalidInput, NewerFormat, NotFound
-from evolve.files import locked, open_private, private_dir, replacing, sync, unused
+from evolve.files import open_private, private_dir, replacing, sync, unused
 from evolve.log.log import Log
 from evolve.log.tombstones import Tombstones
+from evolve.store.layout import Store
 from evolve.upkeep.doctor import Diagnosis, examine
 
 _MANIFEST = "evolve-backup.json"
@@ -25,7 +25,6 @@ _VERSION = 1
 _MEMBER = re.compile(
     r"config\.toml|log/(hot|sealed|tombstones|blobs/[0-9a-f]{2})/[\w-]+\.(jsonl|json|parquet|json\.gz)"
 )
-_PATIENCE = 600
 MAX_FILE_BYTES = 8 * 2**30
 MAX_LIST_BYTES = 256 * 2**20
 """For the files that are read whole: the manifest, the settings and a segment's index."""
@@ -58,15 +57,15 @@ class Restored(msgspec.Struct):
 def backup(home: Path, target: Path | None = None) -> Path:
     """Every event that was acknowledged before the call is in the archive. Writers go on meanwhile."""
     log = Log(home)
-    if not _holds_files(log.root):
+    if not _holds_files(log.store.log):
         raise NotFound(f"there is nothing to back up: {home} has no log")
     log.check_format()
     if target and target.is_file():
         raise InvalidInput(f"{target} exists already")
     # While nothing is sealed, no event moves from one file to another.
-    with locked(home / "locks" / "seal", _PATIENCE):
+    with log.store.lock("seal"):
         if target is None or target.is_dir():
-            target = unused(target or home / "backups", "evolve", ".zip")
+            target = unused(target or log.store.backups, "evolve", ".zip")
         with replacing(target) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED, compresslevel=1) as archive:
             for session in log.hot():
                 stream = log.stream(session)
@@ -83,18 +82,20 @@ def backup(home: Path, target: Path | None = None) -> Path:
 
 def _still_files(log: Log) -> Iterator[Path]:
     """Those that no writer changes. A blob is there before the line that names it, so blobs come last."""
-    yield from log.home.glob(config.FILE)
-    yield from (path for path in log.unreadable if path.parent.name == "hot")
-    yield from log.root.glob("sealed/*")
-    yield from log.root.glob("tombstones/*")
-    yield from log.root.glob("blobs/*/*")
+    yield from filter(Path.exists, [log.store.config])
+    yield from (path for path in log.unreadable if path.parent == log.store.hot)
+    yield from log.store.sealed.glob("*")
+    yield from log.store.tombstones.glob("*")
+    yield from log.store.blobs.glob("*/*")
 
 
 def restore(home: Path, source: Path, *, force: bool = False) -> Restored:
     """The store is not touched until the whole archive has been unpacked and checked."""
 
+    store = Store(home)
+
     def check_room() -> None:
-        if not force and _holds_files(home / "log"):
+        if not force and _holds_files(store.log):
             raise InvalidInput(f"{home} has a log already. With --force it is set aside, not deleted.")
 
     check_room()
@@ -104,13 +105,13 @@ def restore(home: Path, source: Path, *, force: bool = False) -> Restored:
         found = examine(Log(unpacked))
         unforgotten: list[str] = []
         with suppress(OSError):  # a broken log is a reason to restore
-            unforgotten += filter(Tombstones(home / "log" / "tombstones").cover, Log(unpacked).sessions())
-        with locked(home / "locks" / "seal", _PATIENCE), locked(home / "locks" / "projections", _PATIENCE):
+            unforgotten += filter(Tombstones(store.tombstones).cover, Log(unpacked).sessions())
+        with store.lock("seal"), store.lock("projections"):
             check_room()
             with suppress(FileNotFoundError):
-                shutil.rmtree(home / "projections")
-            aside = unused(home / "backups", "replaced")
-            for name in ("log", config.FILE):
+                shutil.rmtree(store.projections)
+            aside = unused(store.backups, "replaced")
+            for name in (store.log.name, store.config.name):
                 if (unpacked / name).exists():
                     if os.path.lexists(home / name):
                         (home / name).rename(private_dir(aside) / name)

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from evolve.errors import DamagedLog
 from evolve.events import Event, Loss, Message, Summary
-from evolve.files import locked
 from evolve.ids import message_id
 from evolve.log.log import Log
 from evolve.log.salvage import strays
@@ -31,7 +30,7 @@ def examine(log: Log) -> Diagnosis:
     found.damage += damaged_segments(log.segments).values()
     found.damage += log.tombstones.damage()
     if log.segments.unindexed():
-        with locked(log.home / "locks" / "seal", timeout=600):
+        with log.store.lock("seal"):
             found.damage += _lost_indexes(log)
     for session in sessions:
         examine_session(log, session, found)

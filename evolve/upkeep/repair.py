@@ -13,12 +13,12 @@ import msgspec
 
 from evolve.errors import DamagedLog
 from evolve.events import DECISIONS, START, Loss, SessionStarted
-from evolve.files import keep_copy, locked, unused, write_atomically
+from evolve.files import keep_copy, unused, write_atomically
 from evolve.ids import digest
 from evolve.log import records, salvage
-from evolve.log.blobs import THRESHOLD, Blobs
 from evolve.log.log import Log
 from evolve.log.records import Record
+from evolve.store.layout import Store
 from evolve.upkeep.doctor import damaged_segments, dead_ends
 
 Spares = Callable[[str], list[Record]]
@@ -33,16 +33,16 @@ class Repaired(msgspec.Struct):
     set_aside: Path | None = None
     """The folder that has the damaged files as they were."""
 
-    def keep(self, home: Path, path: Path) -> None:
+    def keep(self, store: Store, path: Path) -> None:
         if path.is_file():
-            self.set_aside = self.set_aside or unused(home / "backups", "damaged")
-            keep_copy(path, self.set_aside / path.relative_to(home))
+            self.set_aside = self.set_aside or unused(store.backups, "damaged")
+            keep_copy(path, self.set_aside / path.relative_to(store.home))
 
 
 def repair(home: Path, spares: Spares = lambda _: [], shortened: Iterable[str] = ()) -> Repaired:
     """The `shortened` sessions read well, but have lost an end that `spares` has."""
     log, report = Log(home), Repaired()
-    with locked(home / "locks" / "seal", timeout=600):
+    with log.store.lock("seal"):
         _Repair(log, spares, report).run(shortened)
     for session in log.sessions():
         while sources := tuple(dead_ends(session, log.read(session))):
@@ -53,7 +53,7 @@ def repair(home: Path, spares: Spares = lambda _: [], shortened: Iterable[str] =
 class _Repair:
     def __init__(self, log: Log, spares: Spares, report: Repaired) -> None:
         self._log, self._spares, self._report = log, spares, report
-        self._blobs = Blobs(log.root / "blobs")
+        self._blobs = log.blobs
         self._broken: set[str] = set()
         self._leaving: dict[str, set[str]] = defaultdict(set)
         """By segment, the sessions whose rows move to their hot files."""
@@ -91,7 +91,7 @@ class _Repair:
 
     def _keep(self, *paths: Path) -> None:
         for path in paths:
-            self._report.keep(self._log.home, path)
+            self._report.keep(self._log.store, path)
 
     def _check(self, session: str) -> None:
         stream, sound = self._log.stream(session), 0
@@ -179,11 +179,8 @@ class _Repair:
         return whole
 
     def _renamed(self, record: Record, suffix: str) -> Record:
-        event = msgspec.json.decode(self._blobs.get(record.blob) if record.blob else record.data)
-        data = msgspec.json.encode(event | {"id": event["id"] + suffix})
-        if len(data) <= THRESHOLD:
-            return Record(0, 0, data)
-        return Record(0, 0, msgspec.json.encode(records.head_of(data)), self._blobs.put(data))
+        event = msgspec.json.decode(self._blobs.whole(record))
+        return Record(0, 0, *self._blobs.spill(msgspec.json.encode(event | {"id": event["id"] + suffix})))
 
 
 def _in_hot_file(path: Path, session: str, end: int) -> tuple[list[Record], int]:

@@ -11,11 +11,12 @@ from typing import Any
 
 from evolve.errors import EvolveError, InvalidInput
 from evolve.files import private_dir
+from evolve.store.layout import Store
 from evolve.store.versions import code_version
 from evolve.workers.local import Job, Local, Result, Workers, finished, in_thread
 
-_PATIENCE = 10.0
-"""Seconds to wait for the scheduler, and for it to have a worker."""
+_WAIT_SECONDS = 10.0
+"""For the scheduler, and for it to have a worker."""
 
 
 def version() -> str:
@@ -37,11 +38,11 @@ def workers_at(address: str | None, home: Path | None = None) -> Iterator[Worker
         raise EvolveError("a cluster needs Dask: in evolve's clone, pip install '.[cluster]'") from None
     with ExitStack() as stack:
         try:
-            client = stack.enter_context(Client(address, timeout=_PATIENCE, set_as_default=False))
+            client = stack.enter_context(Client(address, timeout=_WAIT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
             raise EvolveError(f"no Dask scheduler answers at {address}: {error}") from None
         # Another machine may have a store of its own at the same path, but not this folder in it.
-        proof = home and home / "locks" / f"cluster-{os.urandom(8).hex()}"
+        proof = home and Store(home).locks / f"cluster-{os.urandom(8).hex()}"
         if proof:
             stack.callback(private_dir(proof).rmdir)
         yield _Cluster(client, address, _guarded(version(), proof))
@@ -110,8 +111,8 @@ class _Cluster:
             threads: int = sum(self._client.nthreads().values())
         if threads:
             self._staffed_at = time.monotonic()
-        elif time.monotonic() - self._staffed_at > _PATIENCE:
-            raise EvolveError(f"the cluster at {self._address} has had no worker for {_PATIENCE:g} s")
+        elif time.monotonic() - self._staffed_at > _WAIT_SECONDS:
+            raise EvolveError(f"the cluster at {self._address} has had no worker for {_WAIT_SECONDS:g} s")
         return threads
 
     @contextmanager

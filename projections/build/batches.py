@@ -1,20 +1,19 @@
 """The part of projecting that any worker can do: from some sessions' logs to rows in Arrow."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evolve.errors import DamagedLog
 from evolve.log.log import Log
 from evolve.projections.build import checkpoints
-from evolve.projections.build.rows import Rows
-from evolve.projections.tables import INTERNAL, TABLES
+from evolve.projections.tables import ALL_TABLES, TableRow, table_of
 from evolve.settings import Settings
 
 _ARROW = {
@@ -32,7 +31,7 @@ _EVENT_BYTES = 1000
 """A guess, for sealed events."""
 
 
-class Job(Struct):
+class FoldJob(Struct):
     log: Log
     settings: Settings
     sessions: list[tuple[str, str | None, bytes | None]]
@@ -43,8 +42,8 @@ class Job(Struct):
         return _received, (self.log.home, self.settings, self.sessions)
 
 
-def _received(home: Path, *rest: Any) -> Job:
-    return Job(_log_at(home), *rest)
+def _received(home: Path, *rest: Any) -> FoldJob:
+    return FoldJob(_log_at(home), *rest)
 
 
 _log_at = lru_cache(maxsize=1)(Log)
@@ -63,10 +62,17 @@ class Batch(Struct):
     """No session goes on in the next batch."""
 
 
-def arrow(table: str, rows: Sequence[tuple[Any, ...]]) -> pa.Table:
-    columns = (TABLES | INTERNAL)[table].columns
-    schema = pa.schema({name: _ARROW[kind.split()[0]] for name, (kind, _) in columns.items()})
-    return pa.table(list(zip(*rows, strict=True)), schema=schema)
+def in_arrow(rows: Iterable[TableRow]) -> dict[str, pa.Table]:
+    """By table."""
+    by_type = defaultdict[type[TableRow], list[tuple[Any, ...]]](list)
+    for row in rows:
+        by_type[type(row)].append(structs.astuple(row))
+    found = {}
+    for kind, values in by_type.items():
+        columns = ALL_TABLES[table_of(kind)].columns
+        schema = pa.schema({name: _ARROW[sql.split()[0]] for name, (sql, _) in columns.items()})
+        found[table_of(kind)] = pa.table(list(zip(*values, strict=True)), schema=schema)
+    return found
 
 
 def jobs(
@@ -75,10 +81,10 @@ def jobs(
     changed: Sequence[str],
     stamps: Mapping[str, str],
     saved: Mapping[str, bytes | None],
-) -> Iterator[Job]:
+) -> Iterator[FoldJob]:
     """Neighbours stay together, since they are sealed together."""
     spans = log.segments.spans()
-    job, size = Job(log, settings, []), 0
+    job, size = FoldJob(log, settings, []), 0
     for session in changed:
         job.sessions.append((session, stamps.get(session), saved.get(session)))
         size += _EVENT_BYTES * sum(span.count for _, span in spans.get(session, ()))
@@ -86,14 +92,14 @@ def jobs(
             size += log.stream(session).path.stat().st_size
         if size >= _JOB_BYTES:
             yield job
-            job, size = Job(log, settings, []), 0
+            job, size = FoldJob(log, settings, []), 0
     if job.sessions:
         yield job
 
 
-def fold(job: Job) -> Iterator[Batch]:
+def fold(job: FoldJob) -> Iterator[Batch]:
     batch = Batch()
-    rows: Rows = defaultdict(list)
+    rows: list[TableRow] = []
     for session, stamp, saved in job.sessions:
         if stamp is None:
             batch.replaced[session], batch.lengths[session] = (0, 0), 0
@@ -102,11 +108,10 @@ def fold(job: Job) -> Iterator[Batch]:
             for update in checkpoints.updates(job.log, session, stamp, saved, job.settings):
                 batch.replaced |= {session: update.replaces} if update.replaces else {}
                 batch.events += update.events
-                for table, new in update.rows.items():
-                    rows[table] += new
+                rows += update.rows
                 if update.length is None:
                     yield _filled(batch, rows, whole=False)
-                    batch, rows = Batch(), defaultdict(list)
+                    batch, rows = Batch(), []
                 else:
                     batch.lengths[session] = update.length
         except DamagedLog as error:
@@ -114,6 +119,6 @@ def fold(job: Job) -> Iterator[Batch]:
     yield _filled(batch, rows, whole=True)
 
 
-def _filled(batch: Batch, rows: Rows, *, whole: bool) -> Batch:
-    batch.tables, batch.whole = {table: arrow(table, new) for table, new in rows.items() if new}, whole
+def _filled(batch: Batch, rows: list[TableRow], *, whole: bool) -> Batch:
+    batch.tables, batch.whole = in_arrow(rows), whole
     return batch

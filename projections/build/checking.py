@@ -9,19 +9,17 @@ from pathlib import Path
 import duckdb
 
 from evolve.errors import DamagedLog, EvolveError
-from evolve.files import keep_copy, locked, private_dir
+from evolve.files import keep_copy, private_dir
 from evolve.log.log import Log
 from evolve.log.records import Record
 from evolve.projections.build.projector import Projector, changed_sessions
 from evolve.projections.build.table_files import TablesFailed
 from evolve.projections.connections import Connection
 from evolve.projections.sql import content_digest
+from evolve.store.layout import Store
 from evolve.upkeep import repair
 from evolve.upkeep.forgetting import erasing
 from evolve.upkeep.forgetting.choosing import Families
-
-_PATIENCE = 600
-_SCRATCH = "checking"
 
 
 def shortened(projector: Projector) -> dict[str, int]:
@@ -63,21 +61,21 @@ def _digest(projector: Projector) -> str:
 @contextmanager
 def _frozen(projector: Projector) -> Iterator[Path]:
     """The tables first and the log after them, so that they are not ahead of it."""
-    log, tables = projector.log, projector.database.folder
-    locks, home = log.home / "locks", tables / _SCRATCH
-    with locked(locks / "doctor", _PATIENCE):
+    log, store = projector.log, projector.log.store
+    home = store.checking
+    with store.lock("doctor"):
         shutil.rmtree(home, ignore_errors=True)
         try:
-            with locked(locks / "projections", _PATIENCE):
-                unneeded = shutil.ignore_patterns(_SCRATCH, "snapshots", "claude-code", ".*")
-                shutil.copytree(tables, private_dir(home) / tables.name, ignore=unneeded)
-            with locked(locks / "seal", _PATIENCE):
+            with store.lock("projections"):
+                unneeded = shutil.ignore_patterns(home.name, store.snapshots.name, store.bookmarks.name, ".*")
+                shutil.copytree(store.projections, Store(private_dir(home)).projections, ignore=unneeded)
+            with store.lock("seal"):
                 for session in log.hot():
                     stream = log.stream(session)
                     with stream.locked():  # its time is copied too, as the checkpoints go by it
-                        shutil.copy2(stream.path, private_dir(home / "log" / "hot"))
-                for path in log.root.rglob("[!.]*"):  # a blob is there before the line that names it
-                    if path.parent.name != "hot" and path.is_file():
+                        shutil.copy2(stream.path, private_dir(Store(home).hot))
+                for path in store.log.rglob("[!.]*"):  # a blob is there before the line that names it
+                    if path.parent != store.hot and path.is_file():
                         keep_copy(path, home / path.relative_to(log.home), durable=False)
             yield home
         except OSError as error:
@@ -89,19 +87,21 @@ def _frozen(projector: Projector) -> Iterator[Path]:
 
 def repair_store(projector: Projector) -> repair.Repaired:
     """Repair the log, with the tables' help, and then make again all that was derived from it."""
-    home, folder = projector.log.home, projector.database.folder
-    report = repair.repair(home, partial(_spares, projector), shortened(projector))
-    log = projector.log
+    log, store = projector.log, projector.log.store
+    report = repair.repair(log.home, partial(_spares, projector), shortened(projector))
     if report.sessions and log.tombstones.names() and not any(log.tombstones.damage()):
         # While they were damaged, they could not be searched for quotations of what was forgotten.
         erasing.forget(
-            log, Families(log), [], erasing.Job(marks=log.tombstones.marks(log.tombstones.files("marks")))
+            log,
+            Families(log),
+            [],
+            erasing.ErasingJob(marks=log.tombstones.marks(log.tombstones.files("marks"))),
         )
-    with locked(home / "locks" / "projections", _PATIENCE):
+    with store.lock("projections"):
         for path in projector.database.files()[-1:]:
-            report.keep(home, path)
-        for derived in ("snapshots", "claude-code"):
-            shutil.rmtree(folder / derived, ignore_errors=True)
+            report.keep(store, path)
+        for derived in (store.snapshots, store.bookmarks):
+            shutil.rmtree(derived, ignore_errors=True)
     projector.catch_up(rebuild=True)
     return report
 
@@ -118,6 +118,6 @@ def _spares(projector: Projector, session: str) -> list[Record]:
 @contextmanager
 def _as_they_are(projector: Projector) -> Iterator[Connection | None]:
     """The tables without catching up. An error in them ends the block."""
-    lock = projector.log.home / "locks" / "projections"
-    with locked(lock, _PATIENCE), suppress(duckdb.Error), projector.database.reader() as connection:
+    lock = projector.log.store.lock("projections")
+    with lock, suppress(duckdb.Error), projector.database.reader() as connection:
         yield connection

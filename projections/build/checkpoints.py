@@ -11,11 +11,12 @@ import msgspec
 
 from evolve.events import Event, Message
 from evolve.folds.order import arrange
+from evolve.folds.timeline import Moment, Timeline
 from evolve.log.log import Log
 from evolve.log.records import Record, head_of
 from evolve.log.stream import Cursor, Diverged
-from evolve.projections.build.rows import Rows, SessionFold, State, Unsettled, time
-from evolve.projections.tables import TABLES, TEXT_MARK
+from evolve.projections.build.rows import RowsState, SessionFold, Unsettled, time
+from evolve.projections.tables import TEXT_MARK, CheckpointRow, MessageRow, StoredEventRow, TableRow
 from evolve.settings import Settings
 
 PIECE_BYTES = 4 * 2**20
@@ -23,7 +24,6 @@ PIECE_BYTES = 4 * 2**20
 
 _ENOUGH = 16
 """Bytes by which to look for a text first, since a long one takes long to look for."""
-_SEQ, _TEXT, _EVENT_IDS = map(list(TABLES["messages"].columns).index, ("seq", "text", "event_ids"))
 _encode = msgspec.json.Encoder().encode
 
 
@@ -36,7 +36,7 @@ class _Checkpoint(msgspec.Struct):
 
 class Update(msgspec.Struct):
     session: str
-    rows: Rows
+    rows: list[TableRow]
     events: int = 0
     """How many of them the tables did not have."""
     replaces: tuple[int, int] | None = None
@@ -70,37 +70,44 @@ def _fold(
         if stream.cursor.offset <= saved.end:
             raise Unsettled  # the file changed and did not grow, so all of it needs checking
         events = arrived
-        fold = SessionFold(session, settings, msgspec.msgpack.decode(saved.state, type=State))
-        update = Update(session, {}, stream.cursor.offset - saved.end, (fold.settled, saved.cursor.offset))
+        fold = SessionFold(session, settings, msgspec.msgpack.decode(saved.state, type=RowsState))
+        walk = _going_on(fold.state.timeline, events)
+        update = Update(session, [], stream.cursor.offset - saved.end, (fold.settled, saved.cursor.offset))
     else:
         arranged = arrange(arrived)
         events = arranged.events
-        fold = SessionFold(session, settings, State(arranged.thread()), arranged.abandoned)
-        update = Update(session, {}, len(events), (0, 0))
+        fold = SessionFold(session, settings, RowsState())
+        walk = fold.state.timeline.walk(arranged)
+        update = Update(session, [], len(events), (0, 0))
 
     checkpoint, turn = None, _latest_turn(arrived, events)
     taken: list[tuple[Event, Record]] = []
     size = 0
     for index, event in enumerate(events):
-        if saved and (not fold.state.thread.continued_by(event) or fold.state.timeline.has_passed(event)):
-            raise Unsettled
         if index == turn:
             state = msgspec.Raw(msgspec.msgpack.encode(fold.state))
             checkpoint = msgspec.msgpack.encode(_Checkpoint(cursors[index], state, stream.cursor.offset))
-        fold.add(event)
+        fold.add(next(walk))
         if size >= PIECE_BYTES and fold.state.timeline.response_seq == fold.state.timeline.count - 1:
-            update.rows = _with_events(session, {"messages": fold.final_messages()}, taken)
+            update.rows = _with_events(session, fold.final_messages(), taken)
             yield update
-            update, taken, size = Update(session, {}), [], 0
+            update, taken, size = Update(session, []), [], 0
         record, weight = records.pop(id(event))
         taken.append((event, record))
         size += weight
 
     update.rows, update.length = _with_events(session, fold.finish(), taken), stream.cursor.offset
-    update.rows["internal.checkpoints"] = [
-        (session, stamp, f"{stream.cursor.offset}:{stream.cursor.crc}", checkpoint)
-    ]
+    update.rows.append(
+        CheckpointRow(session, stamp, f"{stream.cursor.offset}:{stream.cursor.crc}", checkpoint)
+    )
     yield update
+
+
+def _going_on(timeline: Timeline, events: Sequence[Event]) -> Iterator[Moment]:
+    for event in events:
+        if not timeline.continued_by(event):
+            raise Unsettled
+        yield timeline.add(event)
 
 
 def _latest_turn(arrived: Sequence[Event], ordered: Sequence[Event]) -> int | None:
@@ -124,10 +131,10 @@ def _without(text: str, data: bytes) -> bytes:
     return data[:start] + TEXT_MARK + data[start + len(quoted) :]
 
 
-def _with_events(session: str, rows: Rows, taken: Sequence[tuple[Event, Record]]) -> Rows:
+def _with_events(session: str, rows: list[TableRow], taken: Sequence[tuple[Event, Record]]) -> list[TableRow]:
     """Adds the events' own rows. One keeps its text unless a row of `messages` has the same."""
-    texts = {id: (row[_SEQ], row[_TEXT]) for row in rows["messages"] if row[_TEXT] for id in row[_EVENT_IDS]}
-    events = rows["internal.events"] = []
+    messages = [row for row in rows if type(row) is MessageRow and row.text]
+    texts = {id: (row.seq, row.text) for row in messages for id in row.event_ids}
     for event, record in taken:
         data, seq, kind = record.data, None, "message"
         if type(event) is not Message:
@@ -136,5 +143,7 @@ def _with_events(session: str, rows: Rows, taken: Sequence[tuple[Event, Record]]
             seq, text = texts.get(event.id, (None, ""))
             if text != event.text:
                 data, seq = data.replace(TEXT_MARK, _encode(event.text)), None
-        events.append((session, record.offset, kind, event.id, time(event.at), data, record.blob, seq))
+        rows.append(
+            StoredEventRow(session, record.offset, kind, event.id, time(event.at), data, record.blob, seq)
+        )
     return rows

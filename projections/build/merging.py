@@ -7,7 +7,7 @@ import msgspec
 
 from evolve.errors import InvalidInput
 from evolve.events import DECISIONS, Event, Retraction
-from evolve.learning.learner import Lesson
+from evolve.learning.findings import Lesson
 from evolve.learning.lessons import capsules
 from evolve.learning.lessons.experiences import Experience, merge
 from evolve.learning.lessons.mutations import Mutation, mutations_of
@@ -17,6 +17,7 @@ from evolve.log.log import Log
 from evolve.projections.build.rows import time
 from evolve.projections.build.writing import insert, transaction
 from evolve.projections.connections import Connection
+from evolve.projections.tables import EvidenceRow, ExperienceRow, MutationRow, StaleProjectRow
 
 _OF_PROJECT = "project is not distinct from ?"
 
@@ -38,7 +39,7 @@ def mark_all_stale(connection: Connection, log: Log) -> None:
         "select project from internal.lessons union select project from mutations"
     )
     projects = {mutation.proposal.project for mutation in mutations_of(log.read(DECISIONS)).values()}
-    insert(connection, "internal.stale_projects", [(project,) for project in projects])
+    insert(connection, map(StaleProjectRow, projects))
 
 
 def refresh(connection: Connection, log: Log) -> None:
@@ -53,10 +54,10 @@ def refresh(connection: Connection, log: Log) -> None:
             merged = merge(lessons_of(connection, project), retractions)
             _replace(connection, project, merged)
             publish(
-                log.home, project, _lessons(merged, [m for m in mutations if m.proposal.project == project])
+                log.store, project, _lessons(merged, [m for m in mutations if m.proposal.project == project])
             )
         connection.execute("delete from mutations")
-        insert(connection, "mutations", [_row(mutation) for mutation in mutations])
+        insert(connection, map(_row, mutations))
         connection.execute("delete from internal.stale_projects")
 
 
@@ -67,10 +68,9 @@ def _replace(connection: Connection, project: str | None, merged: Sequence[Exper
         [project],
     )
     connection.execute(f"delete from experiences where {_OF_PROJECT}", [project])
-    rows = [(e.experience_id, e.kind, project, e.text, e.confidence, e.status) for e in merged]
+    rows = [ExperienceRow(e.experience_id, e.kind, project, e.text, e.confidence, e.status) for e in merged]
     evidence = {(e.experience_id, link.session_id, link.seq) for e in merged for link in e.evidence}
-    insert(connection, "experiences", rows)
-    insert(connection, "experience_evidence", sorted(evidence))
+    insert(connection, [*rows, *(EvidenceRow(*link) for link in sorted(evidence))])
 
 
 def _lessons(merged: Sequence[Experience], mutations: Iterable[Mutation]) -> Lessons:
@@ -91,16 +91,7 @@ def _lessons(merged: Sequence[Experience], mutations: Iterable[Mutation]) -> Les
     return lessons
 
 
-def _row(mutation: Mutation) -> tuple[object, ...]:
+def _row(mutation: Mutation) -> MutationRow:
     p, decided = mutation.proposal, mutation.verdicts[-1].at if mutation.verdicts else None
-    return (
-        p.id,
-        p.type,
-        p.name,
-        p.project,
-        mutation.status,
-        mutation.text,
-        p.reason,
-        time(p.at),
-        time(decided),
-    )
+    named = p.id, p.type, p.name, p.project
+    return MutationRow(*named, mutation.status, mutation.text, p.reason, time(p.at), time(decided))

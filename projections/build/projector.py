@@ -9,11 +9,9 @@ import msgspec
 
 from evolve.errors import DamagedLog
 from evolve.events import DECISIONS
-from evolve.files import locked
 from evolve.ids import digest
-from evolve.learning.lessons import published
 from evolve.log.log import Log
-from evolve.projections.build.table_files import Database, explaining
+from evolve.projections.build.table_files import TableFiles, explaining
 from evolve.projections.connections import Connection, attached
 from evolve.settings import Settings
 from evolve.store.versions import code_version
@@ -44,14 +42,13 @@ class Projector:
         self.log, self.settings, self.warn = log, settings, warn
         # Only these settings change rows.
         chosen = msgspec.json.encode([settings.stuck, settings.evolution.enabled, settings.evolution.mining])
-        self.database = Database(log.home, digest(code_version(__name__), chosen.decode()))
-        self._lock = log.home / "locks" / "projections"
+        self.database = TableFiles(log.store, digest(code_version(__name__), chosen.decode()))
 
     def catch_up(
-        self, *, rebuild: bool = False, workers: "Workers | None" = None, patience: float = 600
+        self, *, rebuild: bool = False, workers: "Workers | None" = None, wait_seconds: float | None = None
     ) -> Progress:
         """Without `workers`, local processes help if there is much to do."""
-        with locked(self._lock, patience), explaining():
+        with self.log.store.lock("projections", wait_seconds), explaining():
             stamps = self.log.sessions()
             with nullcontext() if rebuild else self._caught_up(stamps) as connection:
                 if connection:
@@ -61,7 +58,7 @@ class Projector:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A read-only connection to tables that hold everything appended so far."""
-        with locked(self._lock, timeout=600), explaining(), ExitStack() as stack:
+        with self.log.store.lock("projections"), explaining(), ExitStack() as stack:
             stamps = self.log.sessions()
             if connection := stack.enter_context(self._caught_up(stamps)):
                 problems = self._unreadable()
@@ -96,7 +93,7 @@ class Projector:
         return [f"{path} is damaged in every line" for path in self.log.unreadable]
 
     def _must_merge(self, connection: Connection) -> bool:
-        is_published = published.folder(self.log.home).is_dir()
+        is_published = self.log.store.lessons.is_dir()
         tables = ["internal.stale_projects"] if is_published else ["internal.lessons", "mutations"]
         return any(connection.execute(f"select 1 from {table} limit 1").fetchall() for table in tables)
 
@@ -110,8 +107,8 @@ class Projector:
         query = "select session_id, state from internal.checkpoints where session_id in (select unnest(?))"
         saved = dict(connection.execute(query, [list(changed)]).fetchall())
         if not connection.execute("select 1 from internal.checkpoints limit 1").fetchall():
-            shutil.rmtree(published.folder(self.log.home), ignore_errors=True)
-        if DECISIONS in changed or not published.folder(self.log.home).is_dir():
+            shutil.rmtree(self.log.store.lessons, ignore_errors=True)
+        if DECISIONS in changed or not self.log.store.lessons.is_dir():
             with suppress(DamagedLog):  # it is reported below
                 merging.mark_all_stale(connection, self.log)
 

@@ -1,8 +1,6 @@
 """The fold from one session's events to its rows."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -10,25 +8,24 @@ from evolve import ids
 from evolve.events import (
     Boundary,
     Cut,
-    Event,
     Injection,
     Message,
     Reduction,
     Routing,
     SessionStarted,
     Summary,
+    Text,
     ToolCall,
     Usage,
 )
 from evolve.folds.actions import is_recall, plain_arguments
-from evolve.folds.order import Thread
 from evolve.folds.timeline import Moment, Timeline, joined
-from evolve.learning.learner import Corrected, Finding, Learner, Signal
+from evolve.learning.findings import Corrected, Finding, Signal
+from evolve.learning.learner import Learner
+from evolve.projections import tables
+from evolve.projections.tables import MessageRow, TableRow, ToolCallRow
 from evolve.settings import Settings
 from evolve.tokens import PER_MESSAGE, shorten, size, tokens
-
-Rows = dict[str, list[tuple[Any, ...]]]
-"""By table, with columns in the order of `tables.py`."""
 
 _YEAR_9999 = 253_402_214_400_000
 
@@ -37,10 +34,9 @@ class Unsettled(Exception):
     """An event changes a row from before the checkpoint, so the session must be folded from its start."""
 
 
-class State(msgspec.Struct):
+class RowsState(msgspec.Struct):
     """What the fold carries from one turn to the next."""
 
-    thread: Thread = msgspec.field(default_factory=Thread)
     timeline: Timeline = msgspec.field(default_factory=Timeline)
     learner: Learner = msgspec.field(default_factory=Learner)
     start: SessionStarted | None = None
@@ -63,128 +59,121 @@ def _searchable_calls(message: Message) -> str | None:
     return "\n".join(lines) or None
 
 
-class SessionFold:
-    """Takes events in conversation order, from the start or from a saved `State`."""
+class _Response(msgspec.Struct):
+    """A message, to which further parts may yet be joined."""
 
-    def __init__(
-        self, session: str, settings: Settings, state: State, abandoned: Collection[str] = ()
-    ) -> None:
-        self.session, self.settings, self.state, self.abandoned = session, settings, state, abandoned
+    first: Moment
+    whole: Message
+    event_ids: list[str]
+    tokens: int = 0
+
+
+class SessionFold:
+    """Takes the moments of `state.timeline`, from the start or from a saved state."""
+
+    def __init__(self, session: str, settings: Settings, state: RowsState) -> None:
+        self.session, self.settings, self.state = session, settings, state
         self.settled = state.timeline.count
         """Rows with a lower `seq` are in the tables already."""
-        self._rows: Rows = defaultdict(list)
-        # Rows that a later event may still replace, by their key.
-        self._messages: dict[int, tuple[Moment, Message, list[str], int]] = {}
-        self._calls: dict[tuple[int, int], tuple[Any, ...]] = {}
-        self._usage: dict[int, Usage] = {}
+        self._rows: list[TableRow] = []
+        # What a later event may still change, by its key.
+        self._messages: dict[int, _Response] = {}
+        self._calls: dict[tuple[int, int], ToolCallRow] = {}
+        self._usage: dict[int, tables.UsageRow] = {}
         self._summaries: dict[str, tuple[int, Summary]] = {}
-        self._corrections: dict[int, Corrected] = {}
+        self._corrections: dict[int, tables.CorrectionRow] = {}
 
-    def add(self, event: Event) -> None:
-        state = self.state
-        state.thread.add(event)
-        moment = state.timeline.add(event)
+    def add(self, moment: Moment) -> None:
+        state, session, rows = self.state, self.session, self._rows
         seq = self._own(moment.seq)
         match moment.event:
             case Message() as message:
                 self._message(moment, message)
             case SessionStarted() as start:
                 state.start = state.start or start
-            case Usage() as usage:
-                self._usage[self._own(state.timeline.response_seq)] = usage
+            case Usage() as used:
+                seq = self._own(state.timeline.response_seq)
+                counts = (
+                    used.input_tokens,
+                    used.output_tokens,
+                    used.cache_read_tokens,
+                    used.cache_write_tokens,
+                )
+                self._usage[seq] = tables.UsageRow(session, seq, used.model, *counts)
             case Summary() as summary:
                 self._summaries[summary.summary_id] = seq, summary
             case Reduction(message_id=message_id, reducer=reducer, text=text):
-                self._rows["reductions"].append((message_id, self.session, seq, reducer, text, tokens(text)))
+                rows.append(tables.ReductionRow(message_id, session, seq, reducer, text, tokens(text)))
             case Injection(type=kind, text=text, sources=sources):
-                self._rows["injections"].append((self.session, seq, moment.task, kind, text, sources))
-            case Cut(summaries=summaries, notes=notes) if event.id not in self.abandoned:
-                self._milestone(seq, event, "cut", summaries, tokens(notes))
-            case Boundary(reason=reason) if event.id not in self.abandoned:
-                self._milestone(seq, event, reason, (), 0)
+                rows.append(tables.InjectionRow(session, seq, moment.task, kind, text, sources))
+            case Cut(id=id, summaries=summaries, notes=notes) if not moment.abandoned:
+                rows.append(tables.MilestoneRow(session, seq, id, "cut", summaries, tokens(notes)))
+            case Boundary(id=id, reason=reason) if not moment.abandoned:
+                rows.append(tables.MilestoneRow(session, seq, id, reason, (), 0))
             case Routing(skills=skills):
-                self._rows["routings"] += [(self.session, seq, moment.task, skill) for skill in skills]
+                rows += [tables.RoutingRow(session, seq, moment.task, skill) for skill in skills]
         if findings := state.learner.add(moment, self.settings):
             self._found(findings)
 
-    def final_messages(self) -> list[tuple[Any, ...]]:
+    def final_messages(self) -> list[TableRow]:
         """Hands over the rows that no later event can change, so that a long session need not hold them."""
         return self._messages_before(self.state.timeline.response_seq)
 
-    def _messages_before(self, end: int) -> list[tuple[Any, ...]]:
-        session, rows = self.session, []
-        for seq in [seq for seq in self._messages if seq < end]:
-            moment, message, parts, count = self._messages.pop(seq)
-            rows.append(
-                (
-                    ids.message_id(session, message.id),
-                    session,
-                    seq,
-                    moment.turn,
-                    moment.task,
-                    moment.conversation,
-                    message.role,
-                    message.origin,
-                    message.text,
-                    _searchable_calls(message),
-                    message.thinking or None,
-                    count,
-                    time(message.at),
-                    message.id in self.abandoned,
-                    message.aside,
-                    parts,
-                )
-            )
-        return rows
-
-    def finish(self) -> Rows:
+    def finish(self) -> list[TableRow]:
         self._found(self.state.learner.finish(self.settings))
         rows, session, state = self._rows, self.session, self.state
-        rows["messages"] = self._messages_before(state.timeline.count)
-        rows["messages"] += self._awaited()
-        rows["tool_calls"] = list(self._calls.values())
-        rows["usage"] = [
-            (
-                session,
-                seq,
-                u.model,
-                u.input_tokens,
-                u.output_tokens,
-                u.cache_read_tokens,
-                u.cache_write_tokens,
-            )
-            for seq, u in self._usage.items()
-        ]
+        rows += [*self._messages_before(state.timeline.count), *self._awaited()]
+        rows += [*self._calls.values(), *self._usage.values(), *self._corrections.values()]
         for name, (seq, s) in self._summaries.items():
-            rows["summaries"].append(
-                (name, session, seq, s.depth, s.text, tokens(s.text), s.model, s.fallback, time(s.at))
-            )
-            rows["summary_sources"] += [(name, source, n, session) for n, source in enumerate(s.sources)]
-        rows["corrections"] = [
-            (session, seq, c.text, c.explicit, c.cue) for seq, c in self._corrections.items()
-        ]
+            worded = s.text, tokens(s.text), s.model, s.fallback
+            rows.append(tables.SummaryRow(name, session, seq, s.depth, *worded, time(s.at)))
+            rows += [tables.SummarySourceRow(name, source, n, session) for n, source in enumerate(s.sources)]
         if start := state.start:
-            rows["sessions"].append(
-                (
-                    *(session, start.host, start.project, start.parent_id, start.relation, start.key),
-                    *(start.agent, start.cwd, start.source, state.title, time(start.at) or state.first_at),
-                    *(time(state.timeline.last_at), state.timeline.count, state.tokens),
+            rows.append(
+                tables.SessionRow(
+                    *(session, start.host, start.project, start.parent_id, start.relation),
+                    *(start.key, start.agent, start.cwd, start.source, state.title),
+                    started_at=time(start.at) or state.first_at,
+                    ended_at=time(state.timeline.last_at),
+                    message_count=state.timeline.count,
+                    token_count=state.tokens,
                 )
             )
         return rows
 
-    def _awaited(self) -> Iterator[tuple[Any, ...]]:
+    def _messages_before(self, end: int) -> list[TableRow]:
+        return [self._row(self._messages.pop(seq)) for seq in [seq for seq in self._messages if seq < end]]
+
+    def _row(self, response: _Response) -> MessageRow:
+        moment, message = response.first, response.whole
+        return MessageRow(
+            message_id=ids.message_id(self.session, message.id),
+            session_id=self.session,
+            seq=moment.seq,
+            turn=moment.turn,
+            task=moment.task,
+            conversation=moment.conversation,
+            role=message.role,
+            origin=message.origin,
+            text=message.text,
+            calls=_searchable_calls(message),
+            thinking=message.thinking or None,
+            tokens=response.tokens,
+            created_at=time(message.at),
+            abandoned=moment.abandoned,
+            aside=message.aside,
+            event_ids=response.event_ids,
+        )
+
+    def _awaited(self) -> Iterator[MessageRow]:
         """Results that only a hook has seen so far. The model may have been told to expand them."""
         line = self.state.timeline
         whole = [(seen, seen.text) for seen in line.observed.values() if seen.text is not None]
         for seq, (seen, text) in enumerate(whole, line.count):
-            yield (
-                *(seen.id, self.session, seq, line.turn, line.task, line.conversation, "tool", "tool"),
-                *(text, None, None, PER_MESSAGE + tokens(text), time(seen.at), False, True, [seen.id]),
-            )
-
-    def _milestone(self, seq: int, event: Event, kind: str, summaries: tuple[str, ...], notes: int) -> None:
-        self._rows["internal.milestones"].append((self.session, seq, event.id, kind, summaries, notes))
+            result = Message(id="", at=seen.at, role="tool", origin="tool", blocks=(Text(text),), aside=True)
+            moment = Moment(result, seq, line.turn, line.task, line.conversation)
+            row = self._row(_Response(moment, result, [seen.id], PER_MESSAGE + tokens(text)))
+            yield msgspec.structs.replace(row, message_id=seen.id)
 
     def _own(self, seq: int) -> int:
         if self.settled and seq < self.settled:
@@ -194,37 +183,39 @@ class SessionFold:
     def _message(self, moment: Moment, message: Message) -> None:
         state = self.state
         if moment.continues:
-            first, response, parts, before = self._messages[moment.seq]
-            whole, parts = joined(response, message), [*parts, message.id]
+            response = self._messages[moment.seq]
+            response.whole = joined(response.whole, message)
+            response.event_ids.append(message.id)
         else:
-            first, whole, before = moment, message, 0
             parts = [message.id, moment.observation.id] if moment.observation else [message.id]
-        count = size(whole)
-        self._messages[moment.seq] = first, whole, parts, count
-        state.tokens += count - before
+            response = self._messages[moment.seq] = _Response(moment, message, parts)
+        before, response.tokens = response.tokens, size(response.whole)
+        state.tokens += response.tokens - before
         state.first_at = state.first_at or time(message.at)
         briefed = state.start is not None and state.start.relation == "subagent" and message.role == "user"
         if not state.title and (briefed or message.origin == "human"):
             state.title = shorten(message.text, 25)
-
         for call in moment.calls:
-            action = call.action
-            self._calls[call.seq, call.position] = (
+            self._calls[call.seq, call.position] = ToolCallRow(
                 *(self.session, call.seq, call.position, call.call_id, call.tool, call.arguments),
-                *(action.kind, action.command or None, next(iter(action.paths), None), None, False, None),
+                kind=call.action.kind,
+                command=call.action.command or None,
+                path=next(iter(call.action.paths), None),
             )
         if result := moment.result:
-            key = self._own(result.call.seq), result.call.position
-            self._calls[key] = (*self._calls[key][:-3], moment.seq, result.is_error, result.exit_code)
+            row = self._calls[self._own(result.call.seq), result.call.position]
+            row.result_seq, row.is_error, row.exit_code = moment.seq, result.is_error, result.exit_code
 
     def _found(self, findings: Iterable[Finding]) -> None:
-        for finding in findings:
-            seq = self._own(finding.seq)
-            if isinstance(finding, Signal):
-                self._rows["stuck_signals"].append((self.session, seq, finding.kind, finding.evidence))
-            elif isinstance(finding, Corrected):
-                self._corrections[seq] = finding
+        session = self.session
+        for found in findings:
+            seq = self._own(found.seq)
+            if isinstance(found, Signal):
+                self._rows.append(tables.StuckSignalRow(session, seq, found.kind, found.evidence))
+            elif isinstance(found, Corrected):
+                self._corrections[seq] = tables.CorrectionRow(
+                    session, seq, found.text, found.explicit, found.cue
+                )
             else:
                 project = self.state.start.project if self.state.start else None
-                lesson = msgspec.msgpack.encode(finding)
-                self._rows["internal.lessons"].append((self.session, seq, project, lesson))
+                self._rows.append(tables.LessonRow(session, seq, project, msgspec.msgpack.encode(found)))

@@ -15,8 +15,7 @@ from evolve.errors import EvolveError
 from evolve.files import private_dir, replacing
 from evolve.projections.connections import Connection, attached, is_held
 from evolve.projections.tables import create_statements
-
-LINK = "evolve.duckdb"
+from evolve.store.layout import Store
 
 _MERGE_EVERY = 32
 """Each write adds a small group of rows. Merging it into the last one takes longer than all the rest."""
@@ -36,10 +35,10 @@ def explaining() -> Iterator[None]:
         ) from None
 
 
-class Database:
-    def __init__(self, home: Path, version: str) -> None:
-        self.home, self.version = home, version
-        self.folder = home / "projections"
+class TableFiles:
+    def __init__(self, store: Store, version: str) -> None:
+        self.store, self.version = store, version
+        self.folder = store.projections
 
     def files(self) -> list[Path]:
         """Oldest first."""
@@ -70,7 +69,7 @@ class Database:
     def tidy(self) -> None:
         """Point the link at the newest file, and delete the older ones that nobody holds."""
         *older, newest = self.files()
-        link, target = self.home / LINK, newest.relative_to(self.home)
+        link, target = self.store.tables_link, newest.relative_to(self.store.home)
         if not link.is_symlink() or link.readlink() != target:
             with suppress(OSError), replacing(link, durable=False) as scratch:  # Windows may refuse links
                 scratch.unlink()

@@ -7,14 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from evolve.projections.build.batches import Batch, arrow
+from evolve.projections.build.batches import Batch, in_arrow
 from evolve.projections.connections import Connection
-from evolve.projections.tables import INTERNAL, TABLES, VIEWS
+from evolve.projections.tables import ALL_TABLES, VIEWS, StaleProjectRow, TableRow
 from evolve.workers.local import in_thread
 
 _PER_SESSION = {
     name: table.columns
-    for name, table in (TABLES | INTERNAL).items()
+    for name, table in ALL_TABLES.items()
     if "session_id" in table.columns and name not in (*VIEWS, "experience_evidence")
 }
 _COMMIT_BYTES = 64 * 2**20
@@ -32,13 +32,13 @@ def transaction(connection: Connection) -> Iterator[None]:
     connection.commit()
 
 
-def insert(connection: Connection, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
-    if rows:
-        _insert(connection, table, arrow(table, rows))
+def insert(connection: Connection, rows: Iterable[TableRow]) -> None:
+    _insert(connection, in_arrow(rows))
 
 
-def _insert(connection: Connection, table: str, rows: pa.Table) -> None:
-    connection.from_arrow(rows).insert_into(table)
+def _insert(connection: Connection, tables: dict[str, pa.Table]) -> None:
+    for table, rows in tables.items():
+        connection.from_arrow(rows).insert_into(table)
 
 
 def store(connection: Connection, batches: Iterable[Batch], known: Collection[str]) -> None:
@@ -73,9 +73,8 @@ def _apply(connection: Connection, batch: Batch, known: Collection[str], commit:
     # Merging a project is slow, and most turns only derive the same lessons again.
     learned = batch.tables["internal.lessons"].to_pydict() if "internal.lessons" in batch.tables else {}
     projects = {project for _, _, project, _ in old ^ set(zip(*learned.values(), strict=True))}
-    insert(connection, "internal.stale_projects", [(project,) for project in projects])
-    for table, rows in batch.tables.items():
-        _insert(connection, table, rows)
+    insert(connection, map(StaleProjectRow, projects))
+    _insert(connection, batch.tables)
     if commit:
         connection.commit().begin()
 

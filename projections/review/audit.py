@@ -10,16 +10,15 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from evolve import config
 from evolve.errors import DamagedLog, InvalidInput
 from evolve.events import DECISIONS, ForeignVerdict
+from evolve.folds.timeline import moments
 from evolve.learning.lessons import capsules, published
 from evolve.learning.limits import breaches
 from evolve.learning.secrets import has_secret
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
 from evolve.projections.review import mutations
-from evolve.projections.review.evidence import moments
 
 _SHOWN = 20
 
@@ -31,7 +30,7 @@ _DERIVED = {
 }
 
 
-class Check(Struct):
+class AuditCheck(Struct):
     check: str
     ok: bool = True
     summary: str = ""
@@ -46,7 +45,7 @@ class Check(Struct):
         self.problems = [*self.problems, problem][:_SHOWN]
 
 
-def _evidence(check: Check, projector: Projector, connection: Connection) -> None:
+def _evidence(check: AuditCheck, projector: Projector, connection: Connection) -> None:
     query = """
         select experience_id, count(e.seq), count(m.seq), count(*) filter (m.origin = 'evolve')
         from experiences left join experience_evidence e using (experience_id)
@@ -59,13 +58,13 @@ def _evidence(check: Check, projector: Projector, connection: Connection) -> Non
         if own:
             check.fail(f"{name} was learned from evolve's own text")
     texts = dict(connection.execute("select experience_id, text from experiences").fetchall())
-    for path, lessons in published.all_published(projector.log.home).items():
+    for path, lessons in published.all_published(projector.log.store).items():
         for experience in lessons.experiences:
             if texts.get(experience.experience_id) != experience.text:
                 check.fail(f"{path} offers {experience.experience_id} in words that were never mined")
 
 
-def _approvals(check: Check, projector: Projector, connection: Connection) -> None:
+def _approvals(check: AuditCheck, projector: Projector, connection: Connection) -> None:
     known = mutations.stored(projector.log)
     active = {name: mutation for name, mutation in known.items() if mutation.status == "active"}
     check.summary = f"{len(active):,} active mutations"
@@ -81,7 +80,7 @@ def _approvals(check: Check, projector: Projector, connection: Connection) -> No
                 ).text
             except InvalidInput as error:
                 check.fail(f"{name} is active and cannot be used: {error}")
-    for path, lessons in published.all_published(projector.log.home).items():
+    for path, lessons in published.all_published(projector.log.store).items():
         offered = [(skill.mutation_id, skill.text) for skill in lessons.skills]
         for name, text in offered + [(e.experience_id, e.text) for e in lessons.capsules]:
             if approved.get(name) != text:
@@ -96,23 +95,23 @@ def _approvals(check: Check, projector: Projector, connection: Connection) -> No
             check.fail(f"{session_id} at {seq} was shown a skill or a capsule that was never approved")
 
 
-def _limits(check: Check, projector: Projector, connection: Connection) -> None:
+def _limits(check: AuditCheck, projector: Projector, connection: Connection) -> None:
     rows = connection.execute(
         "select session_id, count(*) from injections group by all order by 1"
     ).fetchall()
     check.summary = f"{sum(count for _, count in rows):,} injections"
     for session_id, _ in rows:
-        for seq, breach in breaches(moments(projector.log, session_id), projector.settings.stuck):
+        for seq, breach in breaches(moments(projector.log.read(session_id)), projector.settings.stuck):
             check.fail(f"{session_id} at {seq}: {breach}")
 
 
-def _secrets(check: Check, projector: Projector, connection: Connection) -> None:
+def _secrets(check: AuditCheck, projector: Projector, connection: Connection) -> None:
     texts = [
         (f"{what} {name}", text)
         for what, query in _DERIVED.items()
         for name, text in connection.execute(query).fetchall()
     ]
-    for path, lessons in published.all_published(projector.log.home).items():
+    for path, lessons in published.all_published(projector.log.store).items():
         texts += [(str(path), e.text) for e in lessons.experiences + lessons.capsules]
         texts += [(str(path), skill.text) for skill in lessons.skills]
     check.summary = f"{len(texts):,} derived texts"
@@ -121,14 +120,14 @@ def _secrets(check: Check, projector: Projector, connection: Connection) -> None
         check.fail(f"{name} holds what looks like a secret")
 
 
-def _permissions(check: Check, projector: Projector, _: Connection) -> None:
+def _permissions(check: AuditCheck, projector: Projector, _: Connection) -> None:
     if os.name == "nt":
         check.summary = "not checked on Windows"
         return
-    home = projector.log.home
+    home, store = projector.log.home, projector.log.store
     # Others may see these two, which hold no transcript, but not change them.
-    rules = {home: 0o022, home / config.FILE: 0o022 if home.stat().st_mode & 0o011 else 0}
-    rules |= dict.fromkeys([*_tree(home / "log"), *_tree(home / "projections")], 0o077)
+    rules = {home: 0o022, store.config: 0o022 if home.stat().st_mode & 0o011 else 0}
+    rules |= dict.fromkeys([*_tree(store.log), *_tree(store.projections)], 0o077)
     check.summary = f"{len(rules):,} files and folders"
     for path, forbidden in rules.items():
         with suppress(FileNotFoundError):
@@ -142,7 +141,7 @@ def _tree(folder: Path) -> Iterator[Path]:
     yield from (path for path in sorted(folder.rglob("*")) if path.suffix != ".wal")
 
 
-def _network(check: Check, projector: Projector, _: Connection) -> None:
+def _network(check: AuditCheck, projector: Projector, _: Connection) -> None:
     settings, users = projector.settings, []
     if settings.endpoint.url:
         try:
@@ -170,7 +169,7 @@ def _is_local(host: str) -> bool:
         return host == "localhost"
 
 
-CHECKS: dict[str, Callable[[Check, Projector, Connection], None]] = {
+CHECKS: dict[str, Callable[[AuditCheck, Projector, Connection], None]] = {
     "evidence": _evidence,
     "approvals": _approvals,
     "limits": _limits,
@@ -180,8 +179,8 @@ CHECKS: dict[str, Callable[[Check, Projector, Connection], None]] = {
 }
 
 
-def audit(projector: Projector, names: Sequence[str] = tuple(CHECKS)) -> list[Check]:
-    checks = [Check(name) for name in dict.fromkeys(names)]
+def audit(projector: Projector, names: Sequence[str] = tuple(CHECKS)) -> list[AuditCheck]:
+    checks = [AuditCheck(name) for name in dict.fromkeys(names)]
     damaged = projector.catch_up().damaged
     with projector.reading() as connection:
         for check in checks:
@@ -190,5 +189,5 @@ def audit(projector: Projector, names: Sequence[str] = tuple(CHECKS)) -> list[Ch
             except DamagedLog as error:
                 check.fail(str(error))
     if damaged:  # what cannot be read cannot be vouched for
-        checks.append(Check("log", False, "run `evolve doctor`", len(damaged), damaged[:_SHOWN]))
+        checks.append(AuditCheck("log", False, "run `evolve doctor`", len(damaged), damaged[:_SHOWN]))
     return checks

@@ -6,7 +6,7 @@ from typing import get_args
 from msgspec import Struct
 
 from evolve.events import DECISIONS
-from evolve.learning.lessons.backtest import Offer, Outcome, Past, offers
+from evolve.learning.lessons.backtest import Offer, OfferOutcome, Past, offers
 from evolve.projections.build.merging import lessons_of, retractions_in
 from evolve.projections.build.projector import Projector
 from evolve.projections.review import experiences
@@ -61,6 +61,6 @@ def backtest(
         undated=sum(not dated for _, _, dated in sessions),
         experiences=1 if one else sum(len(past.claims) for past in pasts.values()),
         offered=len({offer.experience_id for offer in made}),
-        outcomes={kind: outcomes[kind] for kind in get_args(Outcome)},
+        outcomes={kind: outcomes[kind] for kind in get_args(OfferOutcome)},
         offers=[offer for offer in made if outcome in (None, offer.outcome)][offset : offset + limit],
     )

@@ -25,7 +25,7 @@ _GIT_SETTINGS = (
 _OF_A_REPOSITORY = re.compile(r"GIT_(?:\w*DIR|\w*DIRECTOR\w+|WORK_TREE|INDEX_FILE|NAMESPACE|ALLOW_PROTOCOL)")
 """Variables that git sets for a hook, and that would point it at the caller's repository."""
 
-File = tuple[str, bytes | None]
+CapsuleFile = tuple[str, bytes | None]
 """Its path in the source and its first bytes, enough to tell if it is too large. None: no regular file."""
 
 
@@ -33,7 +33,7 @@ def without_login(source: str) -> str:
     return _LOGIN.sub("", source)
 
 
-def read(source: str) -> list[File]:
+def read(source: str) -> list[CapsuleFile]:
     folder = Path(source)
     if _REMOTE.fullmatch(source):
         return _cloned(source)
@@ -44,14 +44,14 @@ def read(source: str) -> list[File]:
     return _bounded(_walked(folder))
 
 
-def _bounded(files: Iterator[File]) -> list[File]:
+def _bounded(files: Iterator[CapsuleFile]) -> list[CapsuleFile]:
     found = list(islice(files, MOST + 1))
     if len(found) > MOST:
         raise InvalidInput(f"the source holds more than {MOST} capsules, too many to review")
     return sorted(found, key=lambda file: file[0])
 
 
-def _walked(root: Path) -> Iterator[File]:
+def _walked(root: Path) -> Iterator[CapsuleFile]:
     def fail(error: OSError) -> None:
         raise error
 
@@ -66,14 +66,14 @@ def _walked(root: Path) -> Iterator[File]:
                 yield name, None
 
 
-def _cloned(url: str) -> list[File]:
+def _cloned(url: str) -> list[CapsuleFile]:
     """Nothing is checked out, so no hook, filter or link of the repository's takes effect."""
     with tempfile.TemporaryDirectory(prefix="evolve-") as scratch:
         _git(scratch, "clone", "--quiet", "--bare", "--depth=1", "--template=", "--", url, ".")
         return _bounded(_committed(scratch))
 
 
-def _committed(clone: str) -> Iterator[File]:
+def _committed(clone: str) -> Iterator[CapsuleFile]:
     if not _git(clone, "--git-dir=.", "for-each-ref", "--count=1"):  # it has no commit yet
         return
     for entry in _git(clone, "--git-dir=.", "ls-tree", "-r", "-l", "-z", "HEAD").split(b"\0"):

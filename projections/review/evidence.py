@@ -8,9 +8,7 @@ from msgspec import structs
 
 from evolve.errors import DamagedLog, InvalidInput, NotFound
 from evolve.events import DECISIONS, Event, Evidence
-from evolve.files import locked
-from evolve.folds.order import arrange
-from evolve.folds.timeline import Moment, Timeline
+from evolve.folds.timeline import Moment, moments
 from evolve.ids import digest
 from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
@@ -19,13 +17,9 @@ from evolve.projections.sql import Row, fetch
 from evolve.projections.views.browse import PREVIEW
 
 
-def moments(log: Log, session_id: str) -> Iterator[Moment]:
-    return map(Timeline().add, arrange(log.read(session_id)).events)
-
-
 def moments_unless_damaged(projector: Projector, session_id: str) -> Iterator[Moment]:
     try:
-        return moments(projector.log, session_id)
+        return moments(projector.log.read(session_id))
     except DamagedLog as error:
         projector.warn(f"{session_id} is left out: {error}")
         return iter(())
@@ -59,7 +53,7 @@ def only(name: str, ids: Iterable[str], what: str, listing: str) -> str:
 @contextmanager
 def deciding(log: Log) -> Iterator[list[Event]]:
     """The decisions so far. Those added to the list are stored. Reading the tables then publishes them."""
-    with locked(log.home / "locks" / "decisions"):
+    with log.store.lock("decisions", 60):
         decisions = log.read(DECISIONS)
         known = len(decisions)
         yield decisions

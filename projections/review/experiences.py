@@ -1,6 +1,7 @@
 """Experiences: listing, finding and retracting them."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from evolve.events import DECISIONS, Evidence, Retraction
 from evolve.learning.lessons.experiences import Experience, Source, merge
@@ -83,21 +84,12 @@ def shown(projector: Projector, name: str) -> Row:
         }
 
 
-def search(
-    projector: Projector,
-    query: str,
-    *,
-    project: str | None = None,
-    kind: str | None = None,
-    status: str | None = None,
-    limit: int,
-    offset: int = 0,
-) -> list[Row]:
+def search(projector: Projector, query: str, *, limit: int, offset: int = 0, **filters: Any) -> list[Row]:
     """Those that retrieval finds relevant to `query` as a request, and those that hold all its words."""
     asked, words = asked_in(query), query.casefold().split()
     with projector.reading() as connection:
-        candidates = merged(connection, projector.log, projects(connection, project))
-        rows = listed(connection, project=project, kind=kind, status=status, limit=len(candidates))
+        candidates = merged(connection, projector.log, projects(connection, filters.get("project")))
+        rows = listed(connection, **filters, limit=len(candidates))
     scores = {e.experience_id: round(relevance(asked, e.terms, e.request), 2) for e in candidates}
     hits = [
         row | {"relevance": score}

@@ -31,7 +31,7 @@ _SIGNALS = """
     )"""
 
 
-class Change(Struct):
+class TurnChange(Struct):
     """The first signal of a turn that is stuck under only one of two sets of thresholds."""
 
     change: Literal["gained", "lost"]
@@ -41,20 +41,20 @@ class Change(Struct):
     evidence: str
 
 
-class Trial(Struct):
+class ThresholdTrial(Struct):
     thresholds: dict[str, int]
     signals: int = 0
     sessions: int = 0
     gained: int = 0
     """Turns with a signal that have none under the present thresholds."""
     lost: int = 0
-    examples: list[Change] = []
+    examples: list[TurnChange] = []
 
 
 class Sweep(Struct):
     sessions: int
     calls: int
-    trials: list[Trial]
+    trials: list[ThresholdTrial]
     """The first has the present thresholds."""
 
 
@@ -102,7 +102,7 @@ def sweep(
 ) -> Sweep:
     """Run the detector over the stored sessions again, once for each combination of the values asked for."""
     limits = trials(projector.settings, asked)
-    results = [Trial({name: getattr(stuck, name) for name in THRESHOLDS}) for stuck in limits]
+    results = [ThresholdTrial({name: getattr(stuck, name) for name in THRESHOLDS}) for stuck in limits]
     with projector.reading() as connection:
         select = "from (select session_id, count(*) as calls from tool_calls group by all)"
         filters = {"session_id = ?": session_id, **in_project(project)}
@@ -122,9 +122,9 @@ def sweep(
 
 def _changes(
     change: Literal["gained", "lost"], session: str, turns: Mapping[int, list[Signal]], others: Container[int]
-) -> list[Change]:
+) -> list[TurnChange]:
     first = [found[0] for turn, found in turns.items() if turn not in others]
-    return [Change(change, session, one.seq, one.event_ids[-1], one.evidence) for one in first]
+    return [TurnChange(change, session, one.seq, one.event_ids[-1], one.evidence) for one in first]
 
 
 def propose(projector: Projector, swept: Sweep) -> list[Row]:

@@ -52,7 +52,7 @@ def _experiences(projector: Projector, project: str, query: object) -> str:
     if not projector.settings.evolution.enabled:
         raise InvalidInput("the user has turned experiences off (evolution.enabled)")
     projector.catch_up()
-    known = published.published(projector.log.home, project).on_offer(projector.settings)
+    known = published.lessons_for(projector.log.store, project).on_offer(projector.settings)
     found = for_request(query, Place(project, sys.platform), known)[:_MOST_EXPERIENCES]
     shown = [wrap("experience", inert(e.text), id=e.experience_id, kind=e.kind) for e in found]
     return "\n".join(shown) or "Nothing learned so far bears on that."

@@ -1,24 +1,14 @@
 """From a question in plain words to the terms that are counted. Each is a regex over lower-case text."""
 
 import re
-from itertools import pairwise
 
 from msgspec import Struct
-from snowballstemmer import stemmer
 
 from evolve.errors import InvalidInput
-from evolve.tokens import CJK
+from evolve.folds.words import STOP_WORDS, stem, words_in
 
 _MOST_TERMS = 48
-_WORDS = re.compile(rf"([{CJK}]+)|([^\W_{CJK}]+)")
 _COMPOUND = re.compile(r"[a-z0-9]+(?:[_./:-]+[a-z0-9]+)+")
-_STOP = frozenset(
-    """a about after again all also am an and any are as at be because been before being but by can could
-    d did do does doing don for from had has have he her here him his how i if in into is it its just let
-    ll m me more my of on or our out please re s she should so some t than that the their them then there
-    these they this those to too up us ve very was we were what when where which while who why will with
-    would you your""".split()  # noqa: SIM905
-)
 
 
 class Term(Struct, frozen=True):
@@ -44,7 +34,7 @@ def _word(word: str) -> str:
     """The word in any inflection. Its edges are ASCII ones, so that it is found where it touches Chinese."""
     if not word.isascii():
         return _escape(word)
-    root: str = stemmer("english").stemWord(word)
+    root = stem(word)
     while not word.startswith(root):  # "ponies" has the stem "poni", and "happy" has "happi"
         root = root[:-1]
     if not word.isalpha() or len(root) < 3:
@@ -56,18 +46,13 @@ def _word(word: str) -> str:
 def terms_of(question: str) -> list[Term]:
     question = question.lower()
     terms = [Term(_phrase(phrase), True) for phrase in re.findall(r'"([^"]*[^"\s][^"]*)"', question)]
-    words = []
-    for run, word in _WORDS.findall(question):
-        # Chinese has no spaces, so its words are found as pairs of characters.
-        letters = "".join(character if character.isalnum() else " " for character in run).split()
-        words += [word] if word else [a + b for part in letters for a, b in pairwise(part)]
-        words += [part for part in letters if len(part) == 1]
+    words = words_in(question)
     if not words and not question.strip():
         raise InvalidInput("the search is empty")
     # The exact wording, and each name that has several parts, count on top of their words.
     exact = [_phrase(question)] if len(words) != 1 and len(question) <= 200 and not terms else []
     exact += map(_escape, _COMPOUND.findall(question))
-    telling = [word for word in words if word not in _STOP] or words
+    telling = [word for word in words if word not in STOP_WORDS] or words
     terms += [Term(regex) for regex in dict.fromkeys([*exact, *map(_word, telling)])]
     if len(terms) > _MOST_TERMS:  # long words tend to be the rare ones
         terms = sorted(terms, key=lambda term: (not term.required, -len(term.regex)))[:_MOST_TERMS]

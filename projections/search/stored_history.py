@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evolve.errors import NotFound
 from evolve.events import Message, Observation
-from evolve.folds.conversation import conversation
+from evolve.folds.timeline import conversation
 from evolve.formats import content
 from evolve.ids import message_id
 from evolve.projections.build.projector import Projector

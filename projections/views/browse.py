@@ -49,28 +49,17 @@ def counts(connection: Connection) -> Row:
     return fetch(connection, "select " + ", ".join(f"(select count(*) from {t}) as {t}" for t in TABLES))[0]
 
 
-def sessions(
-    connection: Connection,
-    *,
-    host: str | None,
-    project: str | None,
-    since: datetime | None,
-    before: datetime | None,
-    limit: int,
-    offset: int,
-    containing: str | None = None,
-    parent: str | None = None,
-    having: str | None = None,
-) -> list[Row]:
-    filters = {
-        "contains(lower(concat_ws(' ', title, session_id, project)), lower(?))": containing,
-        "parent_id = ?": parent,
-        f"session_id in (select session_id from {_MARKS} where kind = ?)": having,
-        "host = ?": host,
-        "contains(project, ?)": project,
-        "coalesce(ended_at, started_at) >= ?": since,
-        "started_at < ?": before,
+def sessions(connection: Connection, *, limit: int, offset: int, **chosen: Any) -> list[Row]:
+    tests = {
+        "containing": "contains(lower(concat_ws(' ', title, session_id, project)), lower(?))",
+        "parent": "parent_id = ?",
+        "having": f"session_id in (select session_id from {_MARKS} where kind = ?)",
+        "host": "host = ?",
+        "project": "contains(project, ?)",
+        "since": "coalesce(ended_at, started_at) >= ?",
+        "before": "started_at < ?",
     }
+    filters = {tests[name]: value for name, value in chosen.items()}
     return page(connection, "from sessions", filters, "ended_at desc nulls last, session_id", limit, offset)
 
 

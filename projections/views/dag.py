@@ -14,7 +14,7 @@ where s.session_id = $id group by summary_id order by 2, 5, 1
 """
 
 
-class Span(Struct, frozen=True):
+class SummarySpan(Struct, frozen=True):
     summary_id: str
     depth: int
     tokens: int
@@ -27,9 +27,9 @@ class Span(Struct, frozen=True):
     original_tokens: int
 
 
-def spans(connection: Connection, session_id: str) -> dict[str, Span]:
+def spans(connection: Connection, session_id: str) -> dict[str, SummarySpan]:
     """Leaves first. A summary whose sources are all gone is left out."""
-    found: dict[str, Span] = {}
+    found: dict[str, SummarySpan] = {}
     for name, depth, tokens, sources, *own in connection.execute(_NODES, {"id": session_id}).fetchall():
         if under := [found[source] for source in sources if source in found]:
             own = [
@@ -39,11 +39,11 @@ def spans(connection: Connection, session_id: str) -> dict[str, Span]:
                 sum(span.original_tokens for span in under),
             ]
         if own[2]:
-            found[name] = Span(name, depth, tokens, [span.summary_id for span in under], *own)
+            found[name] = SummarySpan(name, depth, tokens, [span.summary_id for span in under], *own)
     return found
 
 
-def below(known: dict[str, Span], summary_id: str) -> list[Span]:
+def below(known: dict[str, SummarySpan], summary_id: str) -> list[SummarySpan]:
     """The summary, and every summary under it."""
     found = [known[summary_id]]
     for span in found:

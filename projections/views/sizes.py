@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from evolve.projections.connections import Connection
-from evolve.projections.views.dag import Span
+from evolve.projections.views.dag import SummarySpan
 from evolve.projections.views.milestones import Milestone
 from evolve.settings import Settings
 
-SHOWN = """
+_SHOWN = """
 select seq, role, origin, tokens as original_tokens, coalesce(reduced, tokens) as tokens
 from messages left join (
     select message_id, min(tokens) as reduced from reductions where session_id = $id group by message_id
@@ -23,7 +23,7 @@ _LOGGED = f"""
 with sums as materialized (
     select seq, sum(tokens) over (order by seq) as so_far,
         sum(if(role = 'system', 0, tokens)) over (order by seq) as leaving
-    from (select seq from messages where session_id = $id) left join ({SHOWN}) using (seq)
+    from (select seq from messages where session_id = $id) left join ({_SHOWN}) using (seq)
 ), steps as (
     select since, carried - coalesce(leaving, 0) as change
     from (select unnest($since::int[]) as since, unnest($gone::int[]) as gone, unnest($kept::int[]) carried)
@@ -51,7 +51,7 @@ def sizes(
     connection: Connection,
     session_id: str,
     passed: Sequence[Milestone],
-    dag: dict[str, Span],
+    dag: dict[str, SummarySpan],
     settings: Settings,
 ) -> Sizes:
     steps = {since: step for since, *step in _steps(passed, dag, settings.new_session_retain_depth)}
@@ -66,21 +66,23 @@ def sizes(
     )
 
 
-def _steps(passed: Sequence[Milestone], dag: dict[str, Span], retain: int) -> Iterator[tuple[int, int, int]]:
+def _steps(
+    passed: Sequence[Milestone], dag: dict[str, SummarySpan], retain: int
+) -> Iterator[tuple[int, int, int]]:
     """From which message on, the messages up to which one are gone, and what stands in for them."""
-    front, gone = list[Span](), -1
+    front, gone = list[SummarySpan](), -1
     for milestone in passed:
         if milestone.kind == "cut":
             front = [dag[name] for name in milestone.summaries if name in dag]
             gone = max([gone, *(span.last for span in front)])
             yield milestone.seq, gone, sum(span.tokens for span in front) + milestone.notes
-        elif forgets(milestone, retain):
+        elif _forgets(milestone, retain):
             front = [span for span in front if milestone.kind == "new" and span.depth >= retain]
             gone = milestone.seq
             yield gone + 1, gone, sum(span.tokens for span in front)
 
 
-def forgets(milestone: Milestone, retain: int) -> bool:
+def _forgets(milestone: Milestone, retain: int) -> bool:
     return milestone.kind == "reset" or (milestone.kind == "new" and retain != -1)
 
 

@@ -5,11 +5,11 @@ import math
 
 import pytest
 
-from evolve.bench.live.clients import HttpChat
 from evolve.bench.live.trials import run_live
 from evolve.bench.report import Limits
 from evolve.bench.watch import Cancelled, Watch
 from evolve.errors import Busy
+from evolve.models import HttpClient
 from evolve.settings import Endpoint, Settings
 from tests.support.scripted_agents import agent_server, searcher
 
@@ -32,7 +32,7 @@ def in_turn(*replies):
 
 def run(home, scenario, script, **options):
     with agent_server(script) as (url, _):
-        return run_live(home, str(scenario), HttpChat(Endpoint(url=url), "scripted"), Settings(), **options)
+        return run_live(home, str(scenario), HttpClient(Endpoint(url=url)), "scripted", Settings(), **options)
 
 
 @pytest.mark.parametrize(("api", "seed"), [("openai", 1), ("anthropic", 2), ("openai", 3)])
@@ -72,7 +72,7 @@ def test_a_fact_that_a_reducer_lost_is_one_search_away(live):
 
 def test_the_arms_are_mirrored_and_off_runs_first(live):
     _, requests = live("large-read")
-    off_first, off_second, on_first, on_second = (request["body"] for request in requests)
+    off_first, off_second, on_first, on_second = (request.body for request in requests)
     assert off_first == on_first and off_first["temperature"] == 0
     assert {"list", "read", "grep", "lcm_grep"} <= {tool["function"]["name"] for tool in on_first["tools"]}
     assert len(off_second["messages"][-1]["content"]) > 10 * len(on_second["messages"][-1]["content"])
@@ -80,7 +80,7 @@ def test_the_arms_are_mirrored_and_off_runs_first(live):
 
 def test_tokens_are_the_rulers_count_of_what_was_sent(live, scenario):
     report, requests = live(scenario, script=lambda _: "8412")
-    sent = sum(math.ceil(len(message["content"]) / 4) + 4 for message in requests[0]["body"]["messages"])
+    sent = sum(math.ceil(len(message["content"]) / 4) + 4 for message in requests[0].body["messages"])
     off = report["arms"]["off"]
     assert off["input_tokens"] == sent
     assert off["usage"] == {"input_tokens": 7, "output_tokens": 3, "cache_read_tokens": 0}
@@ -97,14 +97,14 @@ def test_a_users_scenario_runs_in_each_dialect(live, scenario, home, monkeypatch
     monkeypatch.setenv("EVOLVE_API_KEY", "sk-test-1")
     report, requests = live(scenario, "--api", api, script=quoting)
     assert report["scenario"] == "ports" and report["arms"]["on"]["facts"] == {"count": 1, "of": 1}
-    assert {(request["path"], request["headers"][header]) for request in requests} == {(path, value)}
+    assert {(request.path, request.headers[header]) for request in requests} == {(path, value)}
     saved = "".join(file.read_text() for file in (home / "runs").iterdir())
     for private in ("sk-test-1", "127.0.0.1", str(scenario.parent), "Shut the valve"):
         assert private not in saved
 
 
 def test_anthropic_gets_alternating_turns_with_each_result_after_its_call(live):
-    body = live("multi-file", "--api", "anthropic")[1][-1]["body"]
+    body = live("multi-file", "--api", "anthropic")[1][-1].body
     assert [message["role"] for message in body["messages"]] == ["user", "assistant"] * 3 + ["user"]
     calls, results = (message["content"] for message in body["messages"][-2:])
     assert [call["id"] for call in calls] == [result["tool_use_id"] for result in results]
@@ -237,5 +237,5 @@ def test_a_refused_path_reaches_the_model_as_a_failed_call(live, scenario):
         return [("read", {"path": "../ports.toml"})] if texts[-1] == "Which port?" else texts[-1]
 
     report, requests = live(scenario, script=peeking)
-    assert "is refused" in requests[-1]["body"]["messages"][-1]["content"]
+    assert "is refused" in requests[-1].body["messages"][-1]["content"]
     assert report["arms"]["on"]["tool_success"] == report["arms"]["on"]["facts"] == {"count": 0, "of": 1}

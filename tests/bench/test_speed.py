@@ -6,7 +6,7 @@ import pytest
 
 from evolve.bench.speed import phases, running, synthetic
 from evolve.bench.speed.clock import Figure
-from evolve.bench.speed.processes import Store
+from evolve.bench.speed.processes import ScratchStore
 from evolve.bench.speed.targets import markdown, report_of
 
 
@@ -25,7 +25,7 @@ def test_a_small_run_measures_everything_and_leaves_the_store_alone(cli, home, m
 
 
 def test_a_small_rebuild(tmp_path, tmp_path_factory):
-    store = Store(tmp_path / "store", tmp_path_factory.getbasetemp() / "bytecode")
+    store = ScratchStore(tmp_path / "store", tmp_path_factory.getbasetemp() / "bytecode")
     found = list(running._rebuild(store, 3))
     assert {name for part in found for name in part.figures} == {
         "rebuild",

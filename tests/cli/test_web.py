@@ -259,7 +259,7 @@ def test_a_damaged_session_is_reported_and_the_rest_is_shown(page, home):
 
 
 def test_a_busy_store_and_bad_settings_are_reported(page, home, monkeypatch):
-    monkeypatch.setattr(visit, "PATIENCE", 0.05)
+    monkeypatch.setattr(visit, "WAIT_SECONDS", 0.05)
     with locked(home / "locks" / "projections"):
         assert "Another evolve process" in page.get("/", 503)
     (home / "config.toml").write_text("budget = ")
@@ -349,7 +349,7 @@ def test_the_configured_endpoint_is_used_and_no_key_reaches_the_page(page, cli, 
         cli("config", "set", "endpoint.url", f"{url}/path-secret")
         page.post("/bench/live", **LIVE)
         shown = page.finished()
-    assert requests[0]["headers"]["authorization"] == "Bearer sk-private"
+    assert requests[0].headers["authorization"] == "Bearer sk-private"
     assert "HTTP 401" in shown and urlsplit(url).netloc in shown
     assert "sk-private" not in shown and "path-secret" not in shown
 

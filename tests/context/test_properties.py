@@ -7,10 +7,10 @@ from msgspec import structs
 
 from evolve.context.window import Window
 from evolve.events import Boundary, Cut, Message, Summary
-from evolve.folds.conversation import conversation
+from evolve.folds.timeline import conversation
 from evolve.formats.openai import to_chat
 from evolve.ids import message_id
-from evolve.session.state import Live, fold
+from evolve.session.state import SessionState, fold
 from evolve.settings import Settings
 from tests.support.chats import assistant, call, events_of, result, system, user
 from tests.support.contexts import assert_acceptable
@@ -54,11 +54,11 @@ class Run:
     """The live session in memory, with the log that it would have written."""
 
     def __init__(self, chosen):
-        self.settings, self.live, self.log = chosen, Live(Window("s")), []
+        self.settings, self.live, self.log = chosen, SessionState(Window("s")), []
 
     def add(self, event):
         self.log.append(event := structs.replace(event, id=event.id or f"@{len(self.log)}"))
-        if self.live.thread.continued_by(event):
+        if self.live.timeline.continued_by(event):
             self.live.add(event, self.settings)
         else:
             self.live = fold("s", self.log, self.settings)
@@ -116,7 +116,7 @@ def test_any_history_fits_pairs_and_expands_to_every_message_once_in_order(chats
     context = run.context()
     assert_lossless(run)
     assert shown(fold("s", run.log, chosen)) == context
-    assert shown(msgspec.msgpack.decode(msgspec.msgpack.encode(run.live), type=Live)) == context
+    assert shown(msgspec.msgpack.decode(msgspec.msgpack.encode(run.live), type=SessionState)) == context
 
 
 @settings(max_examples=150)

@@ -10,7 +10,7 @@ from evolve.models import Guarded, ModelUnavailable
 from evolve.settings import Endpoint
 from tests.support.chats import assistant, call, events_of, result, shell, step, user
 from tests.support.contexts import assert_acceptable, summary_ids, text_of
-from tests.support.model_server import model_server
+from tests.support.scripted_agents import agent_server
 
 BUDGET = 8000
 STORY = "The agent was moving prices to cents."
@@ -156,7 +156,7 @@ def run(session, turns):
 def test_a_model_adds_a_narrative_to_the_facts(monkeypatch, cli, api, path):
     monkeypatch.setenv("EVOLVE_API_KEY", "sesame")
     reply = f"<think>private</think>{STORY}</lcm_summary>"
-    with model_server(lambda _: reply) as (url, requests), with_model(url, api=api) as memory:
+    with agent_server(lambda _: reply) as (url, requests), with_model(url, api=api) as memory:
         session = memory.session("s")
         session.append(user("Move prices to cents."))
         session.append(call("bash", "c", command="rg price_marker") | {"content": "Looking."})
@@ -164,10 +164,10 @@ def test_a_model_adds_a_narrative_to_the_facts(monkeypatch, cli, api, path):
         text = text_of(run(session, 45))
     assert f"<lcm_narrative>{STORY}&lt;/lcm_summary></lcm_narrative>" in text and "private" not in text
     assert "<lcm_user>Move prices to cents.</lcm_user>" in text
-    assert (requests[0]["path"], requests[0]["model"]) == (path, "m") and "sesame" in str(
-        requests[0]["headers"]
+    assert (requests[0].path, requests[0].body["model"]) == (path, "m") and "sesame" in str(
+        requests[0].headers
     )
-    assert "rg price_marker" in requests[0]["messages"][-1]["content"]
+    assert "rg price_marker" in requests[0].text
     assert cli.sql("select distinct model, fallback from summaries") == [("m", False)]
 
 
@@ -185,15 +185,21 @@ def test_an_unusable_reply_gets_the_terse_prompt():
 
 @pytest.mark.parametrize(
     ("reply", "calls"),
-    [(lambda _: 401, 1), (lambda _: "", 2), (lambda _: None, 2), (lambda p: p, 2), (lambda p: p[:400], 2)],
+    [
+        (lambda _: 401, 1),
+        (lambda _: "", 2),
+        (lambda _: None, 2),
+        (lambda sent: sent[-1], 2),
+        (lambda sent: sent[-1][:400], 2),
+    ],
 )
 def test_a_failing_model_is_left_alone_and_doctor_repairs_what_fell_back(cli, monkeypatch, reply, calls):
-    with model_server(reply) as (url, requests), with_model(url) as memory:
+    with agent_server(reply) as (url, requests), with_model(url) as memory:
         context = run(memory.session("s"), 130)
     assert len(requests) == calls and summary_ids(context) and "lcm_narrative" not in text_of(context)
     assert (fell_back := cli.json("doctor")["fell_back"]) > 1
 
-    with model_server(lambda _: STORY) as (url, _):
+    with agent_server(lambda _: STORY) as (url, _):
         monkeypatch.setenv("EVOLVE_ENDPOINT_URL", url)
         monkeypatch.setenv("LCM_SUMMARY_MODEL", "m")
         report = cli.json("doctor", "--repair")
@@ -205,7 +211,7 @@ def test_a_failing_model_is_left_alone_and_doctor_repairs_what_fell_back(cli, mo
 
 def test_a_model_that_hangs_does_not_stall_a_turn():
     released = threading.Event()
-    with model_server(lambda _: released.wait() and STORY) as (url, _), with_model(url) as memory:
+    with agent_server(lambda _: released.wait() and STORY) as (url, _), with_model(url) as memory:
         session = memory.session("s")
         assert "lcm_narrative" not in text_of(compacted(session) + compacted(session))
         released.set()

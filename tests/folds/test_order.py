@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given
 
 from evolve.events import START, Boundary, Message, Observation, Text, ToolCall
-from evolve.folds.conversation import conversation
 from evolve.folds.order import arrange
-from evolve.folds.timeline import IDLE_MS, Timeline
+from evolve.folds.timeline import IDLE_MS, Timeline, conversation
 from tests.support.histories import logs
 
 
@@ -93,11 +92,8 @@ def test_what_ends_a_task_or_a_conversation(between, gap, task, talk):
 @given(logs())
 def test_an_event_that_continues_the_thread_goes_last_and_changes_nothing_before_it(arrived):
     before, after = arrange(arrived[:-1]), arrange(arrived)
-    thread, timeline = before.thread(), Timeline()
-    for event in before.events:
-        thread.add(event)
-        timeline.add(event)
+    list((timeline := Timeline()).walk(before))
     assert sorted(event.id for event in after.events) == sorted(event.id for event in arrived)
-    if thread.continued_by(arrived[-1]) and not timeline.has_passed(arrived[-1]):
+    if timeline.continued_by(arrived[-1]):
         assert after.events == [*before.events, arrived[-1]]
         assert after.abandoned == before.abandoned

@@ -2,9 +2,12 @@ import json
 
 import pytest
 
+import evolve
 from evolve.events import Message, Text
 from evolve.folds.actions import Action, action_of
 from evolve.folds.results import outcome
+from tests.support.chats import shell, user
+from tests.support.living import play
 
 FRAME = "Chunk ID: 1a\nWall time: 0.1 seconds\n"
 PATCH = (
@@ -41,12 +44,25 @@ PATCH = (
 )
 def test_a_failure_is_read_where_a_host_writes_it(text, flag, expected):
     result = Message(id="r", role="tool", origin="tool", blocks=(Text(text),), is_error=flag)
-    assert outcome(result, is_read=False) == expected
+    assert outcome(result, Action("shell", "cat log")) == expected
+
+
+def test_an_error_behind_a_pipe_is_a_failure_in_the_tables_the_summaries_and_the_lessons(cli):
+    with evolve.open() as memory, memory.session("s", budget=3000) as session:
+        play(
+            session, user("Build it."), shell("npm run build 2>&1 | tail", 'npm ERR! Missing script: "build"')
+        )
+        play(session, shell("grep -r ERR logs | tail", "npm ERR! from last week"), shell("make build"))
+        filler = [" ".join(f"w{n}x{k}" for k in range(200)) for n in range(12)]
+        shown = play(session, [shell(f"cat part{n}.txt", text) for n, text in enumerate(filler)])
+    assert cli.sql("select command from tool_calls where is_error") == [("npm run build 2>&1 | tail",)]
+    assert "Failed when last tried:\n- npm run build 2>&1 | tail -> failed: npm ERR!" in shown
+    assert cli.sql("select 1 from experiences where text like '`npm run build` fails here%'")
 
 
 def test_a_file_that_ends_like_a_failed_command_is_no_failure():
     result = Message(id="r", role="tool", origin="tool", blocks=(Text("old log\n[exit code: 1]"),))
-    assert outcome(result, is_read=True) == (False, None)
+    assert outcome(result, Action("read")) == (False, None)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +78,11 @@ def test_a_file_that_ends_like_a_failed_command_is_no_failure():
         ),
         ("apply_patch", PATCH, Action("edit", "", ("a.py", "b.py"), "same\nold", ("same\nnew", "more"))),
         ("mcp__evolve__lcm_grep", {"pattern": "x"}, Action("recall")),
+        ("process_refund", {"order": 7}, Action("other")),
+        ("run_report", {"name": "sales"}, Action("other")),
+        ("execute_sql", {"query": "select 1"}, Action("other")),
+        ("run_in_sandbox", {"command": "ls"}, Action("shell", "ls")),
+        ("write_stdin", {"session_id": 7}, Action("shell")),
         ("book_flight", "not json", Action("other")),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from evolve.hosts.install import plugin
-from evolve.hosts.install.installers import HOSTS
+from evolve.hosts.install.installers import INSTALLERS
 from evolve.hosts.install.plugin import COMMAND, FOLDER
 
 MINE = {
@@ -33,11 +33,11 @@ MINE = {
         ensure_ascii=False,
     ),
 }
-each_host = pytest.mark.parametrize("host", HOSTS)
+each_host = pytest.mark.parametrize("host", INSTALLERS)
 
 
 def put(host, text):
-    path = HOSTS[host].config_path()
+    path = INSTALLERS[host].config_path()
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return path
@@ -48,7 +48,7 @@ def files(folder):
 
 
 def plugins():
-    return json5.loads(HOSTS["openclaw"].config_path().read_text())["plugins"]
+    return json5.loads(INSTALLERS["openclaw"].config_path().read_text())["plugins"]
 
 
 @each_host
@@ -72,8 +72,8 @@ def test_install_is_repeatable_and_uninstall_gives_back_every_byte(cli, tmp_path
 def test_without_a_file_uninstall_makes_none_and_install_makes_a_private_one(cli, tmp_path, host):
     cli("uninstall", host)
     assert files(tmp_path) == {}
-    assert HOSTS[host].VARIABLE in cli("install", host).stdout
-    assert os.name == "nt" or HOSTS[host].config_path().stat().st_mode & 0o077 == 0
+    assert INSTALLERS[host].HOME.variable in cli("install", host).stdout
+    assert os.name == "nt" or INSTALLERS[host].config_path().stat().st_mode & 0o077 == 0
     cli("uninstall", host)
     assert set(files(tmp_path).values()) <= {b"{}\n"}
 
@@ -88,7 +88,7 @@ def test_links_and_modes_stay_and_a_read_only_file_is_refused(cli, tmp_path, hos
     assert "read-only" in cli("install", host, code=1).stderr
     real.chmod(0o640)
     cli("install", host)
-    assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640 and len(HOSTS[host].entries()) == 1
+    assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640 and len(INSTALLERS[host].entries()) == 1
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_a_file_that_cannot_be_used_is_named_and_left_alone(cli, tmp_path, host,
 def test_the_hosts_variables_say_where_the_files_are(cli, tmp_path, monkeypatch):
     for name in ("DSH_HOME", "OPENCLAW_STATE_DIR", "CLAUDE_CONFIG_DIR"):
         monkeypatch.setenv(name, str(tmp_path / name))
-    written = [Path(cli.json("install", host)["changes"][-1]["file"]) for host in HOSTS]
+    written = [Path(cli.json("install", host)["changes"][-1]["file"]) for host in INSTALLERS]
     assert [path.relative_to(tmp_path).as_posix() for path in written] == [
         "DSH_HOME/cordis.patch.yml",
         "OPENCLAW_STATE_DIR/openclaw.json",
@@ -132,7 +132,7 @@ def test_the_hosts_variables_say_where_the_files_are(cli, tmp_path, monkeypatch)
 def test_dsh_gets_one_row_and_the_store_only_if_one_was_chosen(cli, monkeypatch, home):
     monkeypatch.delenv("EVOLVE_HOME")
     assert "turns experiences on" in cli("install", "dsh").stdout
-    config, path = {"command": COMMAND, "evolution": {"enabled": True}}, HOSTS["dsh"].config_path()
+    config, path = {"command": COMMAND, "evolution": {"enabled": True}}, INSTALLERS["dsh"].config_path()
     row = {"id": "evolve", "name": str(FOLDER / "dsh.js"), "config": config}
     assert yaml.safe_load(path.read_text()) == [{"insert": [row]}]
     cli("install", "dsh", "--home", home)
@@ -267,7 +267,7 @@ def test_a_change_goes_to_the_included_file_that_owns_the_key(cli, tmp_path, roo
     assert (folder / "openclaw.json").read_text() == root
     assert json5.loads((folder / "plugins.json5").read_text())["allow"] == ["a", "evolve"]
     assert list(json5.loads((folder / "entries.json5").read_text())) == ["a", "evolve"]
-    assert HOSTS["openclaw"].entries()[0].problems == []
+    assert INSTALLERS["openclaw"].entries()[0].problems == []
     cli("uninstall", "openclaw")
     assert files(tmp_path) == before
 
@@ -284,14 +284,14 @@ def test_openclaw_is_not_given_hard_links(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(plugin, "FOLDER", folder)
     cli("install", "openclaw")
     (tmp_path / "cached").hardlink_to(folder / "openclaw.js")
-    assert "hard links" in HOSTS["openclaw"].entries()[0].problems[0]
+    assert "hard links" in INSTALLERS["openclaw"].entries()[0].problems[0]
     cli("install", "openclaw")
-    assert HOSTS["openclaw"].entries()[0].problems == []
+    assert INSTALLERS["openclaw"].entries()[0].problems == []
     assert (folder / "openclaw.js").read_bytes() == (tmp_path / "cached").read_bytes()
 
 
 def hook_lines():
-    hooks = json.loads(HOSTS["claude-code"].config_path().read_text())["hooks"]
+    hooks = json.loads(INSTALLERS["claude-code"].config_path().read_text())["hooks"]
     return {event: [hook["command"] for group in hooks[event] for hook in group["hooks"]] for event in hooks}
 
 

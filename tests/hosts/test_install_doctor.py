@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from evolve.hosts.install.installers import HOSTS
+from evolve.hosts.install.installers import INSTALLERS
 from evolve.hosts.install.plugin import FOLDER
-from evolve.store import heartbeats
+from evolve.store.layout import Store
 from tests.hosts.test_install import each_host, put
 from tests.support.sidecar import Chat, Sidecar
 
@@ -27,13 +27,13 @@ def check(cli, code=0):
 
 
 def edit(host, old, new):
-    path = HOSTS[host].config_path()
+    path = INSTALLERS[host].config_path()
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
 
 
 def host_runs(host, at):
-    folder = HOSTS[host].config_path().parent
+    folder = INSTALLERS[host].config_path().parent
     name = {
         "dsh": "sessions/--p--/s/session.v4.jsonl.zstd",
         "openclaw": "agents/main/agent/openclaw-agent.sqlite",
@@ -50,7 +50,7 @@ def host_runs(host, at):
 
 
 def test_hosts_without_evolve_are_not_checked_even_if_their_files_are_broken(cli):
-    for host in HOSTS:
+    for host in INSTALLERS:
         put(host, "{[")
     assert cli.json("doctor")["plugins"] == []
     put("claude-code", '{"hooks": evolve hook')
@@ -61,11 +61,11 @@ def test_hosts_without_evolve_are_not_checked_even_if_their_files_are_broken(cli
 def test_a_host_that_runs_without_recording_fails_the_check(cli, home, host):
     host_runs(host, time.time() - HOUR)
     cli("install", host)
-    assert check(cli)["state"] == "waiting" and heartbeats.last(home, host, "loaded") is None
+    assert check(cli)["state"] == "waiting" and Store(home).last(host, "loaded") is None
     host_runs(host, time.time() + 5)
     assert "never loaded" in check(cli, 1)["problems"][0]
-    heartbeats.beat(home, host, "loaded")
-    heartbeats.beat(home, host, "recorded")
+    Store(home).note(host, "loaded")
+    Store(home).note(host, "recorded")
     assert f"{host}: The plugin is loaded and recording" in cli("doctor").stdout
     host_runs(host, time.time() + HOUR)
     assert "newer than the latest recording" in cli("doctor", code=1).stdout
@@ -83,7 +83,7 @@ def test_the_plugins_own_store_is_the_one_that_counts(cli, tmp_path, monkeypatch
 def test_sessions_that_the_user_has_it_skip_are_no_fault(cli, home):
     cli("install", "openclaw")
     edit("openclaw", '"evolution"', '"ignoreSessionPatterns": ["agent:*:cron:**"], "colour": 1, "evolution"')
-    heartbeats.beat(home, "openclaw", "loaded")
+    Store(home).note("openclaw", "loaded")
     host_runs("openclaw", time.time() + HOUR)
     unused, skipped = check(cli)["notes"]
     assert "colour" in unused and "skip" in skipped

@@ -1,7 +1,9 @@
 import pytest
 
 from evolve.events import Boundary, Correction, Message, Text
-from evolve.learning.learner import Corrected
+from evolve.learning.corrections.cues import _CUES, cues_in
+from evolve.learning.corrections.wording import asserted
+from evolve.learning.findings import Corrected
 from tests.support.chats import assistant, shell, step, user
 from tests.support.folding import Run, corrected, edit
 
@@ -125,3 +127,8 @@ def test_words_after_a_long_paste_are_read():
     assert corrected("$ make\n" + "compiling a module\n" * 100 + "\nyou forgot the header").findings(
         Corrected
     )
+
+
+@pytest.mark.parametrize(("cue", "example"), [(cue, example) for cue in _CUES for example in cue.examples])
+def test_each_cue_finds_its_examples(cue, example):
+    assert cues_in(asserted(example)).get(cue.name) == cue.weight

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import evolve
-from evolve.learning.lessons import published
+from evolve.log.log import Log
 from tests.support.chats import assistant, call, result, shell, user
 from tests.support.living import (
     INSTALL,
@@ -151,7 +151,7 @@ def test_secrets_are_masked_in_all_that_is_derived(home, cli):
     for table in ("experiences", "stuck_signals", "injections", "mutations"):
         rows = str(cli.sql(f"from {table}"))
         assert "[secret]" in rows and TOKEN[4:].lower() not in rows.lower()
-    (file,) = published.folder(home).iterdir()
+    (file,) = Log(home).store.lessons.iterdir()
     assert TOKEN[4:].lower() not in file.read_text().lower()
     cli("audit", "--all")
 

@@ -6,6 +6,7 @@ from evolve.events import DECISIONS, Injection, Proposal, Verdict
 from evolve.learning.lessons import published
 from evolve.learning.lessons.skills import Skill
 from evolve.log.log import Log
+from evolve.store.layout import Store
 from tests.support.chats import assistant, shell, user
 from tests.support.living import INSTALL, TOKEN, approved, drafted, loop, record, task, teach
 
@@ -56,7 +57,7 @@ def test_evidence(home, cli, statement, problem):
 
 def test_a_published_skill_without_an_approval(home, cli):
     teach()
-    published.publish(home, "shop", published.Lessons(skills=[Skill(drafted(cli), "Do it")]))
+    published.publish(Store(home), "shop", published.Lessons(skills=[Skill(drafted(cli), "Do it")]))
     assert "without an approval" in problems(cli, "approvals")
 
 
@@ -105,11 +106,11 @@ def test_secrets_in_derived_text_but_not_in_the_transcript(home, cli):
     Log(home).append(DECISIONS, [Proposal(id="mut_1", type="skill", name="a", text=TOKEN)])
     cli("project")
     tamper(home, f"update stuck_signals set evidence = '{TOKEN}'; update experiences set text = '{TOKEN}'")
-    published.publish(home, "shop", published.Lessons())
+    published.publish(Store(home), "shop", published.Lessons())
     found = problems(cli, "secrets")
     assert all(place in found for place in ("injection in forged", "mut_1", "stuck signal in s", "exp_"))
-    published.publish(home, "shop", published.Lessons(skills=[Skill("mut_1", TOKEN)]))
-    assert str(published.folder(home)) in cli("audit", "secrets", code=1).stdout
+    published.publish(Store(home), "shop", published.Lessons(skills=[Skill("mut_1", TOKEN)]))
+    assert str(Store(home).lessons) in cli("audit", "secrets", code=1).stdout
 
 
 @pytest.mark.parametrize(

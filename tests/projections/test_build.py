@@ -15,7 +15,15 @@ from evolve.log.sealing import seal
 from evolve.projections.build import checkpoints
 from evolve.projections.build.projector import Projector
 from evolve.projections.sql import content_digest
-from evolve.projections.tables import TABLES, VIEWS
+from evolve.projections.tables import (
+    TABLES,
+    VIEWS,
+    CorrectionRow,
+    MessageRow,
+    StuckSignalRow,
+    ToolCallRow,
+    UsageRow,
+)
 from evolve.settings import Settings
 from tests.support.chats import assistant, call, events_of, result, shell, user
 from tests.support.histories import logs, pieces
@@ -61,13 +69,12 @@ def test_catching_up_after_every_event_gives_the_rows_of_one_fold(events):
         for event in events:
             stream.write([event])
             new = update(log, saved)
-            saved = new.rows["internal.checkpoints"][0][-1]
-            for table in ("messages", "tool_calls", "usage", "corrections", "stuck_signals"):
-                seq = list(TABLES[table].columns).index("seq")
-                kept = [row for row in rows.get(table, []) if row[seq] < (new.replaces[0] or -9)]
-                rows[table] = kept + new.rows[table]
+            saved = new.rows[-1].state
+            for table in (MessageRow, ToolCallRow, UsageRow, CorrectionRow, StuckSignalRow):
+                kept = [row for row in rows.get(table, []) if row.seq < (new.replaces[0] or -9)]
+                rows[table] = kept + [row for row in new.rows if type(row) is table]
         whole = update(log, None).rows
-        assert rows == {table: whole[table] for table in rows}
+        assert rows == {table: [row for row in whole if type(row) is table] for table in rows}
 
 
 @settings(max_examples=10)
@@ -110,9 +117,9 @@ def test_the_digest_sees_a_change_in_any_table(home, cli):
 def test_catching_up_reads_only_the_latest_turn(home):
     log, events = Log(home), events_of([*CHATS * 50, assistant("Done.")])
     log.append("s", events[:-1])
-    saved = update(log, None).rows["internal.checkpoints"][0][-1]
+    saved = update(log, None).rows[-1].state
     log.append("s", events[-1:])
-    assert len(update(log, saved).rows["messages"]) == 2
+    assert sum(type(row) is MessageRow for row in update(log, saved).rows) == 2
 
 
 def test_calls_are_one_row_each_with_their_outcome(home, cli):

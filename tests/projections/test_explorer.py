@@ -1,4 +1,4 @@
-"""The explorer folds only the end of a long session. It must find what the whole fold does."""
+"""The explorer shows what the model is sent, whether it resumes from a snapshot or folds the whole log."""
 
 import json
 from itertools import pairwise
@@ -12,7 +12,7 @@ import evolve
 from evolve.errors import NotFound
 from evolve.events import Summary
 from evolve.log.log import Log
-from evolve.memory import OpenStore
+from evolve.memory import Memory
 from evolve.projections.build.projector import Projector
 from evolve.projections.views import explorer
 from evolve.projections.views.dag import spans
@@ -36,11 +36,6 @@ STEPS = {
     "new": lambda session, n: session.new(),
     "reset": lambda session, n: session.reset(),
 }
-
-
-@pytest.fixture(autouse=True)
-def as_if_long(monkeypatch):
-    monkeypatch.setattr(explorer, "MOST_FOLDED", -1)
 
 
 def assert_as_folded(home, name):
@@ -67,7 +62,7 @@ def test_a_live_session_is_shown_as_it_is_sent(home, cli):
 
 def test_any_live_session_is_shown_as_it_is_sent(home, monkeypatch):
     teach()
-    monkeypatch.setattr(OpenStore, "task_ended", lambda _: None)  # or each /new would project
+    monkeypatch.setattr(Memory, "task_ended", lambda _: None)  # or each /new would project
     random, names = Random(1), [f"s{number}" for number in range(16)]
     with evolve.open() as memory:
         for name in names:
@@ -81,8 +76,7 @@ def test_any_live_session_is_shown_as_it_is_sent(home, monkeypatch):
 
 @settings(max_examples=8)
 @given(logs())
-def test_any_short_session_is_shown_as_it_folds(home, monkeypatch, events):
-    monkeypatch.setattr(explorer, "MOST_FOLDED", 10**6)
+def test_any_short_session_is_shown_as_it_folds(home, events):
     name = f"s{len(Log(home).sessions())}"
     Log(home).append(name, events)
     assert_as_folded(home, name)
@@ -107,10 +101,11 @@ def test_a_rewind_past_a_cut_brings_the_originals_back(home, cli):
     assert (context.cuts, len(context.parts)) == (0, 5)
 
 
-def test_a_long_uncompacted_session_is_counted_and_not_folded(home, monkeypatch):
+def test_a_long_uncompacted_session_is_counted_and_not_all_listed(home, monkeypatch):
     record(home, "s", system("Be brief."), [[user(f"Ask {n}"), shell(f"ls {n}", "a b")] for n in range(100)])
     whole = assert_as_folded(home, "s")
     monkeypatch.setattr(explorer, "MOST_LISTED", 10)
+    explorer._context.cache_clear()
     some = explorer.context_of(Log(home), "s", Settings())
     assert some.by_kind == whole.by_kind and len(some.parts) <= 11
     assert len(some.parts) + some.unlisted == 301

@@ -12,7 +12,7 @@ import pytest
 from evolve.tokens import tokens
 from tests.real_hosts.dsh import KEY, Dsh, bash, session_of, steps
 from tests.support.model import Call, Model, Refusal
-from tests.support.scripted_agents import reader
+from tests.support.scripted_agents import by_texts, reader
 
 TASK = "Audit the harbour logs and report the berth of the night ferry."
 FACT = "the night ferry lies at berth quince"
@@ -249,11 +249,7 @@ def test_status_and_correct(dsh):
 
 @pytest.mark.parametrize(("reducer", "kept"), [("evolve", True), ("toolResultPruner", False)])
 def test_the_benchmark_runs_on_the_hosts_model(dsh, reducer, kept):
-    def script(request):
-        reply = reader([text for _, text in request.parts])
-        return reply if isinstance(reply, str) else [Call(*call) for call in reply]
-
-    run = dsh.run(f"/evolve bench large-read --reducer {reducer}", script)
+    run = dsh.run(f"/evolve bench large-read --reducer {reducer}", by_texts(reader))
     off, on = (request.results[0] for request in run.requests if request.results)
     assert len(on) < len(off) / 5 and ("calibration key" in on) == kept
     assert ("tool result middle pruned" in on) == (reducer == "toolResultPruner")

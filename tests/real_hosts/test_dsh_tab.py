@@ -16,8 +16,8 @@ from playwright.sync_api import expect
 from tests.real_hosts.browser import browsing
 from tests.real_hosts.dsh import HOSTS, Dsh
 from tests.real_hosts.openclaw import PATIENCE, until
-from tests.support.model import Call, Model, Refusal
-from tests.support.scripted_agents import reader
+from tests.support.model import Model, Refusal
+from tests.support.scripted_agents import by_texts, reader
 
 STAND_IN = """(session) => {
   const root = ReactDOM.createRoot(document.body.appendChild(document.createElement("div")));
@@ -46,9 +46,7 @@ export function apply(ctx) {
 """Runs a command and aborts it, as the page's composer would."""
 
 
-def solver(request):
-    reply = reader([text for _, text in request.parts])
-    return reply if isinstance(reply, str) else [Call(*call) for call in reply]
+solver = by_texts(reader)
 
 
 @pytest.fixture(scope="module")

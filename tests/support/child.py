@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from itertools import count
 
 import evolve
-from evolve.files import find_home
 from evolve.log.log import Log
 from evolve.log.sealing import seal
 from evolve.settings import Settings
+from evolve.store.layout import find_home
 
 HOME = find_home()
 

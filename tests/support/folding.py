@@ -6,7 +6,8 @@ from evolve.events import START, SessionStarted
 from evolve.folds.timeline import Timeline
 from evolve.formats.openai import from_chat
 from evolve.learning.coach import Coach
-from evolve.learning.learner import Learner, Lesson, Signal
+from evolve.learning.findings import Lesson, Signal
+from evolve.learning.learner import Learner
 from evolve.learning.lessons.experiences import merge
 from evolve.settings import Settings
 from tests.support.chats import assistant, shell, step, user

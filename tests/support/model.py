@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It streams Anthropic messages at `/v1/messages`, and OpenAI chat elsewhere.
+"""A scripted model on loopback. It speaks Anthropic messages at `/v1/messages`, and OpenAI chat elsewhere.
 
 with Model(lambda request: "Done." if request.results else Call("read", {"path": "a"})) as model:
     ...  # point the host at model.url, then look at model.requests
@@ -7,6 +7,7 @@ with Model(lambda request: "Done." if request.results else Call("read", {"path":
 import json
 import threading
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -64,7 +65,7 @@ class Request:
 
 
 class Model:
-    """`script(request)` gives a text, a `Call`, a list of those, or a `Refusal`. It may be replaced."""
+    """`script(request)`, which may be replaced, gives texts and `Call`s, a `Refusal`, or a whole body."""
 
     def __init__(self, script=lambda request: "Done."):
         self.script = script
@@ -101,19 +102,44 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(reply.status, "application/json", json.dumps(error))
             return
         blocks = reply if isinstance(reply, list) else [reply]
-        stream = _anthropic if self.path.partition("?")[0].endswith("/messages") else _openai
+        is_anthropic = self.path.partition("?")[0].endswith("/messages")
+        if not request.body.get("stream"):
+            body = reply if isinstance(reply, dict) else _whole(blocks, is_anthropic)
+            self._send(200, "application/json", json.dumps(body))
+            return
+        stream = _anthropic if is_anthropic else _openai
         events = stream(request.body["model"], blocks, len(raw) // 4, len(repr(blocks)) // 4)
         self._send(200, "text/event-stream", "".join(f"{event}\n\n" for event in events))
 
     def _send(self, status, kind, text):
-        self.send_response(status)
-        self.send_header("content-type", kind)
-        self.send_header("content-length", str(len(text.encode())))
-        self.end_headers()
-        self.wfile.write(text.encode())
+        with suppress(OSError):  # the caller has stopped waiting
+            self.send_response(status)
+            self.send_header("content-type", kind)
+            self.send_header("content-length", str(len(text.encode())))
+            self.end_headers()
+            self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass
+
+
+def _whole(blocks, is_anthropic):
+    calls = [block for block in blocks if isinstance(block, Call)]
+    text = "".join(block for block in blocks if isinstance(block, str)) or None
+    if is_anthropic:
+        uses = [{"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in calls]
+        content = [{"type": "text", "text": text}] * bool(text) + uses
+        return {"content": content, "usage": {"input_tokens": 7, "output_tokens": 3}}
+    message = {"role": "assistant", "content": text, "tool_calls": list(map(_function_call, calls))}
+    return {"choices": [{"message": message}], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}
+
+
+def _function_call(call):
+    return {
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
+    }
 
 
 def _anthropic(model, blocks, tokens_in, tokens_out):
@@ -147,10 +173,7 @@ def _openai(model, blocks, tokens_in, tokens_out):
     calls = [block for block in blocks if isinstance(block, Call)]
     yield chunk({"role": "assistant", "content": "".join(b for b in blocks if isinstance(b, str))})
     for index, call in enumerate(calls):
-        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-        yield chunk(
-            {"tool_calls": [{"index": index, "id": call.id, "type": "function", "function": function}]}
-        )
+        yield chunk({"tool_calls": [{"index": index, **_function_call(call)}]})
     usage = {"prompt_tokens": tokens_in, "completion_tokens": tokens_out}
     usage["total_tokens"] = tokens_in + tokens_out
     yield chunk({}, "tool_calls" if calls else "stop", usage=usage)

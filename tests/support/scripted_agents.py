@@ -1,10 +1,9 @@
-"""A scripted agent on loopback. It is no model: it answers by rule, and only from what it was sent."""
+"""Scripts for the model. They answer by rule, and only from the texts that were sent."""
 
-import json
 import re
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from contextlib import contextmanager
+
+from tests.support.model import Call, Model, Refusal
 
 _FACT = re.compile(
     r"(activation code|calibration key|shutdown token|work order|fault code|spare part)"
@@ -31,66 +30,25 @@ def searcher(texts):
     """As `reader`, but with one search for each fact of large-read that a shortened manual lacks."""
     sent = {label for label, _ in _FACT.findall("\n".join(texts))}
     lacking = [name for name in ("activation code", "calibration key", "shutdown token") if name not in sent]
-    if lacking and texts[-3:-2] and texts[-3].startswith("Read manual.md"):
+    if lacking and texts[-2].startswith("Read manual.md"):
         return [("lcm_grep", {"pattern": label}) for label in lacking]
     return reader(texts)
 
 
-def _texts(messages):
-    for message in messages:
-        content = message["content"]
-        if isinstance(content, list):
-            yield from (block.get("text") or block.get("content") or "" for block in content)
-        else:
-            yield content or ""
+def by_texts(script):
+    """A script of the texts sent, which may also give an HTTP status, as one of the request."""
 
+    def answer(request):
+        reply = script([text for _, text in request.parts])
+        if isinstance(reply, int):
+            return Refusal(f"refused {request.headers.get('authorization')}", reply)
+        return [Call(*call) for call in reply] if isinstance(reply, list) else reply
 
-def _openai(reply, turn):
-    calls = [
-        {"id": f"c{turn}_{i}", "type": "function", "function": {"name": tool, "arguments": json.dumps(given)}}
-        for i, (tool, given) in enumerate([] if isinstance(reply, str) else reply)
-    ]
-    message = {"role": "assistant", "content": None if calls else reply, "tool_calls": calls}
-    return {"choices": [{"message": message}], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}
-
-
-def _anthropic(reply, turn):
-    blocks = [
-        {"type": "tool_use", "id": f"c{turn}_{i}", "name": tool, "input": given}
-        for i, (tool, given) in enumerate([] if isinstance(reply, str) else reply)
-    ]
-    usage = {"input_tokens": 7, "output_tokens": 3}
-    return {"content": blocks or [{"type": "text", "text": reply}], "usage": usage}
+    return answer
 
 
 @contextmanager
 def agent_server(script=reader):
-    """The script may also give an HTTP status, or a whole body. Yields the URL and the requests received."""
-    requests = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            requests.append({"path": self.path, "headers": self.headers, "body": body})
-            reply = script(list(_texts(body["messages"])))
-            status = reply if isinstance(reply, int) else 200
-            if isinstance(reply, int):
-                reply = {"error": f"refused {self.headers['authorization']}"}
-            elif not isinstance(reply, dict):
-                reply = (_anthropic if self.path.endswith("messages") else _openai)(
-                    reply, len(body["messages"])
-                )
-            with suppress(OSError):
-                self.send_response(status)
-                self.end_headers()
-                self.wfile.write(json.dumps(reply).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1", requests
-        finally:
-            server.shutdown()
+    """Yields the URL and the requests received."""
+    with Model(by_texts(script)) as model:
+        yield f"{model.url}/v1", model.requests

@@ -17,7 +17,7 @@ from evolve.upkeep.backup import backup, restore
 WRITER = """
 import itertools, sys
 from evolve.events import Message, Text
-from evolve.files import find_home
+from evolve.store.layout import find_home
 from evolve.log.log import Log
 log, name = Log(find_home()), sys.argv[1]
 for n in itertools.count():
@@ -28,7 +28,7 @@ for n in itertools.count():
         acknowledged.write(b".")
 """
 SEALER = """
-from evolve.files import find_home
+from evolve.store.layout import find_home
 from evolve.log.log import Log
 from evolve.log.sealing import seal
 import time

@@ -22,7 +22,7 @@ KILLED_AT_EACH_STEP = """
 import itertools, os, shutil, signal, sys
 from pathlib import Path
 import pyarrow.parquet
-from evolve.forgetting import choosing, job
+from evolve.upkeep.forgetting import choosing, erasing
 from evolve.log.log import Log
 
 for step in itertools.count(1):
@@ -37,7 +37,7 @@ for step in itertools.count(1):
                 os.kill(os.getpid(), signal.SIGKILL)
 
         sys.addaudithook(count)
-        job.forget(log := Log(home), choosing.Families(log), ["private"])
+        erasing.forget(log := Log(home), choosing.Families(log), ["private"])
         os._exit(0)
     if (code := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:
         sys.exit(code)

@@ -112,7 +112,7 @@ class Store(RuleBasedStateMachine):
     def compact(self):
         small = config.override(Settings(), {"budget": 1_000})
         for name in self.said:
-            compacting.compact(Log(self.home), name, small, None, compacting.Compacted())
+            compacting.compact(Log(self.home), name, small, None, compacting.CompactionReport())
 
     @precondition(lambda self: self.said)
     @rule()

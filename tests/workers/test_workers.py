@@ -78,6 +78,7 @@ def test_little_work_starts_no_process():
     assert list(Local(2, alone=0).map(jobs.process_id, [1])) == [os.getpid()]
 
 
+@pytest.mark.filterwarnings("ignore:resource_tracker")
 def test_the_work_is_done_where_no_process_can_start(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "missing"))
     assert list(Local(2, alone=0).map(jobs.process_id, range(3))) == [os.getpid()] * 3
@@ -115,13 +116,28 @@ from evolve.workers.local import Local
 from tests.support import jobs
 
 def work():
-    threading.main_thread().join()
     list(Local(2, alone=0).map(jobs.endless, [Path(sys.argv[2])] * 2))
 
 with Path(sys.argv[2], "runs").open("a") as runs:
     runs.write("once")
+(thread := threading.Thread(target=work)).start()
+thread.join()
+"""
+
+
+def test_the_work_is_done_after_the_main_thread_has_ended():
+    script = """
+import threading
+from evolve.workers.local import Local
+from tests.support import jobs
+
+def work():
+    threading.main_thread().join()
+    print(sorted(Local(2, alone=0).map(jobs.inverse, [1, 2, 4])))
+
 threading.Thread(target=work).start()
 """
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).strip() == b"[0.25, 0.5, 1.0]"
 
 
 def test_a_program_without_a_main_guard_runs_once_and_leaves_no_worker_when_killed(tmp_path):
@@ -241,7 +257,7 @@ def test_a_cluster_that_cannot_do_the_work_is_refused(log, cli, dask, tmp_path, 
 
 
 def test_a_missing_scheduler_or_extra_is_named(cli, monkeypatch):
-    monkeypatch.setattr(cluster, "_PATIENCE", 0.5)
+    monkeypatch.setattr(cluster, "_WAIT_SECONDS", 0.5)
     assert "is empty" in cli("project", "--cluster", "", code=1).stderr
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))

@@ -1,7 +1,5 @@
 """The two ways in which a message gets shorter: by what it is, or by force."""
 
-import re
-
 import msgspec
 
 from evolve.context.entries import Entry
@@ -11,11 +9,10 @@ from evolve.context.reducers.kinds import PRIORITIES, SOURCE_FILE, kind_of
 from evolve.context.reducers.lines import Lines
 from evolve.context.reducers.structured import load_json, shrink_json
 from evolve.events import Image, Opaque, Reduction
+from evolve.folds.results import uncoloured, unframed
 from evolve.tokens import head, tail, tokens
 
 _NOTICE_TOKENS = 45
-_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
-_HEADER = re.compile(r"\A(?:.{0,200}\n){0,6}?Output:\n(?=[\[{])")
 
 _ROOM = {"source": 8, "document": 8, "diff": 2, "search": 2, "json": 2}
 """How many times the limit a kind may take. The agent edits files by quoting them, so they get the most."""
@@ -31,9 +28,9 @@ def shrink(entry: Entry, limit: int, most: int) -> Reduction | None:
         return None
     file = file_of(entry) if action and action.kind != "edit" else ""
     kind = kind_of(text, file)
-    header = found[0] if (found := _HEADER.match(text)) else ""
-    is_data = text[len(header) :].lstrip().startswith(("{", "["))
-    data = load_json(text[len(header) :]) if is_data else None
+    header, output = unframed(text)
+    is_data = output.lstrip().startswith(("{", "["))
+    data = load_json(output) if is_data else None
     is_document = file and (is_data or kind == "prose")
     room = _ROOM.get("document" if is_document else kind if data is None else "json", 1)
     if tokens(text) <= (allowed := max(limit, min(limit * room, most))):
@@ -41,7 +38,7 @@ def shrink(entry: Entry, limit: int, most: int) -> Reduction | None:
 
     if data is not None and (body := shrink_json(data, allowed - _NOTICE_TOKENS - tokens(header))):
         return _reduction(entry, "json", "long lists and strings are cut", header + body)
-    lines = Lines(text if kind == "source" else _COLOUR.sub("", text))
+    lines = Lines(text if kind == "source" else uncoloured(text))
     if kind in ("log", "prose", "source") and not SOURCE_FILE.search(file) and lines.is_repetitive():
         kind, allowed = "repetitive", max(limit, min(tokens(text) // 12, 3 * limit, most))
     spare = int(_LEFT_OUT_NAMES * allowed) if kind in ("source", "diff", "search") else 0
@@ -81,3 +78,7 @@ def clip(entry: Entry, limit: int) -> Reduction:
         text += f"\n[image or attachment left out; it is in {entry.id}]"
     text = _ends(text, limit - sum(map(tokens, arguments)), mark) or ("" if arguments else mark.strip())
     return Reduction(id="", message_id=entry.id, reducer="clip", text=text, arguments=tuple(arguments))
+
+
+def keep_whole(*_: object) -> None:
+    """The reducer that reduces nothing."""

@@ -6,19 +6,17 @@ from evolve.events import START, Block, Event, Message, SessionStarted
 from evolve.formats import content, fields
 from evolve.formats.fields import arguments_text
 from evolve.formats.transcripts.chain import Chain
-from evolve.formats.transcripts.transcript import Record, unknown
+from evolve.formats.transcripts.transcript import HostRecord, unknown
 from evolve.ids import digest
 
 HOST = "atif"
 
 
-def recognises(record: Record) -> bool:
+def recognises(record: HostRecord) -> bool:
     return str(record.get("schema_version")).startswith("ATIF") and isinstance(record.get("steps"), list)
 
 
 class Atif:
-    linear = True
-
     def __init__(self, parent_id: str | None = None) -> None:
         self.session_id = ""
         self._parent_id = parent_id
@@ -26,9 +24,9 @@ class Atif:
         self._position = -1
         self._model: Any = None
         self._response: str | None = None
-        self._previous: Record = {}
+        self._previous: HostRecord = {}
 
-    def feed(self, record: Record) -> list[Event]:
+    def feed(self, record: HostRecord) -> list[Event]:
         if not self.session_id:
             return [self._start(record)]
         self._position += 1
@@ -49,7 +47,7 @@ class Atif:
             events += self._chain.add(f"{id}/result{index}", at, result)
         return events
 
-    def _start(self, document: Record) -> SessionStarted:
+    def _start(self, document: HostRecord) -> SessionStarted:
         steps, agent = fields.items(document.get("steps")), fields.table(document.get("agent"))
         named = fields.name(document.get("trajectory_id")) or fields.name(document.get("session_id"))
         self.session_id = f"{self._parent_id or HOST}:{named or digest(arguments_text(steps[:2]))}"
@@ -64,7 +62,7 @@ class Atif:
             relation="subagent" if self._parent_id else None,
         )
 
-    def _said(self, id: str, step: Record) -> list[Message]:
+    def _said(self, id: str, step: HostRecord) -> list[Message]:
         body = step.get("message")
         match source := step.get("source"):
             case "system":
@@ -86,7 +84,7 @@ class Atif:
                 return content.reply(tuple(blocks), self._response)
         raise unknown("source of a step", source)
 
-    def _continues(self, step: Record) -> bool:
+    def _continues(self, step: HostRecord) -> bool:
         """Some writers give a response's reasoning and each of its calls a step of their own."""
         previous = self._previous
         if previous.get("source") != "agent":
@@ -97,7 +95,7 @@ class Atif:
         return at is not None and at == previous.get("timestamp") and not step.get("metrics")
 
 
-def _results(step: Record) -> list[list[Message]]:
+def _results(step: HostRecord) -> list[list[Message]]:
     results = [
         fields.table(item) for item in fields.items(fields.table(step.get("observation")).get("results"))
     ]

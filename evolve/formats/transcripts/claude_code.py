@@ -7,9 +7,9 @@ from msgspec import Struct, field, structs
 from evolve.errors import InvalidInput
 from evolve.events import START, Boundary, Event, Message, Origin, SessionStarted
 from evolve.folds.order import Node
-from evolve.formats import content, fields
+from evolve.formats import anthropic, content, fields
 from evolve.formats.transcripts.chain import Chain
-from evolve.formats.transcripts.transcript import LOST, Record, unknown
+from evolve.formats.transcripts.transcript import LOST, Format, HostFolder, HostRecord, unknown
 
 HOST = "claude-code"
 
@@ -20,14 +20,14 @@ _BOOKKEEPING = {
 }
 
 
-def recognises(record: Record) -> bool:
+def _recognises(record: HostRecord) -> bool:
     marks = ("sessionId", "leafUuid", "messageId")
     return "parentUuid" in record or (
         any(mark in record for mark in marks) and ("uuid" in record or _is_bookkeeping(record))
     )
 
 
-def _is_bookkeeping(record: Record) -> bool:
+def _is_bookkeeping(record: HostRecord) -> bool:
     return fields.text(record.get("type")) in _BOOKKEEPING
 
 
@@ -35,12 +35,11 @@ class ClaudeCode(Struct):
     """Plain data, so that one hook's process can hand it to the next."""
 
     session_id: str = ""
-    linear: bool = False
     _chain: Chain = field(default_factory=Chain)
     _agent: str | None = None
     _position: int = -1
 
-    def feed(self, record: Record) -> list[Event]:
+    def feed(self, record: HostRecord) -> list[Event]:
         self._position += 1
         if record is LOST or ("uuid" not in record and _is_bookkeeping(record)):
             return []
@@ -68,7 +67,7 @@ class ClaudeCode(Struct):
             events += self._chain.usage(id, at, response, model, *map(usage.get, keys), cached_apart=True)
         return events
 
-    def _identify(self, record: Record, at: int | None) -> list[Event]:
+    def _identify(self, record: HostRecord, at: int | None) -> list[Event]:
         """A resumed file opens with its parent's records, so the latest id is the file's own."""
         started, session = bool(self.session_id), fields.name(record.get("sessionId"))
         if not started and record.get("isSidechain"):
@@ -81,7 +80,7 @@ class ClaudeCode(Struct):
         start = SessionStarted(id=START, at=at, host=HOST, cwd=fields.text(record.get("cwd")))
         return [structs.replace(start, parent_id=session, relation="subagent") if self._agent else start]
 
-    def _pieces(self, record: Record) -> Sequence[Node]:
+    def _pieces(self, record: HostRecord) -> Sequence[Node]:
         match record:
             case {"type": "assistant", "message": {"content": body, **message}}:
                 if record.get("isApiErrorMessage") or message.get("model") == "<synthetic>":
@@ -91,7 +90,7 @@ class ClaudeCode(Struct):
                 return content.notice("user", body, aside=True)
             case {"type": "user", "message": {"content": body}}:
                 # Claude Code flags every call that failed, and writes no flag on most others.
-                pieces = content.anthropic_user(body, _origin(record), unflagged=False)
+                pieces = anthropic.from_user(body, _origin(record), unflagged=False)
                 return [*pieces, Boundary(id="", reason="interrupt")] if _interrupts(pieces) else pieces
             case {"type": "user" | "assistant" as kind}:
                 raise InvalidInput(f"the {kind} record has no message with content")
@@ -110,7 +109,7 @@ class ClaudeCode(Struct):
         raise unknown("record type", record.get("type"))
 
 
-def _origin(record: Record) -> Origin:
+def _origin(record: HostRecord) -> Origin:
     made = record.get("isMeta") or record.get("isSidechain") or record.get("planContent")
     return (
         "harness" if made or fields.table(record.get("origin")).get("kind", "human") != "human" else "human"
@@ -119,3 +118,15 @@ def _origin(record: Record) -> Origin:
 
 def _interrupts(pieces: list[Message]) -> bool:
     return any(p.role == "user" and p.text.startswith("[Request interrupted by user") for p in pieces)
+
+
+FOLDER = HostFolder("CLAUDE_CONFIG_DIR", ".claude", ("projects",))
+FORMAT = Format(
+    host=HOST,
+    recognises=_recognises,
+    parser=lambda _: ClaudeCode(),
+    folders=(FOLDER,),
+    branches=True,
+    forks="same ids",
+    other_files=lambda _: ["tool-results"],
+)

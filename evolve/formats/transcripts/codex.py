@@ -8,21 +8,19 @@ from evolve.errors import InvalidInput
 from evolve.events import START, Boundary, Event, Origin, SessionStarted
 from evolve.formats import content, fields, responses
 from evolve.formats.transcripts.chain import Chain
-from evolve.formats.transcripts.transcript import LOST, Record, unknown
+from evolve.formats.transcripts.transcript import LOST, Format, HostFolder, HostRecord, unknown
 
 HOST = "codex"
 
 _BOOKKEEPING = ("session_meta", "world_state", "token_usage_record", "inter_agent_communication")
 
 
-def recognises(record: Record) -> bool:
+def _recognises(record: HostRecord) -> bool:
     """Early releases wrote the header and the items bare, with no `payload` around them."""
     return record.get("type") == "session_meta" or record.keys() >= {"id", "timestamp", "instructions"}
 
 
 class Codex:
-    linear = True
-
     def __init__(self) -> None:
         self.session_id = ""
         self._chain = Chain()
@@ -35,7 +33,7 @@ class Codex:
         self._endings: dict[str, dict[str, Any]] = {}
         """What the display log said of the calls whose output is still to come."""
 
-    def feed(self, record: Record) -> list[Event]:
+    def feed(self, record: HostRecord) -> list[Event]:
         self._position += 1
         id, at = f"#{self._position}", fields.moment(record.get("timestamp"))
         kind, payload = record.get("type"), fields.table(record.get("payload", record))
@@ -58,7 +56,7 @@ class Codex:
             return self._chain.add(id, at, [Boundary(id="", reason="compaction"), *summary])
         raise unknown("record type", kind)
 
-    def _start(self, id: str, at: int | None, meta: Record) -> list[Event]:
+    def _start(self, id: str, at: int | None, meta: HostRecord) -> list[Event]:
         if not (session := fields.name(meta.get("id"))):
             raise InvalidInput("the session's header has no id")
         self.session_id = f"{HOST}:{session}"
@@ -73,7 +71,7 @@ class Codex:
         instructions = fields.table(meta.get("base_instructions")).get("text") or meta.get("instructions")
         return [start, *self._chain.add(id, at, content.notice("system", instructions, aside=True))]
 
-    def _item(self, id: str, at: int | None, item: Record) -> list[Event]:
+    def _item(self, id: str, at: int | None, item: HostRecord) -> list[Event]:
         pieces = responses.pieces_of(item, self._response or id, self._origin)
         if not pieces:
             return []
@@ -85,7 +83,7 @@ class Codex:
             self._turns.append(self._chain.head or START)
         return self._chain.add(id, at, pieces)
 
-    def _display(self, id: str, at: int | None, shown: Record) -> list[Event]:
+    def _display(self, id: str, at: int | None, shown: HostRecord) -> list[Event]:
         match shown:
             case {"type": "token_count", "info": {"last_token_usage": {**last}, **info}}:
                 counts = (
@@ -113,3 +111,14 @@ class Codex:
                 self._chain.head, self._response = self._turns[-turns:][0], None
                 del self._turns[-turns:]
         return []
+
+
+FOLDER = HostFolder("CODEX_HOME", ".codex", ("sessions", "archived_sessions"))
+FORMAT = Format(
+    host=HOST,
+    recognises=_recognises,
+    parser=lambda _: Codex(),
+    folders=(FOLDER,),
+    branches=False,
+    forks="same words",
+)

@@ -5,15 +5,17 @@ from typing import Any
 
 from msgspec import structs
 
+from evolve import regex
 from evolve.errors import InvalidInput
 from evolve.events import START, Boundary, Event, Origin, SessionStarted
 from evolve.folds.order import Node
 from evolve.formats import content, fields
 from evolve.formats.transcripts.chain import Chain
-from evolve.formats.transcripts.transcript import LOST, Record, unknown
+from evolve.formats.transcripts.transcript import LOST, Format, HostFolder, HostRecord, unknown
 
 HOST = "dsh"
 
+_LOG = regex.lazy(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _BOOKKEEPING = {
     *("agent", "agent-preset", "approval", "assistant", "command", "compaction", "feedback", "goal", "hook"),
     *("job", "llm", "model", "permission", "plan", "request", "sandbox", "schedule", "session", "step"),
@@ -24,13 +26,11 @@ _BOOKKEEPING = {
 """Families of record types. What they say of the conversation, the messages say too."""
 
 
-def recognises(record: Record) -> bool:
+def _recognises(record: HostRecord) -> bool:
     return record.get("type") == "session" and "createdAt" in record
 
 
 class Dsh:
-    linear = True
-
     def __init__(self) -> None:
         self.session_id = ""
         self._chain = Chain()
@@ -41,7 +41,7 @@ class Dsh:
         """A fork's start, held back until its parent's records have gone by and are counted."""
         self._seed_length: int | None = None
 
-    def feed(self, record: Record) -> list[Event]:
+    def feed(self, record: HostRecord) -> list[Event]:
         if not self.session_id:
             return self._start(record)
         seq = fields.integer(record.get("seq"))
@@ -70,7 +70,7 @@ class Dsh:
             events += self._chain.usage(id, at, id, model, *counts, cached_apart=True)
         return events
 
-    def _start(self, header: Record) -> list[Event]:
+    def _start(self, header: HostRecord) -> list[Event]:
         if not (session := fields.name(header.get("id"))):
             raise InvalidInput("the session's header has no id")
         self.session_id = f"{HOST}:{session}"
@@ -88,7 +88,7 @@ class Dsh:
         self._waiting = start if header.get("isSeeded") or self._seed_length else None
         return [] if self._waiting else [start]
 
-    def _in_seed(self, record: Record, start: SessionStarted) -> bool:
+    def _in_seed(self, record: HostRecord, start: SessionStarted) -> bool:
         ends = record.get("type") == "session/end-seed"
         if self._seed_length and "seq" in record:
             return self._position < self._seed_length
@@ -98,7 +98,7 @@ class Dsh:
         at = fields.moment(record.get("time"))
         return not ends or (at is not None and start.at is not None and at < start.at)
 
-    def _pieces(self, record: Record, data: Record, message: Record) -> Sequence[Node]:
+    def _pieces(self, record: HostRecord, data: HostRecord, message: HostRecord) -> Sequence[Node]:
         kind, body = fields.text(record.get("type")) or "", message.get("content")
         replaces = isinstance(record.get("surfaceOp"), dict)
         match kind, data:
@@ -131,7 +131,7 @@ class Dsh:
             return ()
         raise unknown("record type", record.get("type"))
 
-    def _user(self, body: Any, source: Record, replaces: bool) -> Sequence[Node]:
+    def _user(self, body: Any, source: HostRecord, replaces: bool) -> Sequence[Node]:
         producer = str(source.get("plugin") or source.get("kind") or "user")
         if replaces:
             summary = content.notice("user", body, aside=True)
@@ -142,5 +142,23 @@ class Dsh:
         return content.prompt(content.blocks_of(body), origin)
 
 
-def _is_message(record: Record) -> bool:
+def _is_message(record: HostRecord) -> bool:
     return record.get("surfaceOp") == "append"
+
+
+def _migrated(names: Sequence[str]) -> list[str]:
+    """DSH leaves the old log beside the one that it migrated it to."""
+    versions = {name: int(found[1] or 0) for name in names if (found := _LOG.fullmatch(name))}
+    return [name for name, version in versions.items() if version < max(versions.values())]
+
+
+FOLDER = HostFolder("DSH_HOME", ".dsh", ("sessions",))
+FORMAT = Format(
+    host=HOST,
+    recognises=_recognises,
+    parser=lambda _: Dsh(),
+    folders=(FOLDER,),
+    branches=False,
+    forks="marked",
+    other_files=_migrated,
+)

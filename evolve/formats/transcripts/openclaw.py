@@ -4,39 +4,26 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Struct
-
 from evolve import regex
 from evolve.errors import InvalidInput
 from evolve.events import START, Boundary, Event, Message, Origin, SessionStarted
 from evolve.folds.order import Node
 from evolve.formats import content, fields
 from evolve.formats.transcripts.chain import Chain
-from evolve.formats.transcripts.transcript import LOST, Record, unknown
+from evolve.formats.transcripts.transcript import LOST, Format, HostFolder, HostRecord, Listing, unknown
 
 HOST = "openclaw"
 
 _BOOKKEEPING = ("custom", "label", "leaf", "model_change", "session", "session_info", "thinking_level_change")
+_OTHER_FILES = regex.lazy(r"\.trajectory\.jsonl|\.checkpoint\..*\.jsonl|^sessions\.json$|^lcm-files$")
 _UUID = regex.lazy(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Listing(Struct, frozen=True):
-    """What OpenClaw keeps about a session outside its transcript."""
-
-    key: str | None = None
-    spawned_by: str | None = None
-    """The id of the session that started this subagent."""
-    previous: str | None = None
-    """The id of the session that rolled over into this one."""
-
-
-def recognises(record: Record) -> bool:
+def _recognises(record: HostRecord) -> bool:
     return record.get("type") == "session" and "id" in record
 
 
 class OpenClaw:
-    linear = False
-
     def __init__(self, listing: Listing | None = None) -> None:
         self.session_id = ""
         self._listing = listing or Listing()
@@ -46,7 +33,7 @@ class OpenClaw:
         self._children: dict[str | None, Event] = {}
         """The first message to follow each one."""
 
-    def feed(self, record: Record) -> list[Event]:
+    def feed(self, record: HostRecord) -> list[Event]:
         self._position += 1
         if not self.session_id:
             return [self._start(record)]
@@ -79,7 +66,7 @@ class OpenClaw:
             events += self._chain.usage(id, at, id, message.get("model"), *counts, cached_apart=True)
         return events
 
-    def _start(self, header: Record) -> SessionStarted:
+    def _start(self, header: HostRecord) -> SessionStarted:
         if not (session := fields.name(header.get("id"))):
             raise InvalidInput("the session's header has no id")
         self.session_id = f"{HOST}:{session}"
@@ -105,7 +92,7 @@ class OpenClaw:
             return first.id if same else None
         return None
 
-    def _pieces(self, record: Record, message: Record) -> Sequence[Node]:
+    def _pieces(self, record: HostRecord, message: HostRecord) -> Sequence[Node]:
         match kind := record.get("type"):
             case "message":
                 return self._message(message)
@@ -122,7 +109,7 @@ class OpenClaw:
             return ()
         raise unknown("record type", kind)
 
-    def _message(self, message: Record) -> Sequence[Node]:
+    def _message(self, message: HostRecord) -> Sequence[Node]:
         body, details = message.get("content"), fields.table(message.get("details"))
         match role := message.get("role"):
             case "assistant":
@@ -148,7 +135,7 @@ class OpenClaw:
         raise unknown("role", role)
 
 
-def _assistant(message: Record, body: Any) -> Sequence[Node]:
+def _assistant(message: HostRecord, body: Any) -> Sequence[Node]:
     if message.get("provider") == "openclaw":  # the gateway's own replies, and echoes of what it delivered
         return content.notice("assistant", body, aside=True)
     reply = content.reply(content.blocks_of(body))
@@ -157,7 +144,7 @@ def _assistant(message: Record, body: Any) -> Sequence[Node]:
     return reply + content.notice("assistant", message.get("errorMessage"), aside=True)
 
 
-def _shell(message: Record) -> str:
+def _shell(message: HostRecord) -> str:
     """A command that the user ran, which the model is shown."""
     code = fields.integer(message.get("exitCode"))
     status = f"\n\nCommand exited with code {code}" if code else ""
@@ -173,3 +160,24 @@ def _session_in(path: str | None) -> str | None:
     name = re.split(r"[\\/]", path)[-1].partition(".jsonl")[0]
     found = _UUID.search(name)
     return found[0] if found else name.rpartition("Z_")[2]
+
+
+FOLDER = HostFolder(
+    "OPENCLAW_STATE_DIR",
+    ".openclaw",
+    (
+        "agents/*/agent/openclaw-agent.sqlite",
+        "agents/*/sessions",
+        "agents/*/session-sqlite-import-archive",
+        "lcm.db",
+    ),
+)
+FORMAT = Format(
+    host=HOST,
+    recognises=_recognises,
+    parser=OpenClaw,
+    folders=(HostFolder("PI_CODING_AGENT_DIR", ".pi/agent", ("sessions",)), FOLDER),
+    branches=True,
+    forks="same words",
+    other_files=lambda names: filter(_OTHER_FILES.search, names),
+)

@@ -7,15 +7,16 @@ from typing import Any
 from evolve.errors import InvalidInput
 from evolve.events import Event
 from evolve.formats import fields
-from evolve.formats.transcripts import atif, claude_code, codex, dsh, message_lists, openclaw
-from evolve.formats.transcripts.transcript import LOST, Parser, Record, Transcript, Warn
+from evolve.formats.transcripts import atif, message_lists
+from evolve.formats.transcripts.hosts import FORMATS
+from evolve.formats.transcripts.transcript import LOST, HostRecord, Listing, Parser, Transcript, Warn
 
 Values = Iterator[tuple[int, Any]]
 """JSON values, each with its line."""
-Listings = Callable[[str], openclaw.Listing | None]
-"""Looks up an OpenClaw session by its id."""
+Listings = Callable[[str], Listing | None]
+"""Looks up a session by its id."""
 
-_PATIENCE = 200
+_MOST_STRAYS = 200
 """A format must show within so many values."""
 
 
@@ -25,7 +26,7 @@ class Unrecognised(InvalidInput):
 
 def transcripts_in(values: Values, warn: Warn, listing: Listings) -> Iterator[Transcript]:
     values, passed = _unwrapped(values), list[tuple[int, Any]]()
-    for line, value in islice(values, _PATIENCE):
+    for line, value in islice(values, _MOST_STRAYS):
         if parser := _parser_for(fields.table(value), listing):
             for number, stray in passed:
                 if stray is not LOST:
@@ -39,19 +40,14 @@ def transcripts_in(values: Values, warn: Warn, listing: Listings) -> Iterator[Tr
     raise Unrecognised("its JSON is in no format that evolve knows" if passed else "it holds no records")
 
 
-def _parser_for(record: Record, listing: Listings) -> Parser | None:
-    if dsh.recognises(record):
-        return dsh.Dsh()
-    if openclaw.recognises(record):
-        return openclaw.OpenClaw(listing(str(record["id"])))
-    if codex.recognises(record):
-        return codex.Codex()
-    return claude_code.ClaudeCode() if claude_code.recognises(record) else None
+def _parser_for(record: HostRecord, listing: Listings) -> Parser | None:
+    found = next((known for known in FORMATS.values() if known.recognises(record)), None)
+    return found.parser(listing(str(record.get("id"))) or Listing()) if found else None
 
 
 def parsed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> Iterator[Transcript]:
     if events := fed(parser, records, warn):
-        yield Transcript(parser.session_id, events, linear=parser.linear)
+        yield Transcript(parser.session_id, events)
 
 
 def fed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> list[Event]:

@@ -1,6 +1,6 @@
-"""What reading a source gives: transcripts, and the problems met on the way."""
+"""What evolve knows of a host's format, and what reading it gives: transcripts, and problems."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -9,9 +9,9 @@ from msgspec import Struct
 from evolve.errors import InvalidInput
 from evolve.events import Event, SessionStarted
 
-Record = dict[str, Any]
+HostRecord = dict[str, Any]
 
-LOST: Record = {}
+LOST: HostRecord = {}
 """Fed in place of a damaged record, so that those after it have the ids that they have in a whole copy."""
 
 
@@ -19,8 +19,6 @@ class Transcript(Struct):
     session_id: str
     events: list[Event]
     """In the source's order. The first is a `SessionStarted`."""
-    linear: bool = False
-    """The host cannot branch, so a copy that branches from what is stored is another session."""
     keyless: bool = False
     """The source has no id, so `session_id` is made from its opening messages."""
     former_id: str | None = None
@@ -44,17 +42,55 @@ class Problem(Struct, frozen=True):
         return f"{self.path}{'' if self.line is None else f':{self.line}'}: {self.reason}"
 
 
-Report = Callable[[Problem], None]
+OnProblem = Callable[[Problem], None]
 
 
 class Parser(Protocol):
     """Turns one session's records into events, with no I/O. The same records give the same ids."""
 
     session_id: str
-    linear: bool
 
-    def feed(self, record: Record) -> list[Event]:
+    def feed(self, record: HostRecord) -> list[Event]:
         """Raises `InvalidInput` for a record that it cannot use, and is then ready for the next."""
+
+
+class Listing(Struct, frozen=True):
+    """What a host keeps about a session outside its transcript."""
+
+    key: str | None = None
+    spawned_by: str | None = None
+    """The id of the session that started this subagent."""
+    previous: str | None = None
+    """The id of the session that rolled over into this one."""
+
+
+class HostFolder(Struct, frozen=True):
+    variable: str
+    """The one that moves it."""
+    default: str
+    """Under the user's home."""
+    transcripts: tuple[str, ...]
+    """Patterns for the files and folders in it that hold some."""
+
+
+ForkStyle = Literal["same ids", "same words", "marked"]
+"""How a fork's copy of its parent shows: by the records' ids, where no parent is named; by saying what the
+named parent said; or by marks, which let the parser pass over it."""
+
+
+class Format(Struct, frozen=True, kw_only=True):
+    """All that the rest of evolve knows of a host's transcripts. Their ids are unique in any store."""
+
+    host: str
+    recognises: Callable[[HostRecord], bool]
+    """Whether this record opens one."""
+    parser: Callable[[Listing], Parser]
+    folders: tuple[HostFolder, ...]
+    branches: bool
+    """If it cannot, a copy that branches from what is stored is another session."""
+    forks: ForkStyle
+    other_files: Callable[[Sequence[str]], Iterable[str]] = lambda _: ()
+    """Those of a folder's names that are the host's, and not to be imported."""
 
 
 def unknown(what: str, name: object) -> InvalidInput:

@@ -6,10 +6,10 @@ from zlib import crc32
 from msgspec import Struct, field
 
 from evolve.formats.transcripts.claude_code import ClaudeCode
-from evolve.formats.transcripts.transcript import Record
-from evolve.hosts.hooks.recent_results import Wordings
+from evolve.formats.transcripts.transcript import HostRecord
+from evolve.hosts.hooks.recent_results import RecentResults
 from evolve.importing import json_values
-from evolve.session.lookahead import Ahead
+from evolve.session.lookahead import Lookahead
 from evolve.store.caches import CacheFile
 from evolve.store.versions import code_version
 
@@ -17,7 +17,7 @@ _CHECKED = 4096
 """So many bytes before the position tell that it is still the same file."""
 
 
-class Place(Struct):
+class ReadPosition(Struct):
     """How far a transcript has been read."""
 
     position: int = 0
@@ -27,7 +27,7 @@ class Place(Struct):
     offset: int = 0
     """Where that session's log ended."""
 
-    def read_on(self, path: Path) -> list[Record] | None:
+    def read_on(self, path: Path) -> list[HostRecord] | None:
         """The records in the whole lines that were added, or `None` if the file was rewritten."""
         try:
             file = path.open("rb")
@@ -38,7 +38,7 @@ class Place(Struct):
             before = file.read(self.position - start)
             if crc32(before) != self.crc:
                 return None
-            records: list[Record] = []
+            records: list[HostRecord] = []
             for line in file:
                 if not line.endswith(b"\n"):
                     break
@@ -50,17 +50,13 @@ class Place(Struct):
 
 
 class Bookmark(Struct):
-    place: Place = field(default_factory=Place)
-    ahead: Ahead = field(default_factory=Ahead)
-    wordings: Wordings = field(default_factory=Wordings)
+    place: ReadPosition = field(default_factory=ReadPosition)
+    ahead: Lookahead = field(default_factory=Lookahead)
+    recent: RecentResults = field(default_factory=RecentResults)
     original: bool = False
     """The session was seen to start empty, so it has copied nothing from another."""
     summarising: int = 0
     """The log's offset when summaries were last asked for."""
-
-
-def folder(home: Path) -> Path:
-    return home / "projections" / "claude-code"
 
 
 def file_at(path: Path) -> CacheFile[Bookmark]:

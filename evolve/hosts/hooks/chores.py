@@ -9,18 +9,17 @@ import msgspec
 
 from evolve import config
 from evolve.errors import EvolveError
-from evolve.hosts.hooks import bookmark, key_facts
-from evolve.hosts.hooks.following import HookStore, following
-from evolve.hosts.hooks.payload import Source
+from evolve.hosts.hooks.following import following, is_stored
+from evolve.hosts.hooks.payload import TranscriptFile
 from evolve.log.log import Log
-from evolve.memory import OpenStore
+from evolve.memory import Memory
 
 _BOOKMARK_SECONDS = 30 * 24 * 3600
 
 
 class Chores(msgspec.Struct):
     home: str
-    source: Source
+    source: TranscriptFile
     mine: bool
 
     def detach(self) -> None:
@@ -38,21 +37,20 @@ class Chores(msgspec.Struct):
 
     def run(self) -> None:
         home = Path(self.home)
-        store = HookStore(Log(home), config.load(home))
+        memory = Memory(Log(home), config.load(home), upkeep=False)
         # A subagent's last lines may be written after its last hook.
         for source in [self.source, *(self.source.subagents() if self.mine else ())]:
-            if store.keeps(source):
-                with suppress(EvolveError), following(store, source) as followed:  # the next hook tells
-                    key_facts.build(followed.session.driver)
+            if is_stored(memory, source):
+                with suppress(EvolveError), following(memory, source) as (session, _):  # the next hook tells
+                    session.summarise()
         if self.mine:
-            _mine(store)
+            _mine(memory)
 
 
-def _mine(store: HookStore) -> None:
-    whole = OpenStore(store.log, store.settings, None)
-    whole.task_ended()
-    whole.wait()
-    for path in bookmark.folder(store.log.home).glob("*"):
+def _mine(memory: Memory) -> None:
+    with Memory(memory.log, memory.settings) as patient:
+        patient.task_ended()
+    for path in memory.log.store.bookmarks.glob("*"):
         with suppress(OSError):
             if path.stat().st_mtime < time.time() - _BOOKMARK_SECONDS:
                 path.unlink()

@@ -1,109 +1,85 @@
 """Brings the log up to date with a transcript, from where the last hook left off."""
 
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import structs
 
+from evolve.context.reducers.reduce import keep_whole
 from evolve.events import START, Event, Message, Observation, SessionStarted
 from evolve.files import locked
 from evolve.formats.transcripts.claude_code import HOST
 from evolve.hosts import intake
 from evolve.hosts.hooks import bookmark
-from evolve.hosts.hooks.bookmark import Bookmark, Place
-from evolve.hosts.hooks.payload import Source
+from evolve.hosts.hooks.bookmark import Bookmark, ReadPosition
+from evolve.hosts.hooks.payload import TranscriptFile
 from evolve.ids import digest
-from evolve.log.log import Log
-from evolve.memory import OpenStore
-from evolve.session.driver import Driver, keep_whole
-from evolve.session.session import HostSession
-from evolve.settings import Settings, matches
-from evolve.store.projects import project_of
+from evolve.memory import Memory
+from evolve.session.session import LiveSession
+from evolve.settings import matches
 
 _SAVED_TO = re.compile(r"<persisted-output>\n[^\n]*tool-results[/\\]([\w-][\w.-]*)\n")
 _LARGEST_SAVED = 4 * 2**20
 
 
-class HookStore(OpenStore):
-    """A store that has no model, and only notes that mining is due."""
-
-    def __init__(self, log: Log, settings: Settings) -> None:
-        super().__init__(log, settings, None)
-        self.unmined = False
-
-    def task_ended(self) -> None:
-        self.unmined = True
-
-    def keeps(self, source: Source) -> bool:
-        unstored = self.settings.ignore_session_patterns + self.settings.stateless_session_patterns
-        gone = any(map(self.log.tombstones.cover, (source.name, source.parent)))
-        return not (gone or matches(unstored, source.name))
-
-    def driver(self, id: str, start: SessionStarted) -> Driver:
-        return Driver(self, id, start, self.settings, keep_whole)
+def is_stored(memory: Memory, source: TranscriptFile) -> bool:
+    gone = any(map(memory.log.tombstones.cover, (source.name, source.parent)))
+    return not (gone or matches(memory.settings.unstored_patterns, source.name))
 
 
-class Followed(Struct):
-    session: HostSession
-    mark: Bookmark
+def session_of(memory: Memory, id: str, start: SessionStarted) -> LiveSession:
+    """A hook cannot change what the model sees of a result, so none is reduced."""
+    return LiveSession(memory, id, start, memory.settings, keep_whole)
 
 
-def start_of(source: Source) -> SessionStarted:
+def start_of(source: TranscriptFile) -> SessionStarted:
     """Until the transcript tells."""
-    cwd = source.cwd
-    start = SessionStarted(
-        id=START, host=HOST, cwd=cwd, project=cwd and project_of(cwd), platform=sys.platform
-    )
+    start = intake.placed(SessionStarted(id=START, host=HOST, cwd=source.cwd))
     return structs.replace(start, parent_id=source.parent, relation="subagent") if source.parent else start
 
 
 @contextmanager
-def following(store: HookStore, source: Source) -> Iterator[Followed]:
-    """The session, caught up. The hooks of parallel calls take turns here."""
-    home, name = store.log.home, digest(source.name, size=16)
-    file = bookmark.file_at(bookmark.folder(home) / name)
-    with locked(home / "locks" / f"hook-{name[:2]}", store.log.patience):
+def following(memory: Memory, source: TranscriptFile) -> Iterator[tuple[LiveSession, Bookmark]]:
+    """The session, caught up, and the bookmark for the next hook. Those of parallel calls take turns here."""
+    store, name = memory.log.store, digest(source.name, size=16)
+    file = bookmark.file_at(store.bookmarks / name)
+    with locked(store.session_lock("hook", name), memory.log.lock_seconds):
         mark = file.load() or Bookmark()
-        driver, events = _continued(store, source, mark.place) or _from_start(store, source, mark)
-        session, events = HostSession(driver, mark.ahead), list(_with_whole_outputs(events, source.folder))
+        session, events = _continued(memory, source, mark.place) or _from_start(memory, source, mark)
+        session.ahead, events = mark.ahead, list(_with_whole_outputs(events, source.folder))
         session.record(events, mark.place.offset)
-        mark.wordings.note(events)
-        yield Followed(session, mark)
-        with driver.journal.turn():
-            driver.journal.save()
-            mark.ahead, mark.place.session, mark.place.offset = (
-                session.ahead,
-                driver.id,
-                driver.journal.offset,
-            )
-        if driver.stored:
+        mark.recent.note(events)
+        yield session, mark
+        session.save()
+        mark.ahead, mark.place.session, mark.place.offset = session.ahead, session.id, session.offset
+        if session.stored:
             file.save(mark)
 
 
-def _continued(store: HookStore, source: Source, place: Place) -> tuple[Driver, list[Event]] | None:
+def _continued(
+    memory: Memory, source: TranscriptFile, place: ReadPosition
+) -> tuple[LiveSession, list[Event]] | None:
     if not place.offset or (records := place.read_on(Path(source.path))) is None:
         return None
     whose = place.parser.session_id
     events = intake.parse(place.parser, records)
     if place.parser.session_id != whose:  # a fork has got past its parent's records
         return None
-    driver = store.driver(place.session, start_of(source))
-    return (driver, events) if driver.journal.offset >= place.offset else None
+    session = session_of(memory, place.session, start_of(source))
+    return (session, events) if session.offset >= place.offset else None
 
 
-def _from_start(store: HookStore, source: Source, mark: Bookmark) -> tuple[Driver, list[Event]]:
-    place = mark.place = Place()
+def _from_start(memory: Memory, source: TranscriptFile, mark: Bookmark) -> tuple[LiveSession, list[Event]]:
+    place = mark.place = ReadPosition()
     events = intake.parse(place.parser, place.read_on(Path(source.path)) or [])
     if not events:
-        return store.driver(source.name, start_of(source)), []
+        return session_of(memory, source.name, start_of(source)), []
     relatives = [source.parent] if source.parent else [] if mark.original else None
-    plan = intake.plan(store.log, HOST, place.parser, events, relatives)
-    return store.driver(plan.session_id, structs.replace(plan.start, source=source.path)), plan.events[
-        plan.is_new :
-    ]
+    plan = intake.plan(memory.log, HOST, place.parser, events, relatives)
+    start = structs.replace(plan.start, source=source.path)
+    return session_of(memory, plan.session_id, start), plan.events_after_start
 
 
 def _with_whole_outputs(events: list[Event], folder: Path) -> Iterator[Event]:

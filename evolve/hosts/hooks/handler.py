@@ -4,85 +4,67 @@ from pathlib import Path
 
 from evolve import config
 from evolve.events import Injection
-from evolve.folds.timeline import Timeline
 from evolve.formats import content
 from evolve.formats.transcripts.claude_code import HOST
-from evolve.hosts.hooks import key_facts
+from evolve.hosts.hooks.bookmark import Bookmark
 from evolve.hosts.hooks.chores import Chores
-from evolve.hosts.hooks.following import Followed, HookStore, following, start_of
+from evolve.hosts.hooks.following import following, is_stored, session_of, start_of
+from evolve.hosts.hooks.key_facts import key_facts
 from evolve.hosts.hooks.payload import Payload
 from evolve.log.log import Log
-from evolve.session.session import HostSession
-from evolve.store import heartbeats
+from evolve.memory import Memory
+from evolve.session.session import LiveSession
 
-_PATIENCE = 3.0
-"""Seconds that the agent may be kept waiting for a lock."""
+_LOCK_SECONDS = 3.0
+"""For how long the agent may be kept waiting."""
 _SUMMARISE_EVERY = 50
 """Events. Summaries that were asked for take a moment, or cannot be made yet."""
 
 
 def handle(home: Path, payload: Payload) -> str:
     """The text to add to the model's context, if any."""
-    heartbeats.beat(home, HOST, "loaded")
-    store, source = HookStore(Log(home, _PATIENCE), config.load(home)), payload.transcript
-    event = payload.hook_event_name
-    if not store.keeps(source):
-        session = HostSession(store.driver(source.name, start_of(source)))
+    log, event = Log(home, _LOCK_SECONDS), payload.hook_event_name
+    log.store.note(HOST, "loaded")
+    memory, source = Memory(log, config.load(home), upkeep=False), payload.transcript
+    if not is_stored(memory, source):
+        session = session_of(memory, source.name, start_of(source))
         return _joined(session.offer(payload.prompt)) if event == "UserPromptSubmit" else ""
-    store.unmined, overgrown = event == "SessionEnd", False
+    memory.upkeep_due, overgrown = event == "SessionEnd", False
     try:
-        with following(store, source) as followed:
-            text = _answer(followed, payload)
-            overgrown = _overgrown(followed)
+        with following(memory, source) as (session, mark):
+            text = _answer(session, mark, payload)
+            overgrown = _overgrown(session, mark)
     finally:
-        if store.unmined or overgrown:
-            Chores(str(home), source, store.unmined).detach()
+        if memory.upkeep_due or overgrown:
+            Chores(str(home), source, memory.upkeep_due).detach()
     return text
 
 
-def _answer(followed: Followed, payload: Payload) -> str:
-    session, driver = followed.session, followed.session.driver
-    with driver.journal.turn():
-        live = driver.journal.live()
+def _answer(session: LiveSession, mark: Bookmark, payload: Payload) -> str:
     match payload.hook_event_name:
         case "SessionStart" if payload.source == "compact":
-            return key_facts.key_facts(live.window)
+            return key_facts(session.state().window)
         case "SessionStart" if payload.source in ("startup", "clear"):
-            followed.mark.original = True
+            mark.original = True
         case "UserPromptSubmit":
-            recorded = live.coach.request and live.coach.request == payload.prompt and not session.ahead.steps
-            return _joined(session.advise() if recorded else session.offer(payload.prompt))
+            return _joined(session.after_prompt(payload.prompt))
         case "PostToolUse" | "PostToolUseFailure" if not payload.is_interrupt:
-            return _joined(_after_call(followed, live.timeline, payload))
+            call = payload.call
+            result = content.result(call.call_id, mark.recent.of(call, payload.result), payload.failed)
+            return _joined(session.after_call(call, result))
         case "Stop" | "SubagentStop" | "PreCompact":
-            key_facts.build(driver)
-            driver.journal.sync()
-        case "SessionEnd" if not live.timeline.task_ended:
-            driver.end_task("close")
+            session.summarise()
+            session.sync()
+        case "SessionEnd" if not session.state().timeline.task_ended:
+            session.end_task("close")
     return ""
 
 
-def _after_call(followed: Followed, timeline: Timeline, payload: Payload) -> list[Injection]:
-    session, call = followed.session, payload.call
-    text = followed.mark.wordings.of(call, payload.result)
-    answered = timeline.results_for(call.call_id)
-    if answered or session.ahead.names or any(open.call_id == call.call_id for open in timeline.open_calls):
-        session.pass_prompt()
-    if answered or session.ahead.results(call.call_id):
-        return session.advise()
-    return session.screen(call, content.result(call.call_id, text, payload.failed), rewrites=False)[1]
-
-
-def _overgrown(followed: Followed) -> bool:
+def _overgrown(session: LiveSession, mark: Bookmark) -> bool:
     """Each hook loads the messages that no summary covers, so a long turn cannot wait for its end."""
-    driver, mark = followed.session.driver, followed.mark
-    with driver.journal.turn():
-        tokens, offset = (
-            sum(entry.tokens for entry in driver.journal.live().window.tail),
-            driver.journal.offset,
-        )
-    if due := tokens > driver.settings.budget and abs(offset - mark.summarising) >= _SUMMARISE_EVERY:
-        mark.summarising = offset
+    tokens = sum(entry.tokens for entry in session.state().window.tail)
+    if due := tokens > session.budget and abs(session.offset - mark.summarising) >= _SUMMARISE_EVERY:
+        mark.summarising = session.offset
     return due
 
 

@@ -15,7 +15,7 @@ MAX_BYTES = json_values.MAX_VALUE
 _TIMINGS = ("durationMs", "durationSeconds", "timestamp")
 
 
-class Source(msgspec.Struct, frozen=True):
+class TranscriptFile(msgspec.Struct, frozen=True):
     """A transcript, which need not exist yet, and whose it is."""
 
     path: str
@@ -37,11 +37,11 @@ class Source(msgspec.Struct, frozen=True):
         """Where the session keeps its subagents' transcripts and its oversized results."""
         return Path(self.path).parent.parent if self.agent_id else Path(self.path).with_suffix("")
 
-    def subagent(self, agent_id: str) -> "Source":
+    def subagent(self, agent_id: str) -> "TranscriptFile":
         path = self.folder / "subagents" / f"agent-{agent_id}.jsonl"
-        return Source(str(path), self.session_id, agent_id, self.cwd)
+        return TranscriptFile(str(path), self.session_id, agent_id, self.cwd)
 
-    def subagents(self) -> list["Source"]:
+    def subagents(self) -> list["TranscriptFile"]:
         paths = sorted(self.folder.glob("subagents/agent-*.jsonl"))
         return [self.subagent(path.stem.removeprefix("agent-")) for path in paths]
 
@@ -63,13 +63,13 @@ class Payload(msgspec.Struct):
     is_interrupt: bool | None = None
 
     @property
-    def transcript(self) -> Source:
+    def transcript(self) -> TranscriptFile:
         if not (path := Path(self.transcript_path).expanduser()).name:
             raise InvalidInput("the hook's input names no transcript")
-        main = Source(str(path), self.session_id, None, self.cwd)
+        main = TranscriptFile(str(path), self.session_id, None, self.cwd)
         if self.agent_id and self.agent_transcript_path:
             path = Path(self.agent_transcript_path).expanduser()
-            return Source(str(path), self.session_id, self.agent_id, self.cwd)
+            return TranscriptFile(str(path), self.session_id, self.agent_id, self.cwd)
         return main.subagent(self.agent_id) if self.agent_id else main
 
     @property

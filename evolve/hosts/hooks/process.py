@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from evolve.errors import EvolveError, InvalidInput
-from evolve.files import find_home
 from evolve.ids import digest
+from evolve.store.layout import find_home
 
 
 def run(arguments: Sequence[str], home: Path | None = None) -> None:

@@ -14,7 +14,7 @@ _RECENT = 24
 _LONGEST = 100_000
 
 
-class Wordings(Struct):
+class RecentResults(Struct):
     data: dict[str, str] = {}
     """By call id, a hash of the tool and what it brought."""
     words: dict[str, str] = {}

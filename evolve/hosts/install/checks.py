@@ -13,21 +13,20 @@ import msgspec
 from msgspec import Struct
 
 from evolve.errors import EvolveError
-from evolve.files import find_home
-from evolve.hosts.install.installers import HOSTS
+from evolve.hosts.install.installers import INSTALLERS
 from evolve.hosts.install.json_file import dig
-from evolve.hosts.install.plugin import ID, Entry, is_ours
+from evolve.hosts.install.plugin import ID, Installation, is_ours
 from evolve.hosts.sidecar.configuration import configured
 from evolve.importing.databases import openclaw_store, sqlite
 from evolve.importing.places import transcript_places
-from evolve.store import heartbeats
+from evolve.store.layout import Store, find_home
 
 _START_SECONDS = 60
 _LAG_SECONDS = 300
 """A host writes its transcript during a turn and after it, and may hand the turn over only at its end."""
 
 
-class Check(Struct):
+class PluginCheck(Struct):
     host: str
     file: Path
     store: Path
@@ -38,15 +37,15 @@ class Check(Struct):
     recorded: datetime | None = None
 
 
-def check_plugins(home: Path) -> list[Check]:
+def check_plugins(home: Path) -> list[PluginCheck]:
     """One check for each place where evolve is installed. No host is started, and no sign of life is left."""
     checks = []
-    for name, host in HOSTS.items():
+    for name, host in INSTALLERS.items():
         try:
             checks += [_check(name, entry) for entry in host.entries()]
         except (EvolveError, OSError) as error:
-            if heartbeats.last(home, name, "loaded") or _mentions_evolve(host.config_path()):
-                checks.append(Check(name, host.config_path(), home, problems=[str(error)]))
+            if Store(home).last(name, "loaded") or _mentions_evolve(host.config_path()):
+                checks.append(PluginCheck(name, host.config_path(), home, problems=[str(error)]))
     return checks
 
 
@@ -56,16 +55,19 @@ def _mentions_evolve(path: Path) -> bool:
     return False
 
 
-def _check(host: str, entry: Entry) -> Check:
+def _check(host: str, entry: Installation) -> PluginCheck:
     # The host may or may not have been started with this shell's EVOLVE_HOME, which outranks storageRoot.
     root = entry.config.get("storageRoot") or entry.config.get("storage_root")
     stores = (
         [find_home(root), find_home()] if isinstance(root, str) else [find_home(), find_home("~/.evolve")]
     )
     possible = stores if "EVOLVE_HOME" in os.environ else stores[:1]
-    store = max(possible, key=lambda store: heartbeats.last(store, host, "loaded") or 0)
-    loaded, recorded = heartbeats.last(store, host, "loaded"), heartbeats.last(store, host, "recorded")
-    check = Check(host, entry.file, store, "broken", entry.problems, entry.notes)
+    store = max(possible, key=lambda store: Store(store).last(host, "loaded") or 0)
+    loaded, recorded = (
+        Store(store).last(host, "loaded"),
+        Store(store).last(host, "recorded"),
+    )
+    check = PluginCheck(host, entry.file, store, "broken", entry.problems, entry.notes)
     check.loaded, check.recorded = (
         datetime.fromtimestamp(at, UTC) if at else None for at in (loaded, recorded)
     )
@@ -97,8 +99,8 @@ def _check(host: str, entry: Entry) -> Check:
     return check
 
 
-def _probe(check: Check, config: dict[str, Any]) -> None:
-    """Starts the engine as the plugin would. It beats no pulse until it is sent a record."""
+def _probe(check: PluginCheck, config: dict[str, Any]) -> None:
+    """Starts the engine as the plugin would. It leaves no heartbeat until it is sent a record."""
     given = config.get("command") or "evolve"
     command = [str(word) for word in (given if isinstance(given, list) else [given])]
     # Claude Code's hooks do not speak this protocol, but start the same program with the same settings.
@@ -140,12 +142,11 @@ def _replies(output: str) -> Iterator[Any]:
 
 
 def _skips_sessions(config: dict[str, Any], store: Path) -> bool:
-    settings = configured(config, store).settings
-    return bool(settings.ignore_session_patterns or settings.stateless_session_patterns)
+    return bool(configured(config, store).settings.unstored_patterns)
 
 
 def _has_run_since(host: str, moment: float) -> bool:
-    for place in transcript_places(HOSTS[host].VARIABLE):
+    for place in transcript_places(INSTALLERS[host].HOME):
         # OpenClaw's database changes for many reasons besides a turn.
         if place.suffix == ".sqlite":
             with suppress(EvolveError, OSError), sqlite.opened(place) as database:

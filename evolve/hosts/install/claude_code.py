@@ -9,13 +9,14 @@ from typing import Any
 
 from msgspec import Struct
 
+from evolve.formats.transcripts import claude_code
 from evolve.hosts.install import plugin
 from evolve.hosts.install.json_file import JsonFile, Keys, dig
-from evolve.hosts.install.plan import Plan
-from evolve.hosts.install.plugin import COMMAND, Entry
+from evolve.hosts.install.plan import InstallPlan
+from evolve.hosts.install.plugin import COMMAND, Installation
 from evolve.importing.places import host_folder
 
-VARIABLE = "CLAUDE_CONFIG_DIR"
+HOME = claude_code.FOLDER
 _TIMEOUTS = {
     "SessionStart": 30,
     "UserPromptSubmit": 30,
@@ -42,10 +43,10 @@ class _Hook(Struct):
 
 
 def config_path() -> Path:
-    return host_folder(VARIABLE) / "settings.json"
+    return host_folder(HOME) / "settings.json"
 
 
-def install(home: Path) -> Plan:
+def install(home: Path) -> InstallPlan:
     settings = _open()
     chosen = "" if plugin.is_default(home) else f" --home {shlex.quote(home.as_posix())}"
     for event, timeout in _TIMEOUTS.items():
@@ -63,10 +64,10 @@ def install(home: Path) -> Plan:
         "It takes effect in the next session of Claude Code.",
         f"To give the agent the recall tools too, run `{mcp}`.",
     ]
-    return Plan([settings.draft], notes)
+    return InstallPlan([settings.draft], notes)
 
 
-def uninstall() -> Plan:
+def uninstall() -> InstallPlan:
     settings = _open()
     for event in list(settings.get(("hooks",), dict) or {}):
         while found := next(_hooks(settings, event), None):
@@ -77,10 +78,10 @@ def uninstall() -> Plan:
                 if size == 1 or settings.get(at[: size - 1]):
                     break
     notes = ["If you added the recall tools, `claude mcp remove --scope user evolve` takes them out."]
-    return Plan([settings.draft], notes if settings.draft.text != settings.draft.original else [])
+    return InstallPlan([settings.draft], notes if settings.draft.text != settings.draft.original else [])
 
 
-def entries() -> list[Entry]:
+def entries() -> list[Installation]:
     """One for each different command line."""
     settings = _open()
     hooks = {event: list(_hooks(settings, event)) for event in _TIMEOUTS}
@@ -88,7 +89,7 @@ def entries() -> list[Entry]:
     if missing := [event for event, found in hooks.items() if not found]:
         problems.append(f"There is no hook for {', '.join(missing)}. Run `evolve install claude-code`.")
     lines = dict.fromkeys((hook.program, hook.options) for found in hooks.values() for hook in found)
-    return [Entry(config_path(), _as_config(*line), list(problems)) for line in lines]
+    return [Installation(config_path(), _as_config(*line), list(problems)) for line in lines]
 
 
 def _as_config(program: str, options: str) -> dict[str, Any]:

@@ -5,23 +5,24 @@ from pathlib import Path
 from typing import Any
 
 from evolve.errors import InvalidInput
+from evolve.formats.transcripts import dsh
 from evolve.hosts.install import plugin
 from evolve.hosts.install.json_file import JsonFile, Keys, dig
-from evolve.hosts.install.plan import Plan
-from evolve.hosts.install.plugin import ID, PACKAGE, Entry
+from evolve.hosts.install.plan import InstallPlan
+from evolve.hosts.install.plugin import ID, PACKAGE, Installation
 from evolve.hosts.install.yaml_file import Computed, YamlList
 from evolve.importing.places import host_folder
 
-VARIABLE = "DSH_HOME"
+HOME = dsh.FOLDER
 _PATCH = "cordis.patch.yml"
 _MODULE = plugin.FOLDER / "dsh.js"
 
 
 def config_path() -> Path:
-    return host_folder(VARIABLE) / _PATCH
+    return host_folder(HOME) / _PATCH
 
 
-def install(home: Path) -> Plan:
+def install(home: Path) -> InstallPlan:
     patches = YamlList(config_path())
     if elsewhere := _removals():
         raise InvalidInput(f"evolve would be loaded twice. {elsewhere[0]} Then try again.")
@@ -42,20 +43,20 @@ def install(home: Path) -> Plan:
             patches.set((*at, "config", key), value)
     result = _row([patches])
     notes = [*plugin.notes_on(result["config"], home), *_problems(result, patches.draft.path)]
-    return Plan([patches.draft], [*notes, "It takes effect when DSH next starts."])
+    return InstallPlan([patches.draft], [*notes, "It takes effect when DSH next starts."])
 
 
-def uninstall() -> Plan:
+def uninstall() -> InstallPlan:
     patches = YamlList(config_path())
     while at := next(_rows(patches), None):
         patch = patches.value[int(at[0])]
         patches.remove(at if len(patch["insert"]) > 1 else at[:1])
         if patches.draft.text.strip() == "[]" and not patches.draft.path.is_symlink():
             patches.draft.text = ""
-    return Plan([patches.draft], _removals())
+    return InstallPlan([patches.draft], _removals())
 
 
-def entries() -> list[Entry]:
+def entries() -> list[Installation]:
     shared, found = YamlList(config_path()), []
     if any(_rows(shared)):
         found.append(_entry(_row([shared]), shared.draft.path))
@@ -69,13 +70,13 @@ def entries() -> list[Entry]:
     return found
 
 
-def _entry(row: dict[str, Any], file: Path) -> Entry:
+def _entry(row: dict[str, Any], file: Path) -> Installation:
     config = {key: value for key, value in row["config"].items() if not _is_computed(value)}
     left = [key for key in row["config"] if key not in config]
     notes = [f"DSH computes `{key}`, so the check went without it." for key in left]
     if "command" in left:
         config["command"] = plugin.COMMAND
-    return Entry(file, config, _problems(row, file), notes)
+    return Installation(file, config, _problems(row, file), notes)
 
 
 def _is_computed(value: Any) -> bool:
@@ -114,7 +115,7 @@ def _rows(patches: YamlList) -> Iterator[Keys]:
 
 
 def _profiles() -> list[Path]:
-    return sorted(path.parent for path in host_folder(VARIABLE).glob("profiles/*/package.json"))
+    return sorted(path.parent for path in host_folder(HOME).glob("profiles/*/package.json"))
 
 
 def _bundles(profile: Path) -> bool:

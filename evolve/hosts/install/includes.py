@@ -15,7 +15,7 @@ from evolve.hosts.install.plan import Draft
 _INCLUDE = "$include"
 _MAX_DEPTH = 10
 
-Place = tuple[JsonFile, Keys]
+Location = tuple[JsonFile, Keys]
 
 
 class Config:
@@ -56,7 +56,7 @@ class Config:
             while isinstance(items := file.get(at), list) and item in items:
                 file.remove((*at, items.index(item)))
 
-    def _owner(self, keys: Keys) -> Place:
+    def _owner(self, keys: Keys) -> Location:
         """Of the places that have the most of `keys`, the one that counts last."""
         depth = len(keys)
         while not (places := self._places(keys[:depth])):
@@ -64,7 +64,7 @@ class Config:
         file, at = places[-1]
         return file, (*at, *keys[depth:])
 
-    def _places(self, keys: Keys) -> list[Place]:
+    def _places(self, keys: Keys) -> list[Location]:
         """Wherever `keys` has a value, in the order of merging."""
         places = list(self._layers(self.root, ()))
         for key in keys:
@@ -76,7 +76,7 @@ class Config:
             ]
         return places
 
-    def _layers(self, file: JsonFile, at: Keys, depth: int = 0) -> Iterator[Place]:
+    def _layers(self, file: JsonFile, at: Keys, depth: int = 0) -> Iterator[Location]:
         value, named = file.get(at), file.get((*at, _INCLUDE))
         for name in [] if named is None else named if isinstance(named, list) else [named]:
             path = file.draft.path.parent / str(name)

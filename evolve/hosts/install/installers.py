@@ -3,23 +3,23 @@
 from pathlib import Path
 from typing import Protocol
 
+from evolve.formats.transcripts.transcript import HostFolder
 from evolve.hosts.install import claude_code, dsh, openclaw
-from evolve.hosts.install.plan import Plan
-from evolve.hosts.install.plugin import Entry
+from evolve.hosts.install.plan import InstallPlan
+from evolve.hosts.install.plugin import Installation
 
 
-class Host(Protocol):
-    VARIABLE: str
-    """The one that moves its folder."""
+class Installer(Protocol):
+    HOME: HostFolder
 
     def config_path(self) -> Path: ...
 
-    def install(self, home: Path) -> Plan: ...
+    def install(self, home: Path) -> InstallPlan: ...
 
-    def uninstall(self) -> Plan: ...
+    def uninstall(self) -> InstallPlan: ...
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[Installation]:
         """Wherever it has evolve, by `evolve install` or by other means."""
 
 
-HOSTS: dict[str, Host] = {"dsh": dsh, "openclaw": openclaw, "claude-code": claude_code}
+INSTALLERS: dict[str, Installer] = {"dsh": dsh, "openclaw": openclaw, "claude-code": claude_code}

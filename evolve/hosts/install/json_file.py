@@ -19,12 +19,12 @@ _TOKEN = re.compile(
 )
 
 
-class _Span(Struct):
+class _Extent(Struct):
     """Where a value stands in the text."""
 
     start: int
     end: int
-    members: list["_Span"] = []
+    members: list["_Extent"] = []
     key: str | int = 0
     key_start: int = 0
     comma: int | None = None
@@ -125,7 +125,7 @@ class JsonFile:
     def _splice(self, start: int, end: int, new: str) -> None:
         self.draft.text = self._text[:start] + new + self._text[end:]
 
-    def _find(self, keys: Keys) -> _Span:
+    def _find(self, keys: Keys) -> _Extent:
         tokens = (token for token in _TOKEN.finditer(self._text) if token[1])
         span = _span(next(tokens), tokens)
         for key in keys:
@@ -133,9 +133,9 @@ class JsonFile:
         return span
 
 
-def _span(first: re.Match[str], tokens: Iterator[re.Match[str]]) -> _Span:
+def _span(first: re.Match[str], tokens: Iterator[re.Match[str]]) -> _Extent:
     """The text has been parsed, so its tokens are in order."""
-    span = _Span(first.start(), first.end())
+    span = _Extent(first.start(), first.end())
     if first[0] in "[{":
         while (token := next(tokens))[0] not in "]}":
             if token[0] == ",":

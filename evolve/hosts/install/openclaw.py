@@ -5,14 +5,15 @@ import os
 from pathlib import Path
 
 from evolve.errors import InvalidInput
+from evolve.formats.transcripts import openclaw
 from evolve.hosts.install import lossless, plugin
 from evolve.hosts.install.includes import Config, expanded, substituted
 from evolve.hosts.install.json_file import JsonFile, Keys
-from evolve.hosts.install.plan import Plan
-from evolve.hosts.install.plugin import ID, Entry
+from evolve.hosts.install.plan import InstallPlan
+from evolve.hosts.install.plugin import ID, Installation
 from evolve.importing.places import host_folder
 
-VARIABLE = "OPENCLAW_STATE_DIR"
+HOME = openclaw.FOLDER
 _PATHS = ("plugins", "load", "paths")
 _ALLOW = ("plugins", "allow")
 _DENY = ("plugins", "deny")
@@ -25,10 +26,10 @@ _CONTAINERS = (_PATHS, _PATHS[:2], _SLOT[:2], _ENTRY[:2], ("plugins",))
 
 def config_path() -> Path:
     named = os.environ.get("OPENCLAW_CONFIG_PATH")
-    return Path(named or host_folder(VARIABLE) / "openclaw.json").expanduser().absolute()
+    return Path(named or host_folder(HOME) / "openclaw.json").expanduser().absolute()
 
 
-def install(home: Path) -> Plan:
+def install(home: Path) -> InstallPlan:
     config, receipt = _open()
     if config.get(_ENTRY, dict) is None and config.get(_SLOT) != ID:
         receipt.value.clear()  # of an install that was taken out by other means
@@ -36,8 +37,8 @@ def install(home: Path) -> Plan:
     for keys in _CONTAINERS:
         if config.get(keys) is None:
             before[".".join(keys)] = None
-    switching = lossless.is_on(config, host_folder(VARIABLE))
-    notes = lossless.carry_over(config, _ENTRY, home, host_folder(VARIABLE)) if switching else []
+    switching = lossless.is_on(config, host_folder(HOME))
+    notes = lossless.carry_over(config, _ENTRY, home, host_folder(HOME)) if switching else []
 
     if not _copy().is_dir():
         for path in _load_paths(config):
@@ -66,10 +67,10 @@ def install(home: Path) -> Plan:
     if config.get(_PANELS) is not True:  # it lets every plugin run code in the page, so the operator decides
         notes.append("To see the context explorer in OpenClaw, turn on Settings > Labs > Custom plugin UI.")
     notes.append("It takes effect after `openclaw gateway restart`.")
-    return Plan([receipt.draft, *config.drafts], notes, _shared(plugin.FOLDER), _managed())
+    return InstallPlan([receipt.draft, *config.drafts], notes, _shared(plugin.FOLDER), _managed())
 
 
-def uninstall() -> Plan:
+def uninstall() -> InstallPlan:
     config, receipt = _open()
     notes = []
 
@@ -98,17 +99,17 @@ def uninstall() -> Plan:
         if ".".join(keys) in receipt.value and config.get(keys) in ([], {}):
             config.remove(keys)
     receipt.draft.text = ""
-    return Plan([*config.drafts, receipt.draft], notes, managed=_managed())
+    return InstallPlan([*config.drafts, receipt.draft], notes, managed=_managed())
 
 
-def entries() -> list[Entry]:
+def entries() -> list[Installation]:
     config = Config(config_path())
     folders = [*map(expanded, _load_paths(config)), *filter(Path.is_dir, [_copy()])]
     # `openclaw plugins uninstall` leaves an entry that is only disabled.
     off = config.get(_ENTRY, dict) in (None, {"enabled": False})
     if off and config.get(_SLOT) != ID and not _load_paths(config):
         return []
-    allowed, clash = config.get(_ALLOW, list), lossless.is_on(config, host_folder(VARIABLE))
+    allowed, clash = config.get(_ALLOW, list), lossless.is_on(config, host_folder(HOME))
     missing = {
         f"`plugins.entries.{ID}.enabled` is false": config.get((*_ENTRY, "enabled")) is False,
         f"`plugins.allow` does not name {ID}": allowed and ID not in allowed,
@@ -121,7 +122,7 @@ def entries() -> list[Entry]:
         missing[f"OpenClaw refuses the files in {folder}, as they are hard links"] = _shared(folder)
     problems = [f"{what}. Run `evolve install openclaw`." for what, holds in missing.items() if holds]
     settings = substituted(config.get(_CONFIG, dict) or {})
-    return [Entry(config_path(), settings, [*problems, *_vetoes(config)], _tool_policy(config))]
+    return [Installation(config_path(), settings, [*problems, *_vetoes(config)], _tool_policy(config))]
 
 
 def _shared(folder: Path) -> list[Path]:
@@ -148,7 +149,7 @@ def _open() -> tuple[Config, JsonFile]:
 
 def _copy() -> Path:
     """Where `openclaw plugins install` puts the plugin."""
-    return host_folder(VARIABLE) / "extensions" / ID
+    return host_folder(HOME) / "extensions" / ID
 
 
 def _load_paths(config: Config) -> list[str]:

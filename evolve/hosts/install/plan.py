@@ -54,7 +54,7 @@ class Draft:
             return b""
 
 
-class Plan(Struct):
+class InstallPlan(Struct):
     drafts: list[Draft]
     notes: list[str] = []
     """What the user should know."""

@@ -14,7 +14,7 @@ COMMAND = [sys.executable, "-P", "-m", "evolve"]
 """Without -P, a folder named `evolve` in the agent's project would be run instead."""
 
 
-class Entry(Struct):
+class Installation(Struct):
     """evolve, as a host's configuration has it."""
 
     file: Path

@@ -10,9 +10,9 @@ from msgspec import Struct, structs
 
 from evolve import config
 from evolve.errors import InvalidInput
-from evolve.files import find_home
 from evolve.hosts.sidecar.protocol import ITS_OWN
 from evolve.settings import Settings
+from evolve.store.layout import find_home
 
 _SOURCE = "the plugin's config"
 _FOR_THE_PLUGIN = {"command", "timeoutMs", "storageRoot", "enabled"}
@@ -44,7 +44,7 @@ def configured(entry: Mapping[str, Any], home: Path | None = None) -> Configured
     values = _translated({name: given[key] for name, key in spelled.items()})
     known = {key: config.parse(key, value, _SOURCE) for key, value in values.items() if key in config.KEYS}
     settings = config.load(home, known)
-    mines = settings.evolution.enabled and settings.evolution.mining
+    mines = settings.mines
     if not any(key.partition(".")[0] == "evolution" for key in entry):
         settings = structs.replace(settings, evolution=structs.replace(settings.evolution, enabled=False))
     if entry.get("enabled") is False:

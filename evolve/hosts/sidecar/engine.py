@@ -1,55 +1,50 @@
 """The engine behind the plugins: each request of the protocol, on the session that it names."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from msgspec import Struct, structs
 
-from evolve.context.assembly import shown_summaries, total
-from evolve.context.reducers.reduce import shrink
+from evolve.context.assembly import total
 from evolve.errors import InvalidInput
 from evolve.events import ToolCall
 from evolve.formats import content
 from evolve.formats.fields import arguments_text
-from evolve.formats.transcripts.dsh import Dsh
-from evolve.formats.transcripts.openclaw import Listing, OpenClaw
-from evolve.formats.transcripts.transcript import Parser
+from evolve.formats.transcripts.hosts import FORMATS, fork_style
+from evolve.formats.transcripts.transcript import Listing, Parser
 from evolve.hosts import intake
 from evolve.hosts.sidecar import protocol as p
-from evolve.hosts.sidecar.items import Entries
-from evolve.memory import OpenStore
-from evolve.session.driver import Driver
+from evolve.hosts.sidecar.items import HostMessages
+from evolve.memory import Memory
 from evolve.session.inheritance import Inheritance
-from evolve.session.session import HostSession
+from evolve.session.session import LiveSession
 from evolve.settings import Settings
-from evolve.store import heartbeats
 from evolve.upkeep.doctor import examine_session
 
-FromUser = p.Command | p.Explore | p.Bench | p.Runs
-Front = Callable[[HostSession, FromUser], Struct]
-"""Answers the slash command, the panel and the tab, which need the layers above this one."""
+FromUser = p.RunCommand | p.Explore | p.RunBench | p.Runs
 
 
-class _Followed(Struct):
-    session: HostSession
+class _PluginSession(Struct):
+    session: LiveSession
     parser: Parser
-    entries: Entries
+    entries: HostMessages
     position: int
 
 
 class Engine:
-    def __init__(self, host: p.Host, store: OpenStore, settings: Settings, front: Front) -> None:
-        self._host, self._store, self._settings, self._front = host, store, settings, front
-        self._followed: dict[str, _Followed] = {}
+    def __init__(
+        self,
+        host: p.HostName,
+        memory: Memory,
+        settings: Settings,
+        front: Callable[[LiveSession, FromUser], Struct],
+    ) -> None:
+        self._host, self._memory, self._settings, self._front = host, memory, settings, front
+        self._followed: dict[str, _PluginSession] = {}
         self._unmined = False
 
-    @property
-    def _home(self) -> Path:
-        return self._store.log.home
-
     def handle(self, request: p.About) -> Struct:
-        if isinstance(request, p.Record):
-            return p.Recorded(self._record(request))
+        if isinstance(request, p.RecordTranscript):
+            return p.RecordedEvents(self._record(request))
         if not (followed := self._followed.get(request.session)):
             if isinstance(request, p.Control):
                 return p.Controlled(request.operation, False, reason_code="conversation_unavailable")
@@ -62,21 +57,21 @@ class Engine:
                 session.observe(request.call_id, request.text, request.exit_code)
             case p.Screen():
                 return _screen(session, request)
-            case p.Assemble() if session.driver.ignored:
+            case p.Assemble() if session.ignored:
                 return p.Assembled(None)
             case p.Assemble():
-                shown, due = session.context(request.budget, request.prompt)
-                return p.Assembled(list(followed.entries.items(shown)), total(shown), due)
+                shown = session.context(request.budget, request.prompt)
+                return p.Assembled(list(followed.entries.items(shown)), total(shown), session.narrator.due)
             case p.Maintain():
-                return p.Maintained(session.driver.narrate())
+                return p.Maintained(session.narrator.narrate())
             case p.Compact():
                 return _compact(session, request.budget)
-            case p.Call():
-                return p.Said(session.driver.recall(request.name, arguments_text(request.arguments)))
-            case p.Command():
+            case p.CallTool():
+                return p.Said(session.recall(request.name, arguments_text(request.arguments)))
+            case p.RunCommand():
                 self._unmined = True
                 return self._front(session, request)
-            case p.Explore() | p.Bench() | p.Runs():
+            case p.Explore() | p.RunBench() | p.Runs():
                 return self._front(session, request)
             case p.Control():
                 return _control(session, request.operation)
@@ -89,25 +84,26 @@ class Engine:
             while self._followed:
                 self._followed.popitem()[1].session.close()
         finally:
-            self._store.wait()
+            self._memory.close()
 
-    def _record(self, request: p.Record) -> int:
+    def _record(self, request: p.RecordTranscript) -> int:
         # Out of the table while it works: after a failure, the parser is ahead of the log.
         followed = self._followed.pop(request.session, None)
         if request.position == 0:
             earlier, listing = followed, Listing(request.key, request.spawned_by, request.previous)
-            parser = Dsh() if self._host == "dsh" else OpenClaw(listing)
+            parser = FORMATS[self._host].parser(listing)
             parsed = intake.parse(parser, request.records)
             if not parser.session_id:
                 raise InvalidInput("a transcript starts with its header")
-            plan = intake.plan(self._store.log, self._host, parser, parsed)
+            plan = intake.plan(self._memory.log, self._host, parser, parsed)
             start = structs.replace(plan.start, key=request.key or plan.start.key)
-            driver = Driver(self._store, plan.session_id, start, self._settings, shrink)
-            # DSH's parser passes over what a fork inherited, and its plugin puts that back.
-            inheritance = Inheritance(start, parsed if driver.stored and self._host != "dsh" else ())
-            session = HostSession(driver, earlier.session.ahead if earlier else None, inheritance)
-            followed = _Followed(session, parser, Entries(), 0)
-            events = plan.events if driver.stored else parsed
+            session = LiveSession(self._memory, plan.session_id, start, self._settings)
+            session.ahead = earlier.session.ahead if earlier else session.ahead
+            # Where the parser passes over what a fork inherited, the plugin puts that back.
+            copied = session.stored and fork_style(self._host) != "marked"
+            session.inheritance = Inheritance(start, parsed if copied else ())
+            followed = _PluginSession(session, parser, HostMessages(), 0)
+            events = plan.events if session.stored else parsed
             self._opened()
         elif followed and followed.position == request.position:
             events = parsed = intake.parse(followed.parser, request.records)
@@ -122,13 +118,13 @@ class Engine:
 
     def _opened(self) -> None:
         """Sessions stay open for days in a gateway, and a new one should know what they have learned."""
-        heartbeats.beat(self._home, self._host, "loaded")
+        self._memory.log.store.note(self._host, "loaded")
         if self._unmined and self._settings.evolution.enabled:
             self._unmined = False
-            self._store.task_ended()
+            self._memory.task_ended()
 
 
-def _screen(session: HostSession, seen: p.Screen) -> p.Screened:
+def _screen(session: LiveSession, seen: p.Screen) -> p.Screened:
     call = ToolCall(seen.call_id, seen.tool, arguments_text(seen.arguments))
     shorter, resets = session.screen(
         call, content.result(seen.call_id, seen.text, seen.is_error, seen.exit_code)
@@ -138,21 +134,17 @@ def _screen(session: HostSession, seen: p.Screen) -> p.Screened:
     return p.Screened("\n\n".join([shorter or seen.text, *(reset.text for reset in resets)]))
 
 
-def _compact(session: HostSession, room: int | None) -> p.Compacted:
+def _compact(session: LiveSession, room: int | None) -> p.Compacted:
     before, after = session.compact(room)
-    with session.driver.journal.turn():
-        front = shown_summaries(session.driver.journal.live().window.front)
-    return p.Compacted(after < before, before, after, "\n".join(said.text for said, _ in front) or None)
+    return p.Compacted(after < before, before, after, "\n".join(session.status().summaries) or None)
 
 
-def _control(session: HostSession, operation: str) -> p.Controlled:
-    driver = session.driver
+def _control(session: LiveSession, operation: str) -> p.Controlled:
     if operation == "status":
-        with driver.journal.turn():
-            count = driver.journal.live().timeline.count if driver.stored else 0
-        return p.Controlled(operation, True, active=driver.stored, message_count=count)
+        count = session.status().messages if session.stored else 0
+        return p.Controlled(operation, True, active=session.stored, message_count=count)
     if operation == "doctor":
-        found = examine_session(driver.store.log, driver.id)
+        found = examine_session(session.log, session.id)
         warnings = ["The session's log is damaged. Run `evolve doctor`."] if found.damage else []
         warnings += [f"{n} summaries were made without the model." for n in found.fell_back.values()]
         return p.Controlled(operation, not warnings, warnings=warnings)

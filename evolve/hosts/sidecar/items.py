@@ -7,10 +7,10 @@ from evolve.context.assembly import Shown
 from evolve.events import Event, Message
 from evolve.folds.matching import fingerprint
 from evolve.formats.openai import to_chat
-from evolve.hosts.sidecar.protocol import Item
+from evolve.hosts.sidecar.protocol import ContextItem
 
 
-class Entries:
+class HostMessages:
     """The messages that the host has, each as the pieces that its parser made of it."""
 
     def __init__(self) -> None:
@@ -23,11 +23,11 @@ class Entries:
                 entry = self._entry_of[event.id] = event.id.partition("/")[0]
                 self._pieces.setdefault(entry, []).append(fingerprint(event))
 
-    def items(self, shown: Sequence[Shown]) -> Iterator[Item]:
+    def items(self, shown: Sequence[Shown]) -> Iterator[ContextItem]:
         for entry, run in groupby((message for message, _ in shown), lambda m: self._entry_of.get(m.id)):
             pieces = list(run)
             if entry and [fingerprint(piece) for piece in pieces] == self._pieces[entry]:
-                yield Item(entry)
+                yield ContextItem(entry)
             else:
                 whole = entry if entry and len(self._pieces[entry]) == 1 else None
-                yield from (Item(whole, to_chat(piece), piece.at) for piece in pieces)
+                yield from (ContextItem(whole, to_chat(piece), piece.at) for piece in pieces)

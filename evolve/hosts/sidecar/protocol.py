@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 
 from evolve.formats.openai import Chat
 
-Host = Literal["dsh", "openclaw"]
+HostName = Literal["dsh", "openclaw"]
 Tokens = Annotated[int, Meta(ge=0)]
 
 ITS_OWN = "host"
@@ -19,7 +19,7 @@ ITS_OWN = "host"
 class Initialize(Struct):
     """The first request."""
 
-    host: Host
+    host: HostName
     config: dict[str, Any] = {}
     """The plugin's entry in the host's configuration, as it stands there."""
 
@@ -35,7 +35,7 @@ class About(Struct):
     """The host's id for it."""
 
 
-class Record(About):
+class RecordTranscript(About):
     """More of the host's transcript. From position 0 it starts over, and stores only what the log lacks."""
 
     position: Annotated[int, Meta(ge=0)]
@@ -50,7 +50,7 @@ class Record(About):
     """The id of the session that rolled over into this one."""
 
 
-class Recorded(Struct):
+class RecordedEvents(Struct):
     events: int
     """How many were new."""
 
@@ -89,7 +89,7 @@ class Assemble(About):
     """The human's message, if the host records it later and puts it behind these items itself."""
 
 
-class Item(Struct, omit_defaults=True):
+class ContextItem(Struct, omit_defaults=True):
     """With `entry` alone: the host's message as it is. With both: that message with this content."""
 
     entry: str | None = None
@@ -101,7 +101,7 @@ class Item(Struct, omit_defaults=True):
 
 
 class Assembled(Struct):
-    items: list[Item] | None
+    items: list[ContextItem] | None
     """Null for a session that evolve leaves alone."""
     tokens: int = 0
     maintain: bool = False
@@ -130,14 +130,14 @@ class Compacted(Struct):
     """Stands for all but the latest messages. Null for a session that evolve leaves alone."""
 
 
-class Call(About):
+class CallTool(About):
     """Run a recall tool. The engine may send `chat` until it answers."""
 
     name: str
     arguments: Any = field(default_factory=dict)
 
 
-class Command(About):
+class RunCommand(About):
     """Run a slash command. The engine may send `chat`, `prune` and `progress` until it answers."""
 
     line: str
@@ -172,7 +172,7 @@ class Explore(About):
     page: Annotated[int, Meta(ge=0)] = 0
 
 
-class Part(Struct):
+class PanelPart(Struct):
     kind: str
     id: str | None
     """What to explore for the whole of it. Without one, `text` is all there is."""
@@ -181,7 +181,7 @@ class Part(Struct):
     reduced: bool = False
 
 
-class Passage(Struct):
+class PanelText(Struct):
     label: str
     text: str
 
@@ -191,13 +191,13 @@ class Explored(Struct):
     note: str = ""
     by_kind: dict[str, int] = {}
     """The tokens of the whole context."""
-    passages: list[Passage] = []
-    parts: list[Part] = []
+    passages: list[PanelText] = []
+    parts: list[PanelPart] = []
     more: bool = False
     """The next page goes on with the passages or the parts."""
 
 
-class Bench(About):
+class RunBench(About):
     """Run a built-in scenario. The engine may send `chat`, `prune` and `progress` until it answers."""
 
     scenario: str
@@ -219,13 +219,13 @@ class Runs(About):
     """The one to show. Null for the newest."""
 
 
-class Run(Struct):
+class ListedRun(Struct):
     id: str
     title: str
     verdict: str
 
 
-class ShownRun(Run):
+class ShownRun(ListedRun):
     warnings: list[str]
     measures: list[tuple[str, str, str]]
     """Each one's name, and its figure with compression off and on."""
@@ -236,7 +236,7 @@ class ShownRun(Run):
 class Listed(Struct):
     scenarios: list[str]
     reducers: list[str]
-    runs: list[Run]
+    runs: list[ListedRun]
     """Newest first."""
     shown: ShownRun | None
 
@@ -299,17 +299,17 @@ class Notice(Struct):
 
 METHODS: dict[str, tuple[type[Struct], type[Struct]]] = {
     "initialize": (Initialize, Initialized),
-    "record": (Record, Recorded),
+    "record": (RecordTranscript, RecordedEvents),
     "observe": (Observe, Done),
     "screen": (Screen, Screened),
     "assemble": (Assemble, Assembled),
     "maintain": (Maintain, Maintained),
     "compact": (Compact, Compacted),
-    "call": (Call, Said),
-    "command": (Command, Said),
+    "call": (CallTool, Said),
+    "command": (RunCommand, Said),
     "control": (Control, Controlled),
     "explore": (Explore, Explored),
-    "bench": (Bench, Benched),
+    "bench": (RunBench, Benched),
     "runs": (Runs, Listed),
     "close": (Close, Done),
 }

@@ -30,23 +30,23 @@ class Refused(EvolveError):
     """The other side answered with an error, or went away."""
 
 
-class _Error(Struct):
+class _Fault(Struct):
     message: str
 
 
-class _Message(Struct):
+class _Envelope(Struct):
     id: _Id = UNSET
     method: str | None = None
     params: msgspec.Raw = msgspec.Raw(b"{}")
     result: msgspec.Raw = msgspec.Raw(b"null")
-    error: _Error | None = None
+    error: _Fault | None = None
 
 
 class Peer:
     def __init__(self, output: IO[bytes]) -> None:
         self._output, self._writing = output, Lock()
         self._ids = count(1)
-        self._asked: dict[object, Future[_Message]] = {}
+        self._asked: dict[object, Future[_Envelope]] = {}
         self._latest: dict[str, Event] = {}
         """For each session, set once its latest request is out of the way."""
         self._open = True
@@ -55,7 +55,7 @@ class Peer:
         """Until the input ends. A `slow` request starts in its turn, and later ones do not wait for it."""
         for line in filter(bytes.strip, self._lines(input)):
             try:
-                message = msgspec.json.decode(line, type=_Message)
+                message = msgspec.json.decode(line, type=_Envelope)
             except msgspec.ValidationError as error:
                 self._fail(None, _NOT_A_REQUEST, str(error))
             except (ValueError, RecursionError) as error:
@@ -64,12 +64,12 @@ class Peer:
                 self._take(message, handle, slow)
         self._open = False
         for reply in list(self._asked.values()):
-            reply.set_result(_Message(error=_Error("the host has gone")))
+            reply.set_result(_Envelope(error=_Fault("the host has gone")))
         for done in list(self._latest.values()):
             done.wait()
 
     def ask(self, method: str, params: Struct, result: type[Result], timeout: float) -> Result:
-        id, reply = next(self._ids), Future[_Message]()
+        id, reply = next(self._ids), Future[_Envelope]()
         self._asked[id] = reply
         try:
             if not self._open:
@@ -97,7 +97,7 @@ class Peer:
             while line and not line.endswith(b"\n"):
                 line = input.readline(2**20)
 
-    def _take(self, message: _Message, handle: Handler, slow: Collection[type]) -> None:
+    def _take(self, message: _Envelope, handle: Handler, slow: Collection[type]) -> None:
         if message.method is None:
             if reply := self._asked.pop(message.id, None):
                 reply.set_result(message)

@@ -14,25 +14,25 @@ from evolve.events import Cut, Event, Message, Summary
 from evolve.folds.matching import STAND_IN
 from evolve.folds.order import Node
 from evolve.formats import fields
-from evolve.formats.transcripts.openclaw import Listing, OpenClaw
-from evolve.formats.transcripts.transcript import Record, Transcript, Warn
+from evolve.formats.transcripts.openclaw import OpenClaw
+from evolve.formats.transcripts.transcript import HostRecord, Listing, Transcript, Warn
 from evolve.importing import json_values
 from evolve.importing.databases.lcm_files import LargeFiles
-from evolve.importing.databases.sqlite import Database
+from evolve.importing.databases.sqlite import SqliteFile
 
 TABLES = {"conversations", "messages", "message_parts", "summaries"}
 
 
-def transcripts(database: Database, folder: Path, warn: Warn) -> Iterator[Transcript]:
+def transcripts(database: SqliteFile, folder: Path, warn: Warn) -> Iterator[Transcript]:
     files = LargeFiles(database.rows("large_files"), folder, warn)
     conversations = database.rows("conversations", "order by session_id, conversation_id")
     # `/reset` opens another conversation in the same session.
     for _, group in groupby(list(conversations), lambda row: row["session_id"]):
-        yield _Session(database, files, warn).read(list(group))
+        yield _Conversations(database, files, warn).read(list(group))
 
 
-class _Session:
-    def __init__(self, database: Database, files: LargeFiles, warn: Warn) -> None:
+class _Conversations:
+    def __init__(self, database: SqliteFile, files: LargeFiles, warn: Warn) -> None:
         self._database = database
         self._files = files
         self._warn = warn
@@ -41,7 +41,7 @@ class _Session:
         self._sources: dict[Any, tuple[str, ...]] = {}
         """What each of the database's messages and summaries is called in the log."""
 
-    def read(self, conversations: list[Record]) -> Transcript:
+    def read(self, conversations: list[HostRecord]) -> Transcript:
         parser = OpenClaw(Listing(fields.text(conversations[-1].get("session_key"))))
         self._events += parser.feed({"id": conversations[0]["session_id"]})
         for index, conversation in enumerate(row["conversation_id"] for row in conversations):
@@ -55,7 +55,7 @@ class _Session:
         self._cut(conversations[-1]["conversation_id"])
         return Transcript(parser.session_id, self._events)
 
-    def _add(self, parser: OpenClaw, record: Record) -> list[Event]:
+    def _add(self, parser: OpenClaw, record: HostRecord) -> list[Event]:
         # The database leaves out some of the host's messages, so a row's neighbour may not be what it
         # follows. Times give the order instead, and are kept from running backwards.
         fed = parser.feed(record | {"timestamp": self._at})
@@ -82,8 +82,8 @@ class _Session:
             named = tuple(ids.message_id(parser.session_id, e.id) for e in events if isinstance(e, Message))
             self._sources[number] = entries.setdefault(id, named)
 
-    def _message(self, row: Record, parts: list[Record]) -> Record:
-        message: Record = {"role": "toolResult" if row["role"] == "tool" else row["role"]}
+    def _message(self, row: HostRecord, parts: list[HostRecord]) -> HostRecord:
+        message: HostRecord = {"role": "toolResult" if row["role"] == "tool" else row["role"]}
         body = []
         for part in parts:
             metadata = fields.table(self._json(part.get("metadata")))
@@ -98,7 +98,7 @@ class _Session:
             message["toolCallId"] = f"{STAND_IN}{row['message_id']}"
         return message | {"content": [restored for part in body for restored in self._files.restore(part)]}
 
-    def _content(self, role: str, part: Record, raw: Record) -> list[Any]:
+    def _content(self, role: str, part: HostRecord, raw: HostRecord) -> list[Any]:
         text = part.get("text_content")
         if raw.get("type") in ("tool_result", "toolResult", "function_call_output"):
             inner = raw.get("content") or raw.get("output") or raw.get("text") or text or ""
@@ -159,5 +159,5 @@ class _Session:
         if summaries := tuple(s for item in items for s in self._sources.get(item.get("summary_id"), ())):
             self._events.append(Cut(id=f"cut_{ids.digest(*summaries)}", at=self._at, summaries=summaries))
 
-    def _of(self, table: str, order: str, conversation: int) -> Iterator[Record]:
+    def _of(self, table: str, order: str, conversation: int) -> Iterator[HostRecord]:
         return self._database.rows(table, f"where conversation_id = ? order by {order}", conversation)

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from evolve.formats import fields
-from evolve.formats.transcripts.transcript import Record, Warn
+from evolve.formats.transcripts.transcript import HostRecord, Warn
 from evolve.importing.json_values import MAX_VALUE
 
 _TEXT = re.compile(r"\[LCM (File|Tool Output|Raw Payload): (file_\w+)[^\n]*\]")
@@ -17,7 +17,7 @@ _HINT = re.compile(r"\n\n[^\n]*lcm_describe[^\n]*")
 
 
 class LargeFiles:
-    def __init__(self, rows: Iterable[Record], folder: Path, warn: Warn) -> None:
+    def __init__(self, rows: Iterable[HostRecord], folder: Path, warn: Warn) -> None:
         self._rows = {row["file_id"]: row for row in rows}
         self._folder = folder
         self._warn = warn

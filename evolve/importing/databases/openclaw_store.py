@@ -9,15 +9,15 @@ from typing import Any
 from evolve.errors import InvalidInput
 from evolve.formats import fields
 from evolve.formats.transcripts import recognition
-from evolve.formats.transcripts.openclaw import Listing, OpenClaw
-from evolve.formats.transcripts.transcript import Transcript, Warn
+from evolve.formats.transcripts.openclaw import OpenClaw
+from evolve.formats.transcripts.transcript import Listing, Transcript, Warn
 from evolve.importing import json_values
-from evolve.importing.databases.sqlite import Database
+from evolve.importing.databases.sqlite import SqliteFile
 
 TABLE = "transcript_events"
 
 
-def transcripts(database: Database, warn: Warn) -> Iterator[Transcript]:
+def transcripts(database: SqliteFile, warn: Warn) -> Iterator[Transcript]:
     listings = _listed(database)
     for row in list(database.query(f"select distinct session_id from {TABLE} order by 1")):
         session = row["session_id"]
@@ -30,7 +30,7 @@ def _warn_of_row(warn: Warn, session: str, seq: int | None, reason: str) -> None
     warn(None, f"session {session}, row {seq}: {reason}")
 
 
-def _records(database: Database, session: str, warn: Warn) -> recognition.Values:
+def _records(database: SqliteFile, session: str, warn: Warn) -> recognition.Values:
     opened = False
     for row in database.rows(TABLE, "where session_id = ? order by seq", session):
         seq, text = row["seq"], row.get("event_json")
@@ -47,7 +47,7 @@ def _records(database: Database, session: str, warn: Warn) -> recognition.Values
             yield seq, record
 
 
-def _listed(database: Database) -> dict[str, Listing]:
+def _listed(database: SqliteFile) -> dict[str, Listing]:
     current = {
         row.get("session_key"): row.get("current_session_id") for row in database.rows("session_nodes")
     }

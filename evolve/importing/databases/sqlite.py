@@ -13,7 +13,7 @@ from evolve.errors import InvalidInput
 MAGIC = b"SQLite format 3\0"
 
 
-class Database:
+class SqliteFile:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self.tables = {
@@ -31,7 +31,7 @@ class Database:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Database]:
+def opened(path: Path) -> Iterator[SqliteFile]:
     """Even a read-only connection writes to the index of a write-ahead log, so such a database is copied."""
     path = path.resolve()
     with ExitStack() as stack:
@@ -43,7 +43,7 @@ def opened(path: Path) -> Iterator[Database]:
             connection = stack.enter_context(closing(sqlite3.connect(uri, uri=True)))
             connection.row_factory = sqlite3.Row
             connection.text_factory = lambda data: data.decode(errors="replace")
-            yield Database(connection)
+            yield SqliteFile(connection)
         except sqlite3.Error as error:
             raise InvalidInput(f"the database cannot be read: {error}") from None
 

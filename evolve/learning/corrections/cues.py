@@ -33,15 +33,18 @@ _NOT_ZH = r"(?:(?<!要)不要|(?<![分区特识类级性个告])别(?![的人处
 class _Cue(NamedTuple):
     name: str
     weight: int
+    examples: tuple[str, str]
+    """One for each pattern, which the tests run."""
     english: str
     """Matched from the start of a word."""
-    chinese: str = ""
+    chinese: str
 
 
 _CUES = (
     _Cue(
         "refusal",
         2,
+        ("No, the other file", "不对，是另一个文件"),
         r"\A(?:no+(?:pe)?|nah)(?=\W*$| ?[,:;—-]"
         r"| (?:i|we|you|it|they|that|this|the|there|not|no|don't|use|just|let|please|wait|keep|do|but)\b)"
         r"|^not (?:that|this|like|quite|really|exactly|there|here|the|those|what)",
@@ -50,6 +53,7 @@ _CUES = (
     _Cue(
         "halt",
         2,
+        ("Hold on", "停，先看看日志"),
         r"\A(?:wait|stop|hold (?:on|up)|hang on|whoa)"
         r"(?! (?:for(?! a (?:sec|min|mom))|until|till|the|when|after|and|all|\d))"
         rf"|{_CLAUSE}{_ASK}(?:stop|quit) \w+ing",
@@ -58,6 +62,7 @@ _CUES = (
     _Cue(
         "wrong",
         2,
+        ("That's the wrong branch", "你搞错了"),
         r"^incorrect|there(?:'s| is) no such|the opposite of"
         rf"|^wrong|\w++{_IS} {_ADVERB}(?<!what's )(?<!what is )(?:wrong|incorrect(?:ly)?|backwards|inaccurate"
         r"|mistaken|misleading|false(?=$|,))|(?<!for )the wrong"
@@ -72,6 +77,7 @@ _CUES = (
     _Cue(
         "restated",
         2,
+        ("I said to keep the header", "我说过保留标题"),
         rf"^again(?=[,:])|i(?:'ve| have)? {_ADVERB}(?:said|told you|asked|meant|(?<!what i )wanted"
         rf"|was (?:talking|asking|referring))"
         r"|i (?:didn't|never) (?:ask|say|said|mean|want|tell|told|approve|agree)\w*"
@@ -85,6 +91,7 @@ _CUES = (
     _Cue(
         "blame",
         2,
+        ("You forgot the migration", "你忘了迁移"),
         rf"you(?:'ve| have)? {_ADVERB}(?:forgot\w*|missed|broken?|ignored|mis(?:understood|read|\w+ed)"
         rf"|skipped"
         r"|overwr\w+|(?:messed|screwed|mixed|fucked) \w+|made \w+ up|hallucinated|lied|left out|only \w+ed"
@@ -105,6 +112,7 @@ _CUES = (
     _Cue(
         "undo",
         2,
+        ("Revert that", "请撤销"),
         rf"(?:{_CLAUSE}|(?<=and )){_ASK}(?:undo|revert|roll ?back|scratch that|start over)"
         r"(?! (?:button|feature|stack|history|command)\b)"
         r"|(?:change|put|move|switch|set|roll|add) (?:\S+ ){1,3}back(?! (?:up|off|button))"
@@ -116,6 +124,7 @@ _CUES = (
     _Cue(
         "unfixed",
         2,
+        ("Still failing", "还是不行"),
         rf"(?<!what's )(?<!is )still {_ADVERB}(?:not|no|\w+n't|the same|see\w*|get\w*|got|show\w*"
         rf"|happen\w*)(?! sure)"
         rf"|(?<!what's )still {_ADVERB}(?:fail\w*|broken|wrong|crash\w*|missing|error\w*)"
@@ -131,6 +140,7 @@ _CUES = (
     _Cue(
         "contrast",
         2,
+        ("Use pnpm, not npm", "用 pnpm 而不是 npm"),
         r"\Ainstead|\w++(?:,| and) (?:not|never) (?!sure|yet|bad|just|only|too|that)\S+(?: \S+){0,4}$"
         rf"|{_CLAUSE}{_ASK}use (?:\S+ ){{1,4}}(?:not|instead|rather than)"
         r"|we (?:don't|never|only|always) use|^(?:we|this (?:repo|project|codebase)) uses?",
@@ -141,6 +151,7 @@ _CUES = (
     _Cue(
         "prohibition",
         2,
+        ("Don't touch the lockfile", "不要改锁文件"),
         rf"\A(?:don't|never|always) (?!{_HARMLESS})\w+|^let's not|^no more \w+ing"
         r"|\Aleave (?:\S+ ){1,5}(?:alone|as is)|\Anot (?:in|on|with)(?! a (?:hurry|rush))"
         r"|\Ano need (?:for|to)(?! apolog| worry| hurry| rush| ask| wait)"
@@ -153,6 +164,7 @@ _CUES = (
     _Cue(
         "dislike",
         2,
+        ("This is overkill", "太复杂了"),
         rf"{_CLAUSE}(?:(?:i|we) {_ADVERB}don't (?:think (?:i|we) )?{_ADVERB}(?:want|like)|we don't need)"
         r"|i(?:'d| would)? (?:rather|prefer (?:if|you|that|not|(?:\S+ ){1,4}over))"
         r"|i want (?:\w+ ){1,2}to (?:not|never|stop)|\Atoo (?!bad)\w+"
@@ -165,6 +177,7 @@ _CUES = (
     _Cue(
         "doubt",
         2,
+        ("Shouldn't we test it first?", "你确定吗"),
         rf"{_CLAUSE}(?:shouldn't|isn't|aren't|didn't|wasn't|weren't) (?:i|it|we|you|this|that|th[eo]se|the"
         rf"|there)"
         r"|(?:can't|couldn't) (?:we|you) (?:not )?(?:just|simply)|^(?:are )?you sure"
@@ -175,6 +188,7 @@ _CUES = (
     _Cue(
         "objection",
         2,
+        ("But the server is remote", "但是服务器在远端"),
         r"\A(?:yes,? )?but(?! (?:how|what|where|when|first|before|not sure))",
         r"\A(?:但是|可是)",
     ),
@@ -182,6 +196,7 @@ _CUES = (
     _Cue(
         "fault",
         1,
+        ("The button doesn't respond", "按钮没反应"),
         r"(?<!i )(?<!we )(?<!you )(?:(?<=\w )(?<!and )(?<!but )don't"
         r"|doesn't|didn't|isn't|aren't|won't|(?<='s )not) (?!have to|need"
         r"|matter|a (?:problem|big deal)|bad|urgent)\w+"
@@ -195,6 +210,7 @@ _CUES = (
     _Cue(
         "aftermath",
         1,
+        ("Now it hangs", "改完就卡住"),
         rf"^now (?:it|the|i|there|nothing|all)\b(?! same| want| need|'d)"
         rf"|(?:after|since) (?:your|that|this|the last)"
         rf"|your (?:\w+ )?{_WORK}|you(?:'ve| have)? {_ADVERB}(?:\w+[^e]ed|wrote|made|put|did|left)"
@@ -204,6 +220,7 @@ _CUES = (
     _Cue(
         "prohibition",
         1,
+        ("Remove the banner", "把横幅去掉"),
         rf"(?:{_CLAUSE}|(?<=and )|(?<=please ))(?:don't|never|always|avoid) (?!{_HARMLESS})\w+"
         r"|^(?:just|only|keep|leave|remove|drop|get rid|use)|(?<=, )(?:just|remove|drop)|(?<=actually, )use",
         rf"{_NOT_ZH}(?!忘)|(?<!用)不用|必须|去掉|删掉|就行|就好|直接",
@@ -211,6 +228,7 @@ _CUES = (
     _Cue(
         "objection",
         1,
+        ("Actually the port is 80", "其实端口是 80"),
         r"^(?:but|actually|technically|however|i mean)|\Ahuh|\A(?:\w+,? ){1,2}but"
         rf"|^(?:i )?(?:think|feel like|believe) (?:{_IT}|you)",
         r"^(?:但|可是|不过|其实)|明明",
@@ -218,13 +236,21 @@ _CUES = (
     _Cue(
         "question",
         1,
+        ("How come it takes a minute?", "为什么这么慢"),
         r"\w+n't (?:we|you|that|it|this)(?=[^\n]*\?)|why(?! (?:the \w+ )?not)|no(?=\?)|how come",
         r"为什么|为啥|怎么(?:又|还|没|不|会)",
     ),
-    _Cue("contrast", 1, r"instead|rather|prefer|(?<=[,;] )not (?!sure)\w+", r"改成|改用|换成"),
+    _Cue(
+        "contrast",
+        1,
+        ("A table would do instead", "改成表格"),
+        r"instead|rather|prefer|(?<=[,;] )not (?!sure)\w+",
+        r"改成|改用|换成",
+    ),
     _Cue(
         "norm",
         1,
+        ("The total should have tax in it", "总价应该含税"),
         r"should(?:n't)?(?! (?:i|we|be (?:fine|ok|good)))|needs to|must|supposed to"
         r"|i(?: would|'d)? expect\w*",
         r"应该|应当|本来",
@@ -232,6 +258,7 @@ _CUES = (
     _Cue(
         "excess",
         1,
+        ("The wrapper is redundant", "这层封装多余"),
         r"too (?!bad)\w+|i don't think|unnecessary|redundant|pointless|(?:not|\w+n't) (?:needed|necessary)"
         r"|no need",
         r"没有?必要|多余|不需要|太(?![好棒])[^，\n]{1,4}了",
@@ -239,6 +266,7 @@ _CUES = (
     _Cue(
         "moving on",
         -1,
+        ("Now add a footer", "再加一个页脚"),
         r"\A(?:(?:now|next|then|can you|could you|can we|let's),? )*(?:add|write|create|implement|build"
         r"|explain"
         r"|review|generate|what|how(?! about| come)|do you think|should (?:i|we))"

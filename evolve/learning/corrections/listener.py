@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from evolve import regex
 from evolve.events import Boundary, Message
+from evolve.folds.results import is_refusal
 from evolve.folds.timeline import Moment
 from evolve.learning.corrections.cues import SURE, cues_in
 from evolve.learning.corrections.wording import READ, asserted
@@ -12,20 +13,11 @@ _ANSWER = 60
 """A "no" in a message this short, after a question, only answers it."""
 _BARE = 120
 
-_REFUSED = regex.lazy(
-    r"\[Request interrupted|The user doesn't want to|[Uu]ser (?:rejected|denied|declined)|<turn_aborted>"
-    r"|(?:rejected|aborted|denied|cancell?ed) by (?:the )?user"
-)
 
 _ERROR = regex.lazy(r"(?m)^(?:\w{0,40}Error|error|fatal|panic)(?:\[\w+\])?: |^Traceback |^npm ERR!")
 _REQUEST = regex.lazy(r"\b(?:(?:can|could) (?:you|we)|please|help|explain|tell me)\b|[请帮]")
 _QUESTION = regex.lazy("[?？吗]|什么|怎么")
 _CARRY_ON = regex.lazy(r"\W*(?:ok\w*\W+|sorry\W+)?(?:continue|go on|go ahead|proceed|resume|yes|继续)")
-
-
-def is_refusal(text: str) -> bool:
-    """A host's note that the user stopped the agent or turned down its call."""
-    return bool(_REFUSED.search(text, 0, 120))
 
 
 class Listener(Struct):

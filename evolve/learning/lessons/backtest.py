@@ -10,11 +10,12 @@ from msgspec import Struct, structs
 from evolve.events import Injection, Message, Retraction, Withdrawal
 from evolve.folds.timeline import Moment
 from evolve.learning.coach import Coach
-from evolve.learning.learner import Learner, Lesson
+from evolve.learning.findings import Lesson
+from evolve.learning.learner import Learner
 from evolve.learning.lessons.experiences import Experience, concerns, id_of, merge
 from evolve.settings import Settings
 
-Outcome = Literal["recurred", "rediscovered", "contradicted", "quiet"]
+OfferOutcome = Literal["recurred", "rediscovered", "contradicted", "quiet"]
 
 
 class Offer(Struct):
@@ -24,7 +25,7 @@ class Offer(Struct):
     via: Literal["request", "reset"]
     text: str
     """As it would have been worded then."""
-    outcome: Outcome = "quiet"
+    outcome: OfferOutcome = "quiet"
     outcome_seq: int | None = None
 
 
@@ -110,7 +111,7 @@ def offers(session_id: str, moments: Iterable[Moment], past: Past, settings: Set
 _GRAVITY = {"contradicted": 0, "recurred": 1, "rediscovered": 2}
 
 
-def _outcome(lesson: Lesson, experience: Experience, claims: set[str]) -> Outcome | None:
+def _outcome(lesson: Lesson, experience: Experience, claims: set[str]) -> OfferOutcome | None:
     if lesson.stance == "contradicts":
         return "contradicted" if lesson.key in claims else None
     if lesson.stance == "unhelpful":

@@ -12,7 +12,7 @@ from evolve.ids import digest
 from evolve.learning.findings import Lesson, LessonKind
 from evolve.learning.lessons.terms import topics_in
 
-Status = Literal["active", "candidate", "deprecated", "retracted"]
+ExperienceStatus = Literal["active", "candidate", "deprecated", "retracted"]
 
 TRUSTED = 0.4
 """The confidence from which an experience is offered."""
@@ -20,7 +20,7 @@ _CONTRADICTED = 0.3
 _UNHELPFUL = 0.8
 """The share of confidence left after each session that contradicts it, or that it did not help."""
 
-_Seen = tuple[str, Lesson]
+_SessionLesson = tuple[str, Lesson]
 
 
 class Source(Struct, frozen=True, order=True):
@@ -35,7 +35,7 @@ class Experience(Struct, frozen=True):
     project: str | None
     text: str
     confidence: float
-    status: Status
+    status: ExperienceStatus
     evidence: tuple[Source, ...]
     sessions: int = 1
     """Independent sessions that support it."""
@@ -60,7 +60,7 @@ def id_of(lesson: Lesson) -> str:
     return "exp_" + digest(lesson.project or "", lesson.kind, lesson.key)
 
 
-def merge(lessons: Iterable[_Seen], retractions: Iterable[Retraction]) -> list[Experience]:
+def merge(lessons: Iterable[_SessionLesson], retractions: Iterable[Retraction]) -> list[Experience]:
     """The experiences, the most trusted first. The order of the input does not matter."""
     ledger = _Ledger(lessons, retractions)
     experiences = [ledger.experience(key, seen) for key, seen in ledger.supports.items()]
@@ -68,11 +68,11 @@ def merge(lessons: Iterable[_Seen], retractions: Iterable[Retraction]) -> list[E
 
 
 class _Ledger:
-    def __init__(self, lessons: Iterable[_Seen], retractions: Iterable[Retraction]) -> None:
+    def __init__(self, lessons: Iterable[_SessionLesson], retractions: Iterable[Retraction]) -> None:
         self.parents: dict[str, str] = {}
-        self.supports: dict[str, list[_Seen]] = defaultdict(list)
-        self.contradictions: dict[tuple[str | None, str], list[_Seen]] = defaultdict(list)
-        self.letdowns: dict[str, list[_Seen]] = defaultdict(list)
+        self.supports: dict[str, list[_SessionLesson]] = defaultdict(list)
+        self.contradictions: dict[tuple[str | None, str], list[_SessionLesson]] = defaultdict(list)
+        self.letdowns: dict[str, list[_SessionLesson]] = defaultdict(list)
         for seen in _once_a_message(lessons):
             session_id, lesson = seen
             if lesson.parent_id:
@@ -98,7 +98,7 @@ class _Ledger:
             line.append(parent)
         return min(line) if parent else line[-1]
 
-    def experience(self, experience_id: str, supports: list[_Seen]) -> Experience:
+    def experience(self, experience_id: str, supports: list[_SessionLesson]) -> Experience:
         supports = sorted(supports, key=lambda seen: (_when(seen), seen[1].weight, seen[1].text))
         lessons = [lesson for _, lesson in supports]
         # An agent that does as evolve told it adds no evidence. A user who says it again does.
@@ -126,7 +126,9 @@ class _Ledger:
         confidence = round(confidence, 3)
 
         evidence, against = _sources(supports), _sources(contradictions + letdowns)
-        status: Status = "active" if confidence >= TRUSTED else "deprecated" if against else "candidate"
+        status: ExperienceStatus = (
+            "active" if confidence >= TRUSTED else "deprecated" if against else "candidate"
+        )
         if self.retracted & {experience_id, *((source.session_id, source.event_id) for source in evidence)}:
             status = "retracted"
         return Experience(
@@ -147,21 +149,21 @@ class _Ledger:
         )
 
 
-def _once_a_message(lessons: Iterable[_Seen]) -> list[_Seen]:
+def _once_a_message(lessons: Iterable[_SessionLesson]) -> list[_SessionLesson]:
     """A correction that is detected and then declared is read twice. The surer reading stands."""
-    others: list[_Seen] = []
-    rules: dict[object, list[_Seen]] = defaultdict(list)
+    others: list[_SessionLesson] = []
+    rules: dict[object, list[_SessionLesson]] = defaultdict(list)
     for session_id, lesson in lessons:
         is_rule = lesson.kind == "correction" and lesson.stance == "supports"
         (rules[session_id, lesson.evidence] if is_rule else others).append((session_id, lesson))
     return others + [max(read, key=lambda seen: (seen[1].weight, seen[1].text)) for read in rules.values()]
 
 
-def _when(seen: _Seen) -> tuple[int, str, int]:
+def _when(seen: _SessionLesson) -> tuple[int, str, int]:
     return seen[1].at or 0, seen[0], seen[1].seq
 
 
-def _follows(seen: _Seen, support: _Seen) -> bool:
+def _follows(seen: _SessionLesson, support: _SessionLesson) -> bool:
     """What was so before a lesson was last confirmed does not count against it."""
     if seen[0] == support[0]:
         return seen[1].seq > support[1].seq
@@ -176,7 +178,7 @@ def concerns(letdown: Lesson, terms: tuple[str, ...], errors: set[str]) -> bool:
     return on_subject or not errors.isdisjoint(letdown.errors)
 
 
-def _sources(observations: list[_Seen]) -> tuple[Source, ...]:
+def _sources(observations: list[_SessionLesson]) -> tuple[Source, ...]:
     sources = {
         Source(session_id, *source) for session_id, lesson in observations for source in lesson.evidence
     }

@@ -9,12 +9,12 @@ from msgspec import Struct, structs
 from evolve.events import Event, Proposal, Verdict
 from evolve.ids import digest
 
-Status = Literal["proposed", "active", "superseded", "rejected", "rolled_back"]
+MutationStatus = Literal["proposed", "active", "superseded", "rejected", "rolled_back"]
 
 
 class Mutation(Struct):
     proposal: Proposal
-    status: Status = "proposed"
+    status: MutationStatus = "proposed"
     verdicts: list[Verdict] = []
 
     @property

@@ -10,6 +10,7 @@ from evolve.ids import digest
 from evolve.learning.lessons.experiences import Experience
 from evolve.learning.lessons.skills import Skill
 from evolve.settings import Settings
+from evolve.store.layout import Store
 
 
 class _Withdrawn(msgspec.Struct):
@@ -29,12 +30,8 @@ class Lessons(_Withdrawn):
 _Part = TypeVar("_Part", bound=_Withdrawn)
 
 
-def folder(home: Path) -> Path:
-    return home / "projections" / "lessons"
-
-
-def _path(home: Path, project: str | None) -> Path:
-    return folder(home) / f"{digest(project or '')}.json"
+def _path(store: Store, project: str | None) -> Path:
+    return store.lessons / f"{digest(project or '')}.json"
 
 
 def _read(path: Path, part: type[_Part]) -> _Part:
@@ -44,18 +41,18 @@ def _read(path: Path, part: type[_Part]) -> _Part:
         return part()
 
 
-def publish(home: Path, project: str | None, lessons: Lessons) -> None:
-    write_atomically(_path(home, project), msgspec.json.encode(lessons), durable=False)
+def publish(store: Store, project: str | None, lessons: Lessons) -> None:
+    write_atomically(_path(store, project), msgspec.json.encode(lessons), durable=False)
 
 
-def published(home: Path, project: str | None) -> Lessons:
-    return _read(_path(home, project), Lessons)
+def lessons_for(store: Store, project: str | None) -> Lessons:
+    return _read(_path(store, project), Lessons)
 
 
-def withdrawn(home: Path, project: str | None) -> list[str]:
+def withdrawn(store: Store, project: str | None) -> list[str]:
     """Asked before every request of a task that was shown something, so it decodes nothing else."""
-    return _read(_path(home, project), _Withdrawn).withdrawn
+    return _read(_path(store, project), _Withdrawn).withdrawn
 
 
-def all_published(home: Path) -> dict[Path, Lessons]:
-    return {path: _read(path, Lessons) for path in sorted(folder(home).glob("*.json"))}
+def all_published(store: Store) -> dict[Path, Lessons]:
+    return {path: _read(path, Lessons) for path in sorted(store.lessons.glob("*.json"))}

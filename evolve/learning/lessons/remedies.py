@@ -12,7 +12,7 @@ from evolve.learning.lessons.steps import Step, is_safe, quote
 from evolve.learning.lessons.terms import terms_of, topics_in
 from evolve.learning.secrets import discreet
 
-_PATIENCE = 10
+_WITHIN_CALLS = 10
 """Calls after a failure within which a success can be put down to what came between."""
 _OPEN = 6
 _STUBBORN = 3
@@ -57,7 +57,7 @@ class Remedies(Struct):
                 self.troubles.remove(trouble)
                 lessons += ended
                 continue
-            if trouble.age > _PATIENCE:
+            if trouble.age > _WITHIN_CALLS:
                 self.troubles.remove(trouble)
                 lessons += _dead_end(trouble, step.source[0])
         if step.failure and (command := _culprit(step, step.failure)):

@@ -5,6 +5,7 @@ import re
 from msgspec import Struct
 
 from evolve.folds.actions import parse_arguments
+from evolve.folds.results import running_process
 from evolve.folds.shell import Command, commands_of, only_looks
 from evolve.folds.timeline import Moment, Result
 from evolve.learning.failures import Failure
@@ -15,10 +16,6 @@ _RISKY = re.compile(
     r"|--(?:force|no-verify|insecure|break-system-packages)\b|\bpush .*-f\b|\b777\b"
     r"|://(?!(?:[^\s/@]*@)?(?:localhost|127\.0\.0\.1)(?::\d+)?(?:[/\s\"']|$)|/)"
 )
-_RUNNING = re.compile(
-    r"^Process running with session ID (\d+)|running in background with ID|still running", re.M
-)
-_HEADER = 600
 
 
 class Step(Struct, frozen=True):
@@ -41,10 +38,9 @@ class Steps(Struct):
         if action.kind != "shell" or (result.is_error and not failure):  # stopped, or it found nothing
             return Step(source)
         line = action.command[:4000]
-        head = result.text[:_HEADER]
-        if result.exit_code is None and "running" in head and (running := _RUNNING.search(head)):
-            if line and running[1]:
-                self.running = dict([*self.running.items(), (running[1], line)][-4:])
+        if result.exit_code is None and (process := running_process(result.text)) is not None:
+            if line and process:
+                self.running = dict([*self.running.items(), (process, line)][-4:])
             return Step(source)
         if not line:
             line = self.running.pop(str(parse_arguments(result.call.arguments).get("session_id")), "")

@@ -1,20 +1,19 @@
 """The words by which a task and a lesson are matched, in English and Chinese."""
 
 from evolve import regex
+from evolve.folds.words import STOP_WORDS, stem, words_in
 from evolve.tokens import CJK
 
-_STOP = """
-a about above actually add after again all already also always am an and another any anymore anything are as
-at avoid back bad be because been before being better both but by can cannot change check code codebase
-could did do does doing done else even ever every everything file first fix for forget forgot from future
-get give go going good got had has have help here hey hmm how i idea if in incorrect instead into is it its
-just keep know last let like look make maybe me mean meant more most much must my nah need never new next no
-nope not nothing now of off ok okay on once one only or other our out over own please prefer probably
-project put rather really remember repo repository right run running said same see should so some something
-sorry start still stop stuff sure take tell than thank that the their them then there these they thing think
-this those time to told too try up us use used using very wait want was way we well were what when where
-whether which while who why will with without work would wrong yeah yes yet you your
+_FILLERS = """
+above actually add already always another anymore anything avoid back bad better both cannot change check code
+codebase done else even ever every everything file first fix forget forgot future get give go going good got
+help hey hmm idea incorrect instead keep know last like look make maybe mean meant most much must nah need
+never new next no nope not nothing now off ok okay once one only other over own prefer probably project put
+rather really remember repo repository right run running said same see something sorry start still stop stuff
+sure take tell thank thing think time told try use used using wait want way well whether without work wrong
+yeah yes yet
 """
+"""Beside the stop words, those that any request or correction may have."""
 _COMMON = """
 application broken button command common correct current default different example existing explain feature
 finish folder following function implement improve message method module number option output please problem
@@ -27,13 +26,13 @@ _STOP_CJK = regex.lazy(
     "这里|这个|那个|这样|那样|项目|仓库|我们|一下|一个|帮我|可以|需要|现在|然后|什么|怎么|直接|添加|运行|"
     "执行|代码|文件|所有|[的了吗吧呢啊请我你把都要别用在和是就也再这那不给，。！？：；、（）]"
 )
-_TOKEN = regex.lazy(rf"[a-z][a-z0-9_+']{{0,40}}|[{CJK}]{{2,}}")
-_ADDRESS = regex.lazy(r"https?://[!-~]+")
-_ENDING = regex.lazy(r"(?<=\w{3})(?:ies|ied|ing|ed|(?<![su])e?s|e|y)$")
+_UNREAD = regex.lazy(r"https?://[!-~]+|\b(?:[a-z]{2,7}n['’]t|dont)\b")
+"""Addresses and negations."""
+_HAN = regex.lazy(f"[{CJK}]")
 
 # A request seldom names the tool that a lesson is about, so both are also matched by topic.
 _TOPICS = {
-    "#packages": "install reinstall dependency deps package library lockfile node_modules 安装 依赖 装包",
+    "#packages": "install reinstall dependency deps package library lockfile 安装 依赖 装包",
     "#test": "test pytest jest vitest mocha unittest rspec tox nextest phpunit ctest 测试 单测 用例",
     "#build": "build rebuild compile bundle cmake webpack 构建 编译 打包",
     "#lint": "lint linter eslint ruff flake8 pylint clippy golangci vet typecheck mypy pyright tsc biome",
@@ -49,8 +48,10 @@ _TOPICS = {
     "#python": "python python3 py pip pip3",
     "#docker": "docker dockerfile container podman 容器 镜像",
 }
-_MANAGERS = frozenset({"bun", "conda", "npm", "pdm", "pip", "pipenv", "pnpm", "poetr", "uv", "yarn"})
-"""Stems. To name one, and no other topic, is to speak of packages."""
+_MANAGERS = frozenset(
+    map(stem, ["bun", "conda", "npm", "pdm", "pip", "pipenv", "pnpm", "poetry", "uv", "yarn"])
+)
+"""To name one, and no other topic, is to speak of packages."""
 # "Add lodash", but not "add a button" or "add pagination".
 _ADDS_PACKAGE = regex.lazy(
     r"(?:\badd |(?:添加|加上|加个|加一下|加入|引入|装一?[下个]?) ?)"
@@ -60,39 +61,29 @@ _ADDS_PACKAGE = regex.lazy(
 )
 
 
-def _stem(word: str) -> str:
-    stem = _ENDING.sub("", word)
-    return stem[:-1] if len(stem) > 3 and stem[-1] == stem[-2] else stem
-
-
 _TOPIC_OF = {
-    _stem(word): topic for topic, words in _TOPICS.items() for word in words.split() if word.isascii()
+    stem(word): topic for topic, words in _TOPICS.items() for word in words.split() if word.isascii()
 }
 _TOPIC_OF_CJK = {
     word: topic for topic, words in _TOPICS.items() for word in words.split() if not word.isascii()
 }
-_STOP_STEMS = frozenset(map(_stem, _STOP.split()))
-_COMMON_STEMS = frozenset(map(_stem, _COMMON.split()))
+_STOP_STEMS = frozenset(map(stem, [*STOP_WORDS, *_FILLERS.split()]))
+_COMMON_STEMS = frozenset(map(stem, _COMMON.split()))
 
 
 def words_of(text: str) -> list[str]:
-    """The stems of the words that carry meaning, and Chinese as pairs of characters."""
-    found: list[str] = []
-    text = _ADDRESS.sub(" ", text.lower())
-    for token in _TOKEN.findall(text if text.isascii() else _STOP_CJK.sub(" ", text)):
-        if not token.isascii():
-            found += [token[i : i + 2] for i in range(len(token) - 1)]
-        elif not token.endswith("n't") and token != "dont":
-            stem = _stem(token.partition("'")[0])
-            if len(stem) > 1 and stem not in _STOP_STEMS:
-                found.append(stem)
-    return list(dict.fromkeys(found))
+    """The stems of the words that carry meaning."""
+    text = _UNREAD.sub(" ", text.lower())
+    stems = map(stem, words_in(text if text.isascii() else _STOP_CJK.sub(" ", text)))
+    return list(dict.fromkeys(s for s in stems if len(s) > 1 and not s.isdigit() and s not in _STOP_STEMS))
 
 
 def terms_of(text: str) -> tuple[str, ...]:
     """A text's words and its topics, which start with `#`."""
     words = words_of(text)
     topics = {_TOPIC_OF[word] for word in words if word in _TOPIC_OF}
+    if "node_modules" in text:
+        topics.add("#packages")
     if not text.isascii():
         topics.update(topic for word, topic in _TOPIC_OF_CJK.items() if word in text)
     if topics <= {"#python"} and (
@@ -104,7 +95,7 @@ def terms_of(text: str) -> tuple[str, ...]:
 
 def is_telling(term: str) -> bool:
     """Whether a word names a subject by itself, as "timestamp" does and "store" does not."""
-    return term[0] != "#" and (len(term) >= 6 or not term.isascii()) and term not in _COMMON_STEMS
+    return term[0] != "#" and (len(term) >= 6 or bool(_HAN.match(term))) and term not in _COMMON_STEMS
 
 
 def topics_in(terms: tuple[str, ...]) -> set[str]:

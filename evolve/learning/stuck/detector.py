@@ -14,7 +14,7 @@ from evolve.folds.timeline import Call, Moment, Result
 from evolve.learning.failures import Failure
 from evolve.learning.findings import Signal, SignalKind
 from evolve.learning.secrets import discreet
-from evolve.learning.stuck.step_counters import Tally
+from evolve.learning.stuck.step_counters import StepCounters
 from evolve.learning.volatile import output, steady
 from evolve.settings import Stuck
 
@@ -55,7 +55,7 @@ _PENDING = regex.lazy(
 _NO_INPUT = regex.lazy(r'"(?:chars|keystrokes|command|input)": ?""|"action": ?"(?:poll|wait|log|status)"')
 
 
-class _Seen(Struct):
+class _LatestResult(Struct):
     """A call and its latest result."""
 
     label: str
@@ -68,7 +68,7 @@ class _Seen(Struct):
     """How often it has given that result with nothing new in between."""
 
 
-class _Error(Struct):
+class _RecurringError(Struct):
     times: int = 0
     index: int = 0
     seq: int = -1
@@ -87,9 +87,9 @@ class _Error(Struct):
 class Detector(Struct):
     index: int = 0
     """Results so far."""
-    calls: dict[int, _Seen] = {}
-    errors: dict[str, _Error] = {}
-    tally: Tally = field(default_factory=Tally)
+    calls: dict[int, _LatestResult] = {}
+    errors: dict[str, _RecurringError] = {}
+    counters: StepCounters = field(default_factory=StepCounters)
     results: list[str] = []
     """The ids of the latest results."""
     novel: int = 0
@@ -174,14 +174,16 @@ class Detector(Struct):
         self.loop = Signal(moment.seq, *found, tuple(self.results), failure.key if failure else "")
         return self.loop if self._is_news(error) else None
 
-    def _compare(self, result: Result, sleeps: bool) -> tuple[_Seen, bool]:
+    def _compare(self, result: Result, sleeps: bool) -> tuple[_LatestResult, bool]:
         """Remember the result, and say whether it is an old one."""
         call, key = result.call, _key(result.call)
-        text = self.tally.without(result.text, key)
+        text = self.counters.without(result.text, key)
         if nothing := _NOTHING.match(text):
             text = nothing[0]  # the rest repeats the question
         exact = crc32(text.encode(errors="replace"))
-        now = _Seen(_label(call), exact, len(text), text if len(text) <= _KEPT else None, index=self.index)
+        now = _LatestResult(
+            _label(call), exact, len(text), text if len(text) <= _KEPT else None, index=self.index
+        )
         place = _place(call) if exact == self.last else None
         if before := self.calls.pop(key, None):
             if repeated := before.exact == exact:
@@ -201,8 +203,8 @@ class Detector(Struct):
             del self.calls[next(iter(self.calls))]
         return now, repeated
 
-    def _count(self, call: Call, failure: Failure) -> _Error:
-        error = self.errors.setdefault(failure.whole, _Error(size=failure.size))
+    def _count(self, call: Call, failure: Failure) -> _RecurringError:
+        error = self.errors.setdefault(failure.whole, _RecurringError(size=failure.size))
         error.times += call.seq != error.seq  # calls made together could not learn from each other
         error.index, error.seq = self.index, call.seq
         error.goals = [*error.goals[-4:], _goal(call)]
@@ -219,7 +221,7 @@ class Detector(Struct):
                 if not error.ends_with(goal) and self.index - error.index < _ERROR_GAP
             }
 
-    def _repetition(self, seen: _Seen) -> tuple[SignalKind, str]:
+    def _repetition(self, seen: _LatestResult) -> tuple[SignalKind, str]:
         if sum(other.index > self.novel for other in self.calls.values()) > 1:
             return "cycle", f"the same calls gave the same results {seen.times} times: {self._labels()}"
         return "repeated-call", f"{_quote(seen.label)} gave the same result {seen.times} times"
@@ -228,7 +230,7 @@ class Detector(Struct):
         labels = [seen.label for seen in self.calls.values() if seen.index > self.novel]
         return ", ".join(map(_quote, labels[-5:]))
 
-    def _is_news(self, error: _Error | None) -> bool:
+    def _is_news(self, error: _RecurringError | None) -> bool:
         """One loop is one signal, also where new edits lie between its errors."""
         if error and error.reported:
             news = error.times % _AGAIN == 0 and self.reported is None
@@ -303,6 +305,6 @@ def _quote(label: str) -> str:
     return "`" + discreet(label, 100).replace("`", "'") + "`"
 
 
-def _recurring(error: _Error, times: int, failure: Failure) -> str:
+def _recurring(error: _RecurringError, times: int, failure: Failure) -> str:
     line = msgspec.json.encode(discreet(failure.line, 160)).decode()
     return f"the same error came {times} times, from {', '.join(map(_quote, error.labels))}: {line}"

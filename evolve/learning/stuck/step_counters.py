@@ -20,7 +20,7 @@ class _Count(Struct):
     """It went on counting when the call and the rest of the result changed, which progress does not."""
 
 
-class Tally(Struct):
+class StepCounters(Struct):
     counts: dict[str, _Count] = {}
     """The latest result's numbered first and last lines, by the words before the number."""
 

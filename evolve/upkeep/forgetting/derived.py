@@ -2,26 +2,31 @@
 
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from evolve.errors import DamagedLog
+from evolve.events import Injection
 from evolve.files import locked, sync, write_atomically
+from evolve.learning.coach import line_for, lines_in
 from evolve.log.log import Log
+from evolve.log.records import head_of
+from evolve.store.layout import Store
 from evolve.upkeep.forgetting.quotations import named_in
 
 _HELD = (PermissionError,) if os.name == "nt" else ()
 """Windows keeps a file that another program has open. The report lists it."""
 
 
-def drop_projections(home: Path) -> None:
+def drop_projections(store: Store) -> None:
     """Every file, since a deleted row's bytes stay in a database. The caller holds the projections' lock."""
-    folder = home / "projections"
-    for lock in (home / "locks").glob("hook-*"):  # or a hook would write back the bookmark that it holds
+    folder = store.projections
+    for start, lock in store.session_locks("hook").items():  # or a hook would write its bookmark back
         with locked(lock):
-            for path in folder.glob(f"claude-code/{lock.name.removeprefix('hook-')}*"):
+            for path in store.bookmarks.glob(f"{start}*"):
                 path.unlink(missing_ok=True)
     paths = list(folder.rglob("*"))
     for path in paths:
@@ -33,13 +38,13 @@ def drop_projections(home: Path) -> None:
                 path.unlink(missing_ok=True)
     for path in filter(Path.is_dir, (folder, *paths)):
         sync(path)
-    for path in home.glob(".restoring-*"):
+    for path in store.home.glob(".restoring-*"):
         shutil.rmtree(path, ignore_errors=True)
 
 
 def clear_runs(log: Log, marks: Collection[str]) -> None:
     """The text in the benchmark's reports, and kept logs that hold or quote a forgotten session."""
-    runs = log.home / "runs"
+    runs = log.store.runs
     for path in runs.glob(".*.tmp"):
         path.unlink(missing_ok=True)
     for path in runs.glob("*.json"):
@@ -55,8 +60,7 @@ def clear_runs(log: Log, marks: Collection[str]) -> None:
                 miss["text"] = None
             if quoting:
                 write_atomically(path, msgspec.json.format(msgspec.json.encode(report)) + b"\n")
-    for path in list(runs.glob("*/log")):
-        kept = Log(path.parent)
+    for kept in [Log(path) for path in runs.glob("*") if Store(path).log.exists()]:
         if any(
             log.tombstones.cover(session) or any(name in marks for name in named_by(kept, session))
             for session in kept.sessions()
@@ -68,3 +72,15 @@ def named_by(log: Log, session: str) -> set[str]:
     """The ids that occur anywhere in a session, found without decoding it."""
     stream = log.stream(session)
     return {name for record, _ in stream.scan() for name in named_in(stream.data(record))}
+
+
+def shown_as(log: Log, lessons: Collection[str]) -> Iterator[str]:
+    """The ids under which sessions were shown these texts. An earlier release may have derived others."""
+    lines = set(map(line_for, lessons))
+    for stream in map(log.stream, log.sessions() if lines else ()):
+        with suppress(DamagedLog):  # tracing reports it
+            for record, _ in stream.scan():
+                if head_of(record.data).kind == "injection" and isinstance(
+                    told := stream.event(record), Injection
+                ):
+                    yield from (name for name, line in lines_in(told).items() if line in lines)

@@ -6,14 +6,14 @@ edits to other sessions. So it does not matter what has gone by the time that it
 
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import msgspec
 from msgspec import Struct
 
 from evolve.errors import DamagedLog
 from evolve.events import DECISIONS, ERASED, Erasure, Event, Proposal, Verdict
-from evolve.files import locked, sync, write_atomically
+from evolve.files import sync, write_atomically
 from evolve.ids import digest
 from evolve.learning.lessons import published
 from evolve.learning.lessons.mutations import mutations_of
@@ -23,10 +23,8 @@ from evolve.log.tombstones import Tombstone
 from evolve.upkeep.forgetting import derived, marks, quotations
 from evolve.upkeep.forgetting.choosing import Families, readable
 
-_PATIENCE = 600
 
-
-class Job(Struct):
+class ErasingJob(Struct):
     stones: set[Tombstone] = set()
     marks: list[list[str]] = []
     """Each list becomes a file."""
@@ -34,7 +32,7 @@ class Job(Struct):
     """By session and id, what takes the place of each event that held a quotation."""
 
 
-class Outcome(Struct):
+class ErasingReport(Struct):
     sessions: list[str] = []
     events: int = 0
     experiences: list[str] = []
@@ -48,18 +46,20 @@ class Outcome(Struct):
     unreached: list[str] = []
 
 
-def preview(log: Log, families: Families, sessions: Sequence[str]) -> Outcome:
+def preview(log: Log, families: Families, sessions: Sequence[str]) -> ErasingReport:
     """What `forget` would do. Nothing is written."""
-    job, outcome = Job(), Outcome()
+    job, outcome = ErasingJob(), ErasingReport()
     _take_on(log, families, sessions, job, outcome)
     _trace(log, job, outcome)
     return outcome
 
 
-def forget(log: Log, families: Families, sessions: Sequence[str], also: Job | None = None) -> Outcome:
+def forget(
+    log: Log, families: Families, sessions: Sequence[str], also: ErasingJob | None = None
+) -> ErasingReport:
     """`also` has the tombstones of another store."""
     with _alone(log):
-        job, outcome = _saved(log), Outcome()
+        job, outcome = _saved(log), ErasingReport()
         if also:
             job.stones |= also.stones
             job.marks += also.marks
@@ -69,11 +69,11 @@ def forget(log: Log, families: Families, sessions: Sequence[str], also: Job | No
     return outcome
 
 
-def finish(log: Log) -> Outcome | None:
+def finish(log: Log) -> ErasingReport | None:
     """Take up a job that was cut short, if there is one."""
     if not log.tombstones.unfinished.exists():
         return None
-    outcome = Outcome()
+    outcome = ErasingReport()
     with _alone(log):
         if log.tombstones.unfinished.exists():  # else it was under way
             _carry_out(log, _saved(log), outcome)
@@ -83,33 +83,34 @@ def finish(log: Log) -> Outcome | None:
 @contextmanager
 def _alone(log: Log) -> Iterator[None]:
     """Agents go on writing. The doctor, sealing, the tables and the user's decisions wait."""
-    with ExitStack() as held:
-        for name in ("doctor", "seal", "projections", "decisions"):
-            held.enter_context(locked(log.home / "locks" / name, _PATIENCE))
+    lock = log.store.lock
+    with lock("doctor"), lock("seal"), lock("projections"), lock("decisions"):
         log.check_format()
         yield
 
 
-def _saved(log: Log) -> Job:
+def _saved(log: Log) -> ErasingJob:
     path = log.tombstones.unfinished
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Job) if path.exists() else Job()
+        return msgspec.json.decode(path.read_bytes(), type=ErasingJob) if path.exists() else ErasingJob()
     except (msgspec.DecodeError, ValueError) as error:
         raise DamagedLog(f"{path} cannot be read: {error}. Remove it, and forget again") from None
 
 
-def _save(log: Log, job: Job) -> None:
+def _save(log: Log, job: ErasingJob) -> None:
     write_atomically(log.tombstones.unfinished, msgspec.json.encode(job))
-    sync(log.root)
+    sync(log.store.log)
 
 
-def _take_on(log: Log, families: Families, sessions: Sequence[str], job: Job, outcome: Outcome) -> None:
+def _take_on(
+    log: Log, families: Families, sessions: Sequence[str], job: ErasingJob, outcome: ErasingReport
+) -> None:
     going, found, sources = set(sessions), set[str](), set[str]()
-    # An earlier release may have given a lesson another id than this one does.
+    lessons: dict[str, str] = {}
     taught = {
         experience.experience_id
-        for published in published.all_published(log.home).values()
-        for experience in published.experiences
+        for project in published.all_published(log.store).values()
+        for experience in project.experiences
         if any(source.session_id in going for source in experience.evidence)
     }
     for session in sessions:
@@ -118,16 +119,17 @@ def _take_on(log: Log, families: Families, sessions: Sequence[str], job: Job, ou
         job.stones.add(marks.tombstone(session, events, is_copy=is_copy))
         job.edits.pop(session, None)
         found.update(marks.quotable(session, events), marks.copyable(session, events))
-        taught |= marks.taught(events)
+        lessons |= marks.taught(events)
         outcome.events += len(events)
         sources.update([start.source] if start and start.source else [])
-    job.marks.append(sorted(found | taught))
+    taught |= lessons.keys()
+    job.marks.append(sorted({*found, *taught, *derived.shown_as(log, lessons.values())}))
     outcome.sessions, outcome.experiences = list(sessions), sorted(taught)
     outcome.forks = families.forks_of(sessions)
     outcome.unreached += [f"{source}: the host's own file" for source in sorted(sources)]
 
 
-def _trace(log: Log, job: Job, outcome: Outcome) -> set[str]:
+def _trace(log: Log, job: ErasingJob, outcome: ErasingReport) -> set[str]:
     """Adds the edits to the job, also for quotations of quotations. Returns all the marks."""
     named = {}
     for session in sorted(log.sessions().keys() - set(outcome.sessions)):
@@ -137,7 +139,7 @@ def _trace(log: Log, job: Job, outcome: Outcome) -> set[str]:
             outcome.unreached.append(f"{session}: not searched for quotations, because {error}")
     outcome.unreached += [f"{path}: too damaged to tell whose it is" for path in log.unreadable]
     outcome.unreached += [
-        f"{path}: a backup, or files set aside" for path in sorted(log.home.glob("backups/*"))
+        f"{path}: a backup, or files set aside" for path in sorted(log.store.backups.glob("*"))
     ]
 
     first = {mark for part in job.marks for mark in part}
@@ -167,11 +169,11 @@ def _skills(edits: dict[str, Event]) -> list[str]:
     return [event.id for event in edits.values() if isinstance(event, Proposal) and event.text == ERASED]
 
 
-def _carry_out(log: Log, job: Job, outcome: Outcome) -> None:
+def _carry_out(log: Log, job: ErasingJob, outcome: ErasingReport) -> None:
     for part in job.marks:
         log.tombstones.add("marks", part)
     log.tombstones.add("sessions", job.stones)
-    derived.drop_projections(log.home)  # so that no further session is shown its lessons
+    derived.drop_projections(log.store)  # so that no further session is shown its lessons
     rewriting.remove_hot_files(log)
 
     known = _trace(log, job, outcome)
@@ -184,7 +186,7 @@ def _carry_out(log: Log, job: Job, outcome: Outcome) -> None:
         except DamagedLog as error:
             damage.append(str(error))
     _withdraw(log, outcome.skills)
-    derived.drop_projections(log.home)  # snapshots and bookmarks that were saved meanwhile
+    derived.drop_projections(log.store)  # snapshots and bookmarks that were saved meanwhile
     derived.clear_runs(log, known)
     try:
         rewriting.remove_unnamed(log)

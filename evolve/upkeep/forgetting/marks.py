@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from evolve.events import Event, Injection, Message, Observation, SessionStarted, Summary
 from evolve.folds.matching import fingerprint, nodes_of
-from evolve.folds.order import Node, arrange
-from evolve.folds.timeline import Timeline
+from evolve.folds.order import Node
+from evolve.formats.transcripts.hosts import FORMATS, fork_style
 from evolve.ids import digest, message_id
-from evolve.learning.learner import Learner, Lesson
+from evolve.learning.findings import Lesson
+from evolve.learning.learner import findings_in
 from evolve.learning.lessons.experiences import id_of
 from evolve.log.tombstones import Tombstone, hashed
 from evolve.settings import Settings
 
 _RENAMED = re.compile(r"~[0-9a-f]{10}$")
-_UNIQUE_IDS = ("claude-code", "codex", "dsh", "openclaw")
 
 
 def base_name(name: str) -> str:
@@ -24,7 +24,7 @@ def base_name(name: str) -> str:
 
 def is_unique(session: str) -> bool:
     """A host drew the id at random, so it means one conversation in every store."""
-    return session.startswith(tuple(f"{host}:" for host in _UNIQUE_IDS)) and session == base_name(session)
+    return session.startswith(tuple(f"{host}:" for host in FORMATS)) and session == base_name(session)
 
 
 def opening(events: Sequence[Event]) -> str:
@@ -58,20 +58,18 @@ def quotable(session: str, events: Iterable[Event]) -> Iterator[str]:
             yield event.id
 
 
-def taught(events: Sequence[Event]) -> set[str]:
-    """The experiences that the session is evidence for, whether or not mining is on now."""
-    settings, timeline, learner = Settings(), Timeline(), Learner()
-    found = [f for event in arrange(events).events for f in learner.add(timeline.add(event), settings)]
-    found += learner.finish(settings)
-    return {id_of(f) for f in found if isinstance(f, Lesson) and f.stance == "supports"}
+def taught(events: Sequence[Event]) -> dict[str, str]:
+    """By id, the texts of the lessons that the session is evidence for, whether or not mining is on now."""
+    found = findings_in(events, Settings())
+    return {id_of(f): f.text for f in found if isinstance(f, Lesson) and f.stance == "supports"}
 
 
 def copyable(session: str, events: Sequence[Event]) -> Iterator[str]:
     """What `copied` looks for."""
     start, nodes = events[0] if events else None, nodes_of(events)
-    if not isinstance(start, SessionStarted) or start.host not in _UNIQUE_IDS:
+    if not isinstance(start, SessionStarted) or start.host not in FORMATS:
         return
-    if start.host == "claude-code":
+    if fork_style(start.host) == "same ids":
         yield from (digest(start.cwd or "", node.id) for node in nodes if _has_uuid(node))
         return
     for kin in {base_name(session), start.parent_id if start.relation == "fork" else None} - {None}:
@@ -88,7 +86,7 @@ def copied(
 
     Claude Code's copies keep their uuids. The other hosts' say the same at the same place in the family.
     """
-    if start.host == "claude-code":
+    if fork_style(start.host) == "same ids":
         return [node for node in nodes if _has_uuid(node) and digest(start.cwd or "", node.id) in marks]
     bereaved = [kin for kin in map(base_name, family) if digest("kin", kin) in marks]
     said = [(i, fingerprint(node)) for i, node in enumerate(nodes) if bereaved and _is_said(node)]

@@ -25,8 +25,7 @@ from evolve.events import (
     Verdict,
     Withdrawal,
 )
-from evolve.folds.order import arrange
-from evolve.folds.timeline import Moment, Timeline
+from evolve.folds.timeline import Moment, moments
 from evolve.ids import message_id
 from evolve.settings import Settings
 from evolve.tokens import tokens
@@ -49,19 +48,19 @@ def erased(
     if session == DECISIONS:
         found = list(_decisions(events, marks))
     elif earlier or any(name in marks for event in events for name in named_in(msgspec.json.encode(event))):
-        found = _Session(session, events, marks, earlier).erased()
+        found = _Quoter(session, events, marks, earlier).erased()
     else:
         return {}
     stored = {event.id: event for event in events}
     return {event.id: event for event in found if event != stored[event.id]}
 
 
-class _Session:
+class _Quoter:
     def __init__(
         self, session: str, events: Sequence[Event], marks: Collection[str], earlier: Collection[str]
     ) -> None:
         self._session, self._marks, self._earlier = session, marks, earlier
-        self._arranged = arrange(events)
+        self._events = events
         self._stored = {event.id: event for event in events}
         # A namesake that was forgotten in another store had the same ids.
         self._own = set(quotable(session, events))
@@ -71,7 +70,7 @@ class _Session:
 
     def erased(self) -> list[Event]:
         found: dict[str, Event] = {}
-        for moment in map(Timeline().add, self._arranged.events):
+        for moment in moments(self._events):
             for event in self._without(moment):
                 found[event.id] = event
                 self._gone.update(quotable(self._session, [event]))
@@ -126,11 +125,10 @@ class _Session:
         again: dict[str, Event] = {}
         if not any(isinstance(event, Summary) for event in found.values()):
             return again
-        window, timeline, settings = Window(self._session), Timeline(), Settings()
-        for stored in self._arranged.events:
-            moment = timeline.add(event := found.get(stored.id, stored))
-            if event.id not in self._arranged.abandoned:
-                window.add(moment, settings)
+        window, settings = Window(self._session), Settings()
+        for moment in moments([found.get(event.id, event) for event in self._events]):
+            window.add(moment, settings)
+            event, stored = moment.event, self._stored[moment.event.id]
             if event.id in found and isinstance(stored, Summary) and isinstance(event, Summary):
                 for node in (node for node in window.draft if node.summary is event):
                     size = tokens(stored.text)

@@ -1,4 +1,4 @@
-"""A run request by request, which reports leave out. The benchmark's own meter measures it again."""
+"""A run request by request, measured from its log or its recording."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from evolve.bench.replay.policies import Compressed, Policy, Uncompressed
 from evolve.bench.replay.recording import Finder, Recording
 from evolve.context.window import Window
 from evolve.events import Event, Message
-from evolve.session.state import Live
+from evolve.session.state import SessionState
 from evolve.settings import Settings
 from evolve.tokens import size
 
@@ -30,11 +30,11 @@ def of_live(session: str, events: Sequence[Event], turns: int, settings: Setting
     """The model's responses are the last `turns` of the log. Any before them came with the scenario."""
     responses = [event for event in events if isinstance(event, Message) and event.role == "assistant"]
     own = {response.id for response in responses[len(responses) - turns :]}
-    live, meter = Live(Window(session)), Meter(settings.prices, Finder(()))
+    state, meter = SessionState(Window(session)), Meter(settings.prices, Finder(()))
     for event in events:
         if isinstance(event, Message) and event.id in own:
-            yield _request(meter, [message for message, _ in live.context()], event)
-        live.add(event, settings)
+            yield _request(meter, [message for message, _ in state.context()], event)
+        state.add(event, settings)
 
 
 def of_replay(recorded: Recording, arm: str, settings: Settings) -> Iterator[Request]:

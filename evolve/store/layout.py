@@ -1,0 +1,54 @@
+"""Where everything in a store is. No other module spells these paths."""
+
+import os
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Literal
+
+from evolve.files import locked, private_dir
+
+SignOfLife = Literal["loaded", "recorded"]
+LockName = Literal["bench-live", "config", "decisions", "doctor", "import", "projections", "seal"]
+_WAIT_SECONDS: dict[LockName, float] = {"bench-live": 0, "config": 60, "import": 3600}
+"""For the other locks, ten minutes."""
+
+
+def find_home(home: str | os.PathLike[str] | None = None) -> Path:
+    return Path(home or os.environ.get("EVOLVE_HOME") or "~/.evolve").expanduser().absolute()
+
+
+class Store:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.config = home / "config.toml"
+        self.log = home / "log"
+        self.hot, self.sealed = self.log / "hot", self.log / "sealed"
+        self.blobs, self.tombstones = self.log / "blobs", self.log / "tombstones"
+        self.projections = home / "projections"
+        self.snapshots, self.bookmarks = self.projections / "snapshots", self.projections / "claude-code"
+        self.lessons, self.checking = self.projections / "lessons", self.projections / "checking"
+        self.tables_link = home / "evolve.duckdb"
+        self.runs, self.backups, self.hosts = home / "runs", home / "backups", home / "hosts"
+        self.locks = home / "locks"
+
+    def lock(self, name: LockName, seconds: float | None = None) -> AbstractContextManager[None]:
+        """Raises `Busy` if another holds it for longer than that."""
+        return locked(self.locks / name, _WAIT_SECONDS.get(name, 600) if seconds is None else seconds)
+
+    def session_lock(self, kind: Literal["log", "hook"], hashed: str) -> Path:
+        """Sessions share 256 locks of each kind, by the start of a hash, which spares a file for each."""
+        return self.locks / f"{kind}-{hashed[:2]}"
+
+    def session_locks(self, kind: Literal["log", "hook"]) -> dict[str, Path]:
+        """Those that were ever taken, by the start of the hash."""
+        return {path.name[-2:]: path for path in self.locks.glob(f"{kind}-*")}
+
+    def note(self, host: str, sign: SignOfLife) -> None:
+        """So that `evolve doctor` can tell a host that fails in silence."""
+        with suppress(OSError):
+            (private_dir(self.hosts) / f"{host}.{sign}").touch()
+
+    def last(self, host: str, sign: SignOfLife) -> float | None:
+        """In seconds since the epoch."""
+        path = self.hosts / f"{host}.{sign}"
+        return path.stat().st_mtime if path.exists() else None
