@@ -8,13 +8,13 @@ from evolve import regex
 from evolve.tokens import CJK
 
 _WORDS = regex.lazy(rf"([{CJK}]+)|([^\W_{CJK}]+)")
-STOP_WORDS = frozenset(
-    """a about after again all also am an and any are as at be because been before being but by can could
-    d did do does doing don for from had has have he her here him his how i if in into is it its just let
-    ll m me more my of on or our out please re s she should so some t than that the their them then there
-    these they this those to too up us ve very was we were what when where which while who why will with
-    would you your""".split()  # noqa: SIM905
-)
+STOP_WORDS = """
+a about after again all also am an and any are as at be because been before being but by can could
+d did do does doing don for from had has have he her here him his how i if in into is it its just let
+ll m me more my of on or our out please re s she should so some t than that the their them then there
+these they this those to too up us ve very was we were what when where which while who why will with
+would you your
+"""
 
 
 def words_in(text: str) -> list[str]:

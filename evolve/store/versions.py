@@ -34,7 +34,7 @@ def sources_of(*modules: str) -> dict[str, bytes]:
 
 @cache
 def _read(module: str) -> tuple[bytes, list[str]]:
-    source, imported = Path(f"{_stem(module)}.py").read_bytes(), []
+    source, imported = _path(module).read_bytes(), []
     for parent, names in _IMPORT.findall(source):
         if _is_module(parent := parent.decode()):
             imported.append(parent)
@@ -47,11 +47,11 @@ def _read(module: str) -> tuple[bytes, list[str]]:
 
 @cache
 def _is_module(name: str) -> bool:
-    return Path(f"{_stem(name)}.py").is_file()
+    return _path(name).is_file()
 
 
-def _stem(module: str) -> str:
-    """Its path, less the suffix."""
+@cache
+def _path(module: str) -> Path:
     parts = module.split(".")
     depth = 2 if parts[1:] and parts[1] in _BESIDE else 1
-    return "/".join([import_module(".".join(parts[:depth])).__path__[0], *parts[depth:]])
+    return Path("/".join([import_module(".".join(parts[:depth])).__path__[0], *parts[depth:]]) + ".py")

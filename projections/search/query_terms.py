@@ -52,7 +52,7 @@ def terms_of(question: str) -> list[Term]:
     # The exact wording, and each name that has several parts, count on top of their words.
     exact = [_phrase(question)] if len(words) != 1 and len(question) <= 200 and not terms else []
     exact += map(_escape, _COMPOUND.findall(question))
-    telling = [word for word in words if word not in STOP_WORDS] or words
+    telling = [word for word in words if word not in STOP_WORDS.split()] or words
     terms += [Term(regex) for regex in dict.fromkeys([*exact, *map(_word, telling)])]
     if len(terms) > _MOST_TERMS:  # long words tend to be the rare ones
         terms = sorted(terms, key=lambda term: (not term.required, -len(term.regex)))[:_MOST_TERMS]

@@ -1,5 +1,7 @@
 """The words by which a task and a lesson are matched, in English and Chinese."""
 
+from functools import cache
+
 from evolve import regex
 from evolve.folds.words import STOP_WORDS, stem, words_in
 from evolve.tokens import CJK
@@ -48,9 +50,7 @@ _TOPICS = {
     "#python": "python python3 py pip pip3",
     "#docker": "docker dockerfile container podman 容器 镜像",
 }
-_MANAGERS = frozenset(
-    map(stem, ["bun", "conda", "npm", "pdm", "pip", "pipenv", "pnpm", "poetry", "uv", "yarn"])
-)
+_MANAGERS = "bun conda npm pdm pip pipenv pnpm poetry uv yarn"
 """To name one, and no other topic, is to speak of packages."""
 # "Add lodash", but not "add a button" or "add pagination".
 _ADDS_PACKAGE = regex.lazy(
@@ -61,33 +61,34 @@ _ADDS_PACKAGE = regex.lazy(
 )
 
 
-_TOPIC_OF = {
-    stem(word): topic for topic, words in _TOPICS.items() for word in words.split() if word.isascii()
-}
-_TOPIC_OF_CJK = {
-    word: topic for topic, words in _TOPICS.items() for word in words.split() if not word.isascii()
-}
-_STOP_STEMS = frozenset(map(stem, [*STOP_WORDS, *_FILLERS.split()]))
-_COMMON_STEMS = frozenset(map(stem, _COMMON.split()))
+@cache
+def _stems(words: str) -> frozenset[str]:
+    """On first use, since most hooks match nothing."""
+    return frozenset(map(stem, words.split()))
 
 
 def words_of(text: str) -> list[str]:
     """The stems of the words that carry meaning."""
     text = _UNREAD.sub(" ", text.lower())
     stems = map(stem, words_in(text if text.isascii() else _STOP_CJK.sub(" ", text)))
-    return list(dict.fromkeys(s for s in stems if len(s) > 1 and not s.isdigit() and s not in _STOP_STEMS))
+    passed = _stems(f"{STOP_WORDS} {_FILLERS}")
+    return list(dict.fromkeys(s for s in stems if len(s) > 1 and not s.isdigit() and s not in passed))
 
 
 def terms_of(text: str) -> tuple[str, ...]:
     """A text's words and its topics, which start with `#`."""
     words = words_of(text)
-    topics = {_TOPIC_OF[word] for word in words if word in _TOPIC_OF}
+    topics = {topic for topic, named in _TOPICS.items() if not _stems(named).isdisjoint(words)}
     if "node_modules" in text:
         topics.add("#packages")
     if not text.isascii():
-        topics.update(topic for word, topic in _TOPIC_OF_CJK.items() if word in text)
+        topics.update(
+            topic
+            for topic, named in _TOPICS.items()
+            if any(w in text for w in named.split() if not w.isascii())
+        )
     if topics <= {"#python"} and (
-        _MANAGERS.intersection(words) or _ADDS_PACKAGE.search(text.lower().strip())
+        _stems(_MANAGERS).intersection(words) or _ADDS_PACKAGE.search(text.lower().strip())
     ):
         topics.add("#packages")
     return (*sorted(topics), *words)
@@ -95,7 +96,7 @@ def terms_of(text: str) -> tuple[str, ...]:
 
 def is_telling(term: str) -> bool:
     """Whether a word names a subject by itself, as "timestamp" does and "store" does not."""
-    return term[0] != "#" and (len(term) >= 6 or bool(_HAN.match(term))) and term not in _COMMON_STEMS
+    return term[0] != "#" and (len(term) >= 6 or bool(_HAN.match(term))) and term not in _stems(_COMMON)
 
 
 def topics_in(terms: tuple[str, ...]) -> set[str]:
