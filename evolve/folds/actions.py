@@ -137,7 +137,7 @@ def action_of(tool: str, arguments: str) -> Action:
         if old or new:
             return Action("edit", paths=(path,), quoted=old, writes=(new,))
     named = _named(tool)
-    if named == "shell" or (given.keys() & {"command", "cmd"} and _MAY_BE_SHELL.search(tool.lower())):
+    if named == "shell" or (given.keys() & _COMMANDS and _MAY_BE_SHELL.search(tool.lower())):
         return Action("shell", _command(given))
     if named == "search":
         return Action("search", _first(given, ("pattern", "query", "regex")), (path,) if path else ())

@@ -41,6 +41,7 @@ ERROR_LINE = regex.lazy(
     r'|\A\s*\{[^{\[]{0,80}"error": ?(?:"\w|\{\s*")'
 )
 """What marks an error when a pipe or a terminal has hidden the exit code."""
+_HIDES_STATUS = regex.lazy(r"[|;\n]|&\s*$")
 _ERROR_WORDS = ("rror", "ERR", "FAIL", "fatal", "panic", "Exception", "not found", "denied", "*** ")
 """A quick first test for such a line."""
 _END_CHARACTERS = 300
@@ -93,7 +94,8 @@ def outcome(result: Message, action: Action) -> tuple[bool, int | None]:
         code = _exit_code(text, flag=result.is_error)
     vouched_for = code is not None or (result.is_error is False and not text.startswith("{"))
     refused = not vouched_for and _REFUSAL.match(text)
-    return bool(result.is_error or code or refused or _shows_error(text, action)), code
+    ended_well = code == 0 or result.is_error is False
+    return bool(result.is_error or code or refused or _shows_error(text, action, ended_well)), code
 
 
 def _exit_code(text: str, *, flag: bool | None) -> int | None:
@@ -108,9 +110,12 @@ def _exit_code(text: str, *, flag: bool | None) -> int | None:
     return int(match[match.lastindex or 0]) if match else None
 
 
-def _shows_error(text: str, action: Action) -> bool:
-    """An error in what a command only looked at is not that command's."""
-    if action.kind not in ("shell", "other"):
+def _shows_error(text: str, action: Action, ended_well: bool) -> bool:
+    """One that no status tells of. An error in what a tool fetched, or a command looked at, is not theirs."""
+    if action.kind == "other":
+        text = text.lstrip()[:_END_CHARACTERS]
+        return bool((first := ERROR_LINE.search(text)) and "\n" not in text[: first.start()])
+    if action.kind != "shell" or (ended_well and action.command and not _HIDES_STATUS.search(action.command)):
         return False
     if len(text) > 2 * _END_CHARACTERS:
         text = f"{text[:_END_CHARACTERS]}\n {text[-_END_CHARACTERS:]}"

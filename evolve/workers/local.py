@@ -1,18 +1,24 @@
 """Spreads jobs over workers. Those here are local processes; `cluster.py` has Dask's.
 
-They are loky's. `multiprocessing` forks a program that may have threads, or runs its `__main__` again.
+`multiprocessing` will not do for a library: it forks a program that may have threads, or runs its
+`__main__` again. loky's children import the files of the working folder, which may be anybody's checkout.
+So a worker is a plain child that reads jobs from a pipe, and ends when that closes.
 """
 
 import gc
 import os
+import pickle
+import signal
+import subprocess
 import sys
 import time
 from _thread import interrupt_main
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import chain, islice
+from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Protocol, TypeVar
 
@@ -25,6 +31,7 @@ _MOST = 4
 """More would only wait for the one process that takes their results."""
 _GRACE = 2.0
 """Seconds in which a worker that is told to end may clear up."""
+_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from evolve.workers.local import serve; serve()"
 
 
 class Workers(Protocol):
@@ -90,34 +97,18 @@ class Local:
             yield from work(*following)
         following = list(islice(jobs, self._processes))
         jobs = chain(following, jobs)
-        pool = None
-        with suppress(OSError, RuntimeError):  # none can start once the program's main thread has ended
-            pool = _Pool(len(following)) if len(following) > 1 else None
-        if not pool:
-            yield from chain.from_iterable(map(work, jobs))
-            return
-        with closing(pool):
-            for job, future in finished(partial(in_thread, pool.run, work), jobs, len(following), check):
+        with ExitStack() as stack:
+            idle = SimpleQueue[subprocess.Popen[bytes]]()
+            with suppress(OSError):
+                for _ in following if len(following) > 1 else ():
+                    idle.put(process := _start())
+                    stack.callback(_stop, process)
+            if idle.empty():
+                yield from chain.from_iterable(map(work, jobs))
+                return
+            for job, future in finished(partial(in_thread, _ask, idle, work), jobs, idle.qsize(), check):
                 # Whatever went wrong there, the job is done here, where an error has its whole story.
                 yield from work(job) if future.exception() else future.result()
-
-
-class _Pool:
-    def __init__(self, size: int) -> None:
-        from multiprocessing import Pipe
-
-        from loky import ProcessPoolExecutor
-
-        theirs, self._lifeline = Pipe(duplex=False)
-        self._executor = ProcessPoolExecutor(size, initializer=_live_while, initargs=(theirs,))
-
-    def run(self, work: Callable[[Job], Iterable[Result]], job: Job) -> list[Result]:
-        results: list[Result] = self._executor.submit(_run, _version(work), work, job).result()
-        return results
-
-    def close(self) -> None:
-        self._lifeline.close()
-        self._executor.shutdown()
 
 
 def _version(work: Callable[..., Any]) -> str:
@@ -125,22 +116,66 @@ def _version(work: Callable[..., Any]) -> str:
     return code_version(*[work.__module__] if work.__module__.startswith("evolve.") else [])
 
 
-def _run(version: str, work: Callable[[Job], Iterable[Result]], job: Job) -> list[Result]:
-    if version != _version(work):
-        raise RuntimeError("evolve has changed since the work began")
-    return list(work(job))
+def _start() -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-c", _PROGRAM, *map(str, sys.path)]
+    pipe, windowless = subprocess.PIPE, getattr(subprocess, "CREATE_NO_WINDOW", 0)
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, creationflags=windowless
+    )
 
 
-def _live_while(lifeline: Any) -> None:
-    """loky lets a busy worker outlive its parent, and can only kill one, which leaves its scratch files."""
+def _ask(
+    idle: SimpleQueue[subprocess.Popen[bytes]], work: Callable[[Job], Iterable[Result]], job: Job
+) -> list[Result]:
+    request = pickle.dumps((_version(work), work, job))
+    process = idle.get()
+    assert process.stdin and process.stdout
+    try:
+        pickle.dump(request, process.stdin)
+        process.stdin.flush()
+        results: list[Result] = pickle.load(process.stdout)
+    except BaseException:
+        process.kill()  # its next answer could be this one's
+        raise
+    finally:
+        idle.put(process)
+    return results
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    assert process.stdin and process.stdout
+    with suppress(OSError):
+        process.stdin.close()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_GRACE)
+    process.kill()
+    process.wait()
+    process.stdout.close()
+
+
+def serve() -> None:
+    """A worker's life. Any error ends it."""
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    requests = SimpleQueue[bytes]()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(100_000)  # folds make many objects and no cycles
 
     def listen() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv()
+        with suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                requests.put(pickle.load(sys.stdin.buffer))
         interrupt_main()  # a job unwinds, and removes its scratch files
+        requests.put(b"")
         time.sleep(_GRACE)
         os._exit(1)
 
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # the parent tells of any error
-    gc.set_threshold(100_000)  # folds make many objects and no cycles
     Thread(target=listen, daemon=True).start()
+    try:
+        while True:
+            version, work, job = pickle.loads(requests.get())
+            if version != _version(work):
+                return
+            pickle.dump(list(work(job)), answers)
+            answers.flush()
+    finally:
+        os._exit(0)

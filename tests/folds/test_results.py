@@ -60,6 +60,19 @@ def test_an_error_behind_a_pipe_is_a_failure_in_the_tables_the_summaries_and_the
     assert cli.sql("select 1 from experiences where text like '`npm run build` fails here%'")
 
 
+@pytest.mark.parametrize(
+    ("action", "text", "failed"),
+    [
+        (Action("other"), "Done. I fixed this:\nValueError: bad input\nAll tests pass.", False),
+        (Action("other"), "ValueError: bad input", True),
+        (Action("shell", "pytest"), "Exit code: 0\nValueError: logged by a test\n5 passed", False),
+        (Action("shell", "pytest | tail"), "Exit code: 0\nValueError: bad input\n1 failed", True),
+    ],
+)
+def test_an_error_in_the_text_counts_only_where_no_status_could_tell_of_it(action, text, failed):
+    assert outcome(Message(id="r", role="tool", origin="tool", blocks=(Text(text),)), action)[0] == failed
+
+
 def test_a_file_that_ends_like_a_failed_command_is_no_failure():
     result = Message(id="r", role="tool", origin="tool", blocks=(Text("old log\n[exit code: 1]"),))
     assert outcome(result, Action("read")) == (False, None)
@@ -81,6 +94,7 @@ def test_a_file_that_ends_like_a_failed_command_is_no_failure():
         ("process_refund", {"order": 7}, Action("other")),
         ("run_report", {"name": "sales"}, Action("other")),
         ("execute_sql", {"query": "select 1"}, Action("other")),
+        ("run_script", {"script": "npm test"}, Action("shell", "npm test")),
         ("run_in_sandbox", {"command": "ls"}, Action("shell", "ls")),
         ("write_stdin", {"session_id": 7}, Action("shell")),
         ("book_flight", "not json", Action("other")),

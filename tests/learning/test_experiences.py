@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from evolve.events import Correction, Evidence, Retraction
 from evolve.learning.lessons.experiences import merge
+from evolve.learning.lessons.terms import terms_of, topics_in
 from evolve.learning.secrets import has_secret, mask_secrets
 from tests.support.chats import assistant, shell, step, user
 from tests.support.folding import NPM_ERROR, Run, corrected, edit, learned, offered, switched_to_pnpm
@@ -287,3 +288,15 @@ def test_ordinary_text_is_not_a_secret(text):
 @pytest.mark.parametrize("switch", ["enabled", "mining"])
 def test_mining_can_be_switched_off(switch):
     assert switched_to_pnpm(settings={"evolution": {switch: False}}).lessons == []
+
+
+@pytest.mark.parametrize(
+    ("text", "topics"),
+    [
+        ("The list contains duplicates, and it depends on this document", set()),
+        ("Restart the containers", {"#docker"}),
+        ("Committing the dependencies", {"#commit", "#packages"}),
+    ],
+)
+def test_a_topic_is_named_by_its_words_and_not_by_those_with_their_stems(text, topics):
+    assert topics_in(terms_of(text)) == topics

@@ -78,7 +78,6 @@ def test_little_work_starts_no_process():
     assert list(Local(2, alone=0).map(jobs.process_id, [1])) == [os.getpid()]
 
 
-@pytest.mark.filterwarnings("ignore:resource_tracker")
 def test_the_work_is_done_where_no_process_can_start(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "missing"))
     assert list(Local(2, alone=0).map(jobs.process_id, range(3))) == [os.getpid()] * 3
@@ -265,3 +264,12 @@ def test_a_missing_scheduler_or_extra_is_named(cli, monkeypatch):
         assert "no Dask scheduler answers" in cli("project", "--cluster", address, code=1).stderr
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert "[cluster]" in cli("bench", "replay", "--cluster", address, code=1).stderr
+
+
+def test_a_worker_runs_no_file_of_the_working_folder(tmp_path, monkeypatch):
+    for name in ("random", "pickle", "signal"):
+        (tmp_path / f"{name}.py").write_text("open('ran', 'w')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [path for path in sys.path if path])
+    assert os.getpid() not in list(Local(2, alone=0).map(jobs.process_id, range(4)))
+    assert not (tmp_path / "ran").exists()

@@ -60,4 +60,4 @@ class Bookmark(Struct):
 
 
 def file_at(path: Path) -> CacheFile[Bookmark]:
-    return CacheFile(path, Bookmark, code_version(__name__))
+    return CacheFile(path, Bookmark, code_version("evolve.hosts.hooks.following"))

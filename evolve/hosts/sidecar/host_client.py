@@ -13,13 +13,13 @@ PRUNER = "toolResultPruner"
 
 
 class HostClient:
-    def __init__(self, peer: Peer, timeout: float) -> None:
-        self._peer, self._timeout = peer, timeout
+    def __init__(self, peer: Peer, timeout: float, *, choosing: bool = True) -> None:
+        """Unless it is `choosing`, the session's own model answers, whatever name it is asked by."""
+        self._peer, self._timeout, self._choosing = peer, timeout, choosing
 
     def chat(self, model: str, messages: Sequence[Chat], tools: Sequence[Chat], max_tokens: int) -> Reply:
-        asked = AskChat(
-            answering.get(), list(messages), max_tokens, list(tools), None if model == ITS_OWN else model
-        )
+        named = model if self._choosing and model != ITS_OWN else None
+        asked = AskChat(answering.get(), list(messages), max_tokens, list(tools), named)
         try:
             answer = self._peer.ask("chat", asked, Chatted, self._timeout)
         except Refused as error:

@@ -67,13 +67,14 @@ class _Server:
         chosen = configured(request.config, self._home)
         if chosen.unused:
             self._peer.notify("notice", p.Notice(f"these keys have no effect: {', '.join(chosen.unused)}"))
-        host = HostClient(self._peer, chosen.settings.endpoint.timeout)
-        model = guarded(chosen.settings, None if chosen.settings.endpoint.url else as_model(host))
+        lent = partial(HostClient, self._peer, chosen.settings.endpoint.timeout)
+        model = guarded(chosen.settings, None if chosen.settings.endpoint.url else as_model(lent()))
         # The tables are the whole store's, so no one plugin's settings shape them.
         shared = structs.replace(
             config.load(chosen.home), seal_after_minutes=chosen.settings.seal_after_minutes
         )
         memory = Memory(Log(chosen.home), shared, model)
         memory.mines &= chosen.mines
-        self.engine = Engine(request.host, memory, chosen.settings, partial(self._front, host, shared))
+        front = partial(self._front, lent(choosing=False), shared)
+        self.engine = Engine(request.host, memory, chosen.settings, front)
         return p.Initialized(version("evolve-memory"))

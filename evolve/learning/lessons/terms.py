@@ -6,6 +6,7 @@ from evolve import regex
 from evolve.folds.words import STOP_WORDS, stem, words_in
 from evolve.tokens import CJK
 
+_STOP = frozenset(STOP_WORDS.split())
 _FILLERS = """
 above actually add already always another anymore anything avoid back bad better both cannot change check code
 codebase done else even ever every everything file first fix forget forgot future get give go going good got
@@ -67,18 +68,37 @@ def _stems(words: str) -> frozenset[str]:
     return frozenset(map(stem, words.split()))
 
 
+@cache
+def _forms(words: str) -> frozenset[str]:
+    """With their inflections. A stem is too wide for a list: "container" has that of "contains"."""
+    endings = ("", "s", "es", "d", "ed", "ing")
+    return frozenset(
+        form
+        for word in words.split()
+        for form in (
+            *(word + ending for ending in endings),
+            *(word + word[-1] + ending for ending in ("ed", "ing")),
+            *([word[:-1] + "ing"] if word[-1] == "e" else []),
+            *([word[:-1] + "ies", word[:-1] + "ied"] if word[-1] == "y" else []),
+        )
+    )
+
+
+def _meaningful(text: str) -> list[str]:
+    text = _UNREAD.sub(" ", text.lower()).replace("c++", "cpp")
+    words, passed = words_in(text if text.isascii() else _STOP_CJK.sub(" ", text)), _forms(_FILLERS)
+    return [w for w in words if len(w) > 1 and not w.isdigit() and w not in passed and w not in _STOP]
+
+
 def words_of(text: str) -> list[str]:
     """The stems of the words that carry meaning."""
-    text = _UNREAD.sub(" ", text.lower())
-    stems = map(stem, words_in(text if text.isascii() else _STOP_CJK.sub(" ", text)))
-    passed = _stems(f"{STOP_WORDS} {_FILLERS}")
-    return list(dict.fromkeys(s for s in stems if len(s) > 1 and not s.isdigit() and s not in passed))
+    return list(dict.fromkeys(map(stem, _meaningful(text))))
 
 
 def terms_of(text: str) -> tuple[str, ...]:
     """A text's words and its topics, which start with `#`."""
-    words = words_of(text)
-    topics = {topic for topic, named in _TOPICS.items() if not _stems(named).isdisjoint(words)}
+    words = _meaningful(text)
+    topics = {topic for topic, named in _TOPICS.items() if not _forms(named).isdisjoint(words)}
     if "node_modules" in text:
         topics.add("#packages")
     if not text.isascii():
@@ -88,10 +108,10 @@ def terms_of(text: str) -> tuple[str, ...]:
             if any(w in text for w in named.split() if not w.isascii())
         )
     if topics <= {"#python"} and (
-        _stems(_MANAGERS).intersection(words) or _ADDS_PACKAGE.search(text.lower().strip())
+        set(_MANAGERS.split()).intersection(words) or _ADDS_PACKAGE.search(text.lower().strip())
     ):
         topics.add("#packages")
-    return (*sorted(topics), *words)
+    return (*sorted(topics), *dict.fromkeys(map(stem, words)))
 
 
 def is_telling(term: str) -> bool:
