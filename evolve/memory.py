@@ -53,7 +53,8 @@ class Memory:
         """Start or resume a session. Further arguments are settings, such as `budget` and `recipe`."""
         if id == DECISIONS:
             raise InvalidInput(f"the session id {id!r} is evolve's own")
-        live = LiveSession(self, id, start_here(project, agent), config.override(self.settings, settings))
+        start, named = start_here(project, agent), {"project": project, "agent": agent}
+        live = LiveSession(self, id, start, config.override(self.settings, settings), insists_on=named)
         session = Session(live, self.in_background)
         self._sessions = [*(other for other in self._sessions if not other._closed), session]
         return session

@@ -150,11 +150,13 @@ class Timeline(Struct):
         return calls
 
     def _result(self, message: Message) -> Result | None:
-        # Ids repeat, so a result answers the latest response that has one open, and its first such call.
+        # Ids repeat, so a result answers the response that it follows, or else the latest that has one open.
         waiting = [call for call in self.open_calls if call.call_id == message.call_id]
         if not waiting:
             return None
-        call = min(waiting, key=lambda call: (-call.seq, call.position)) if waiting[1:] else waiting[0]
+        call = waiting[0]
+        if waiting[1:]:
+            call = min(waiting, key=lambda call: (call.event_id != message.after, -call.seq, call.position))
         self.open_calls.remove(call)
         return Result(call, message.text, *outcome(message, call.action))
 

@@ -108,8 +108,19 @@ def from_line(line: bytes, path: Path | None = None) -> tuple[str, Record] | Non
     if has_checksum(line, crc):
         stored = _decode_line(line)
         return stored.session, Record(stored.offset, crc, bytes(stored.event), stored.blob)
-    check_format(line, path)
+    if not ((sound := unflipped(line)) and has_checksum(sound, crc)):
+        check_format(line, path)
     return None
+
+
+def unflipped(data: bytes) -> bytes | None:
+    """A line or an index with this format's number, if its own is one bit from that.
+
+    Its checksum then tells whether it is a damaged one of this format, or of a later one.
+    """
+    ours = b'{"v":%d' % VERSION
+    apart = int.from_bytes(data[: len(ours)]) ^ int.from_bytes(ours)
+    return ours + data[len(ours) :] if apart < 256 and apart.bit_count() == 1 else None
 
 
 def check_format(data: bytes, path: Path | None) -> None:

@@ -20,7 +20,7 @@ def hot_records(path: Path) -> Iterator[tuple[str, Record] | None]:
     """Each intact line, and a None for each damaged one. Damage may have joined two lines."""
     with path.open("rb") as file:
         for line in lines_of(file):
-            if found := records.from_line(line, path):
+            if found := records.from_line(line, path) or records.from_line(records.unflipped(line) or b""):
                 yield found
             elif not is_torn(line) or len(_BEFORE_LINE.findall(line)) > 1:
                 for part in filter(bytes.strip, _BEFORE_LINE.split(line)):

@@ -20,7 +20,7 @@ import msgspec
 
 from evolve.errors import DamagedLog
 from evolve.files import replacing, write_atomically
-from evolve.log.records import VERSION, Record, check_format, head_of
+from evolve.log.records import VERSION, Record, check_format, head_of, unflipped
 
 COLUMNS = ["offset", "crc", "event", "blob"]
 """Those that make a `Record`."""
@@ -178,10 +178,10 @@ class Segments:
         path = self.index_path(name)
         try:
             data = path.read_bytes().rstrip()
-            check_format(data, path)
+            if not _has_checksum(unflipped(data) or b""):
+                check_format(data, path)
             index = msgspec.json.decode(data, type=Index)
-            body, checked, _ = data.rpartition(b',"crc":"')
-            if (checked or b'"footer":"' in data) and data != body + _ENDING % zlib.crc32(body):
+            if (b',"crc":"' in data or b'"footer":"' in data) and not _has_checksum(data):
                 raise ValueError("it does not match its checksum")
         except (OSError, msgspec.DecodeError, ValueError, RecursionError) as error:
             if not os.path.lexists(path):
@@ -214,6 +214,11 @@ class Segments:
             yield
         except (OSError, LookupError, ValueError, TypeError, pa.ArrowException) as error:
             raise DamagedLog(f"{self.path(name)} cannot be read: {error}") from None
+
+
+def _has_checksum(index: bytes) -> bool:
+    body = index.rpartition(b',"crc":"')[0]
+    return index == body + _ENDING % zlib.crc32(body)
 
 
 def _row_groups(

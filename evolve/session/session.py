@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Literal, Protocol
 
@@ -37,6 +38,7 @@ from evolve.session.inheritance import Inheritance
 from evolve.session.journal import Journal
 from evolve.session.lookahead import Expected, Lookahead, Preview, reset_in
 from evolve.session.narrator import Narrator
+from evolve.session.own_calls import OwnCalls
 from evolve.session.state import SessionState
 from evolve.settings import MIN_BUDGET, Settings, matches
 from evolve.tokens import size
@@ -66,9 +68,15 @@ class SessionStatus(Struct):
 
 class LiveSession:
     def __init__(
-        self, memory: Services, id: str, start: SessionStarted, settings: Settings, reducer: Reducer = shrink
+        self,
+        memory: Services,
+        id: str,
+        start: SessionStarted,
+        settings: Settings,
+        reducer: Reducer = shrink,
+        insists_on: Mapping[str, str | None] | None = None,
     ) -> None:
-        """`start` is for a session that the log does not have yet."""
+        """`start` is for a session that the log lacks. One that it has must agree with `insists_on`."""
         self.log, self.id, self.settings, self.budget = memory.log, id, settings, settings.budget
         names = [name for name in (id, start.key) if isinstance(name, str)]
         self.ignored = matches(settings.ignore_session_patterns, *names)
@@ -77,10 +85,12 @@ class LiveSession:
         self._memory, self._chosen_reducer = memory, reducer
         self._journal = Journal(self.log, id, settings, stored=stored)
         self.narrator = Narrator(self._journal, memory.model, settings.summary_model)
-        state = self.state()
-        self.start, self._task, self._in_task = state.start or start, state.timeline.task, False
+        self.start, self._begun, self._insists_on = start, False, insists_on or {}
+        with self._turn():
+            self._task, self._in_task = self._journal.state().timeline.task, False
         self.ahead, self.inheritance = Lookahead(), Inheritance(start, ())
         self._preview: Preview | None = None
+        self._own = OwnCalls()
 
     @property
     def stored(self) -> bool:
@@ -110,10 +120,10 @@ class LiveSession:
         It is `inserted` if a host writes the conversation, and will not know of it.
         """
         journal = self._journal
-        with journal.turn():
+        with self._turn():
             name = message.id or f"{INSERTED if inserted else '@'}{journal.offset or 1}"
             if not (message.id and journal.has(name)):
-                self._write(structs.replace(message, id=name, after=journal.head), *about)
+                self._write(self._own.placed(structs.replace(message, id=name), journal.head), *about)
                 self._in_task, self._preview = True, None
         self._sync_after(message)
         return ids.message_id(self.id, name)
@@ -160,7 +170,7 @@ class LiveSession:
         return count
 
     def end_task(self, reason: Literal["new", "reset", "close"]) -> None:
-        with self._journal.turn():
+        with self._turn():
             if not self._journal.offset:
                 return
             self._journal.append(Boundary(id="", after=self._journal.head, reason=reason))
@@ -190,7 +200,7 @@ class LiveSession:
         self._limit(room)
         offers = [] if prompt is None else self.offer(prompt)
         inherited = self.inheritance.shown(self.settings, self.budget)
-        with self._journal.turn():
+        with self._turn():
             state = self._prepare(max(self.budget - total(inherited), MIN_BUDGET), coach=prompt is None)
             shown = inherited + state.context()
             if self._preview and self._preview.timeline.task != state.window.task:
@@ -226,7 +236,8 @@ class LiveSession:
         from evolve.recall.tools import Recall
 
         wider = self.settings.recall_other_projects, self.settings.recall_other_agents
-        reach = Reach(self.id, self.start.project, self.start.agent, False, *wider)
+        with self._turn():
+            reach = Reach(self.id, self.start.project, self.start.agent, False, *wider)
         return Recall(self._memory.history(), reach, self.settings, self._memory.model).call(name, arguments)
 
     # What a host tells before its transcript has it
@@ -302,6 +313,20 @@ class LiveSession:
             else:
                 self._write(*late.decisions)
         return injections
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """A turn of the journal, in a session that another handle may have begun since the last one."""
+        with self._journal.turn():
+            if not self._begun and self._journal.offset and (stored := self._journal.state().start):
+                for field, named in self._insists_on.items():
+                    if named and named != (owner := getattr(stored, field)):
+                        raise InvalidInput(
+                            f"session {self.id!r} was started with {field}={owner!r}, and cannot be resumed "
+                            f"with {field}={named!r}. Give this one an id of its own"
+                        )
+                self.start, self._begun = stored, True
+            yield
 
     def _limit(self, room: int | None) -> None:
         if room:

@@ -255,3 +255,12 @@ def test_the_guard_times_out_backs_off_and_caps_calls():
 def test_conclusions_and_rare_logged_errors_are_highlighted(role, text, kept):
     found = conclusions_in(text) if role == "assistant" else logged_errors_in(text, "")
     assert [bool(kept) and kept in line for line in found] == ([True] if kept else [])
+
+
+@pytest.mark.parametrize(("key", "sent"), [("sesame\n", True), ("ses\name", False)])
+def test_a_key_with_a_newline_is_never_printed(monkeypatch, caplog, key, sent):
+    monkeypatch.setenv("EVOLVE_API_KEY", key)
+    with agent_server(lambda _: STORY) as (url, requests), with_model(url) as memory:
+        run(memory.session("s"), 45)
+    assert bool(requests) == sent and ("EVOLVE_API_KEY" in caplog.text) != sent
+    assert "ses" not in caplog.text.replace("session", "")

@@ -397,3 +397,37 @@ def test_ignored_and_stateless_sessions_store_nothing(home, monkeypatch):
         assert ruler(work(guest, 10)) <= 1000
         assert "check_77_0" in guest.call("lcm_grep", {"pattern": "check_77_0", "allConversations": True})
     assert list(Log(home).sessions()) == ["agent:main:x:cron:1"]
+
+
+@pytest.mark.parametrize("other", [{"project": "b"}, {"agent": "bob"}, {"project": "a", "agent": "bob"}])
+def test_a_session_is_not_resumed_for_another_project_or_agent(memory, other):
+    early = memory.session("main", **other)
+    with memory.session("main", project="a", agent="alice") as session:
+        session.append(user("the password is PLUM"))
+    for attempt in (
+        lambda: memory.session("main", **other),
+        early.context,
+        lambda: early.append(user("hello")),
+        lambda: early.call("lcm_grep", {"pattern": "PLUM"}),
+    ):
+        with pytest.raises(evolve.InvalidInput, match=r"started with (project='a'|agent='alice')"):
+            attempt()
+    for same in ({}, {"project": "a"}, {"project": "a", "agent": "alice"}):
+        assert memory.session("main", **same).context() == [user("the password is PLUM")]
+
+
+@pytest.mark.parametrize("order", ["abab", "abba", "aabb", "baab"])
+def test_two_handles_get_their_own_results_when_call_ids_repeat(memory, cli, order):
+    handles = {name: memory.session("shared") for name in "ab"}
+    steps = {name: [call("bash", "call_0", command=name), result("call_0", name)] for name in "ab"}
+    handles["a"].append(user("go"))
+    for name in order:
+        handles[name].append(steps[name].pop(0))
+    for session in (*handles.values(), memory.session("shared")):
+        context = session.context()
+        assert_acceptable(context, 1000)
+        asked = {c["id"]: c["function"]["arguments"] for chat in context for c in chat.get("tool_calls", ())}
+        answers = {chat["content"]: asked[chat["tool_call_id"]] for chat in context if chat["role"] == "tool"}
+        assert answers == {name: f'{{"command": "{name}"}}' for name in "ab"}
+    joined = "select command, text from tool_calls c join messages m on m.seq = result_seq order by 1"
+    assert cli.sql(joined) == [("a", "a"), ("b", "b")]

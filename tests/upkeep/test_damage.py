@@ -71,11 +71,7 @@ def each_flip(home, path, sessions, step):
     whole, pristine = path.read_bytes(), files_in(home / "log")
     for position in range(0, len(whole), step):
         path.write_bytes(damaged := flipped(whole, position, 1 << position % 8))
-        try:
-            assert any(path.stem in problem for problem in examine(Log(home)).damage), position
-        except NewerFormat:
-            assert whole[:position].endswith(b'{"v":')
-            continue
+        assert any(path.stem in problem for problem in examine(Log(home)).damage), position
         for name, events in sessions.items():
             try:
                 assert Log(home).read(name) == events
@@ -97,7 +93,7 @@ def each_flip(home, path, sessions, step):
 def test_a_flipped_byte_in_a_hot_file_costs_at_most_its_line(home):
     sessions = stored(home, a=events_of([user("one"), user("two")]), b=talk("b", 1))
     lost = list(each_flip(home, Log(home).stream("a").path, sessions, 1))
-    assert max(map(len, lost)) == 1 and lost.count([]) == 3  # the newlines
+    assert max(map(len, lost)) == 1 and lost.count([]) == 6  # the newlines, and the format's numbers
 
 
 def test_a_flipped_byte_in_an_index_costs_nothing(home):
@@ -343,3 +339,17 @@ def test_a_hot_file_that_lost_its_end_is_named_and_restored_from_the_tables(home
     assert contents(home) == before
     shorten()
     assert f"{9 - lines} events of" in cli("sql", "from sessions").stderr
+
+
+@pytest.mark.parametrize("sealed", [False, True])
+@pytest.mark.parametrize("number", b"0359")
+def test_a_flipped_bit_in_the_format_number_is_damage_and_costs_nothing(home, cli, sealed, number):
+    sessions = stored(home, sealed, a=talk("a", 1))
+    sessions |= stored(home, b=talk("b", 1))
+    (path,) = home.glob("log/sealed/*.json" if sealed else "log/hot/a-*")
+    before, opening, after = path.read_bytes().rpartition(b'{"v":')
+    path.write_bytes(before + opening + bytes([number]) + after[1:])
+    assert path.stem in cli("doctor", code=1).output
+    cli("export", "b")
+    assert cli.json("doctor", "--repair")["lost"] == {}
+    assert contents(home) == sessions
