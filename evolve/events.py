@@ -84,6 +84,17 @@ class SessionStarted(_EventBase, frozen=True, kw_only=True, tag="session"):
     relation: Literal["subagent", "fork", "rollover"] | None = None
     inherited: int = 0
     """How many opening messages of the transcript are stored with a relative and not again here."""
+    claims_stated: bool = False
+    """If any of those are its own, a `Claim` says so. An earlier release did not look."""
+
+
+class Sender(Struct, frozen=True, omit_defaults=True):
+    """Who typed a message, on a host that talks to several people."""
+
+    id: str = ""
+    name: str = ""
+    owner: bool = False
+    """The host knows them as the agent's owner."""
 
 
 class Message(_EventBase, frozen=True, kw_only=True, tag="message"):
@@ -93,6 +104,7 @@ class Message(_EventBase, frozen=True, kw_only=True, tag="message"):
     """The id of the message or boundary that it follows, when known."""
     role: Role
     origin: Origin
+    sender: Sender | None = None
     blocks: tuple[Block, ...] = ()
     response: str | None = None
     """Shared by the parts of one response."""
@@ -255,6 +267,16 @@ class Verdict(_EventBase, frozen=True, kw_only=True, tag="verdict"):
     """What an approval replaced, so that it can be rolled back."""
 
 
+class Claim(_EventBase, frozen=True, kw_only=True, tag="claim"):
+    """Here the session said what is stored with one of its forks, which was imported first."""
+
+    holder: str
+    events: tuple[str, ...]
+    """The ids of the messages and boundaries there."""
+    follows: str | None = None
+    """This session's message or boundary in front of them, if they do not open it."""
+
+
 class Loss(_EventBase, frozen=True, kw_only=True, tag="loss"):
     """A repair found that something is gone: the event that stood here, or else these `sources`."""
 
@@ -293,6 +315,7 @@ Event = (
     | Retraction
     | Proposal
     | Verdict
+    | Claim
     | Loss
     | ForeignVerdict
     | Erasure

@@ -88,7 +88,8 @@ def keep_copy(path: Path, copy: Path, *, durable: bool = True) -> None:
         except OSError:
             import shutil
 
-            shutil.copy(path, scratch)
+            scratch.touch(0o600)
+            shutil.copyfile(path, scratch)
 
 
 def unused(folder: Path, stem: str, suffix: str = "") -> Path:

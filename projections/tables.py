@@ -164,6 +164,8 @@ class ExperienceRow(TableRow, tag="experiences"):
     text: Annotated[str, "The lesson, with secrets masked."]
     confidence: Annotated[float, "From 0 to 1."]
     status: Annotated[str, "`active` (offered), `candidate`, `deprecated` or `retracted`."]
+    agent: Annotated[str | None, "The agent that learned it, and is offered it."]
+    party: Annotated[str | None, "The person or group whose chats it keeps to; null for the owner's."]
 
 
 class EvidenceRow(TableRow, tag="experience_evidence"):
@@ -222,6 +224,7 @@ class CheckpointRow(TableRow, tag="internal.checkpoints"):
     session_id: _SessionId
     stamp: Annotated[str, "The state of the session's files when they were read."]
     sealed_stamp: Annotated[str, "What that becomes if they are only sealed."]
+    line: Annotated[int, "Where the last event began in the hot file.", "BIGINT"]
     state: Annotated[bytes | None, "The fold at the start of the latest turn."]
 
 
@@ -232,6 +235,14 @@ class LessonRow(TableRow, tag="internal.lessons"):
     seq: _Latest
     project: Annotated[str | None, "The session's."]
     lesson: Annotated[bytes, "Packed."]
+
+
+class ChatRow(TableRow, tag="internal.chats"):
+    """What each session says of its audience, if anything."""
+
+    session_id: _SessionId
+    project: Annotated[str | None, "The session's."]
+    chat: Annotated[bytes, "Packed."]
 
 
 class MilestoneRow(TableRow, tag="internal.milestones"):
@@ -295,6 +306,12 @@ VIEWS = {
         from main.messages m join internal.events e on m.session_id = e.session_id and seq = text_seq
         where kind = 'message'"""
 }
+PER_SESSION = {
+    name: table.columns
+    for name, table in ALL_TABLES.items()
+    if "session_id" in table.columns and name not in (*VIEWS, "experience_evidence")
+}
+"""The columns of the tables whose every row follows from one session."""
 
 
 def create_statements() -> list[str]:

@@ -59,7 +59,7 @@ def searching(recorded: Recording) -> Iterator[Recovers]:
 
             def recovers(text: str, place: int, settings: Settings) -> bool:
                 history = _Earlier(projector, connection, place)
-                recall = Recall(history, Reach(_SESSION, None, None), settings, None)
+                recall = Recall(history, Reach(_SESSION, None), settings, None)
                 found = recall.call("lcm_grep", {"pattern": _SPECIAL.sub(r"\\\g<0>", text)})
                 return not found.startswith("Error:") and inert(text) in found
 

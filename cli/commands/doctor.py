@@ -97,6 +97,8 @@ def _show_repair(mended: Repaired) -> None:
         say(f"  {session} has lost {count:,} events.")
     if mended.lost:
         say("`evolve import` brings back those that the hosts' transcripts still have.")
+    if mended.partial_tombstones:
+        say("A tombstone was damaged in both copies. What is left of it holds, but check your next import.")
     if mended.set_aside:
         say(f"The files as they were are in {mended.set_aside}.")
 

@@ -1,22 +1,18 @@
 """`evolve forget`."""
 
 import sys
-from collections.abc import Callable, Sequence
 from datetime import datetime
 
 import click
 from msgspec import structs
 
-from evolve.cli import store
+from evolve.cli import consent, store
 from evolve.cli.options import common, time_option
 from evolve.cli.output import print_json, say, warn
 from evolve.errors import NotFound
-from evolve.events import DECISIONS
 from evolve.projections.build import forgetting
 from evolve.upkeep.forgetting.choosing import Families
-from evolve.upkeep.forgetting.erasing import ErasingReport
-
-_LISTED = 20
+from evolve.upkeep.forgetting.job import ErasingReport
 
 
 @click.command()
@@ -37,7 +33,7 @@ def forget(
     unfinished = tombstones.unfinished.exists()
     if (names and older_than) or not (names or older_than or unfinished):
         raise click.UsageError("give either sessions or --older-than")
-    families = Families(projector.log)
+    families = Families(projector.log, saving=not dry_run)
     chosen = families.older_than(older_than) if older_than else []
     for name in names:
         try:
@@ -55,11 +51,9 @@ def forget(
     elif dry_run:
         outcome = forgetting.preview(projector, families, sessions)
     else:
-        if sessions and not yes:
-            _show(forgetting.preview(projector, families, sessions), "Will erase", warn)
-            if not sys.stdin.isatty():
-                raise click.ClickException("nothing was erased: there is no terminal to ask. Add --yes.")
-            click.confirm("This cannot be undone. Erase?", abort=True, err=True)
+        if sessions and not (yes or consent.asked(forgetting.preview(projector, families, sessions))):
+            why = "" if sys.stdin.isatty() else ": there is no terminal to ask. Add --yes"
+            raise click.ClickException(f"nothing was erased{why}.")
         outcome = forgetting.forget(projector, families, sessions)
 
     if as_json:
@@ -68,25 +62,6 @@ def forget(
     if unfinished:
         say(f"{'Would finish' if dry_run else 'Finished'} an erasing that was cut short.")
     if sessions or unfinished:
-        _show(outcome, "Would erase" if dry_run else "Erased", say)
+        consent.show(outcome, "Would erase" if dry_run else "Erased", say)
     else:
         say("No session is that old." if older_than else "That is forgotten already.")
-
-
-def _show(outcome: ErasingReport, verb: str, write: Callable[[str], None]) -> None:
-    def section(title: str, lines: Sequence[str]) -> None:
-        more = [f"and {len(lines) - _LISTED:,} more, which --json lists"] if len(lines) > _LISTED else []
-        if lines:
-            write("\n  ".join([title, *lines[:_LISTED], *more]))
-
-    quoting = [
-        f"{'your decisions' if session == DECISIONS else session}: {count:,}"
-        for session, count in outcome.quotations.items()
-    ]
-    section(f"{verb} these sessions, subagents included ({outcome.events:,} events):", outcome.sessions)
-    section("Lessons that lose this evidence, and go unless they have other evidence:", outcome.experiences)
-    section("Skills drafted from them, which are erased and withdrawn:", outcome.skills)
-    section("Events elsewhere that lose a quotation:", quoting)
-    section("Forks and their parents stay, with any shared history that is stored as theirs:", outcome.forks)
-    section("Out of reach:", outcome.unreached)
-    write("Backups and exports elsewhere, and what an agent or you repeated in other words, stay too.")

@@ -11,16 +11,18 @@ import click
 from msgspec import structs
 
 from evolve import config
-from evolve.cli import store
+from evolve.cli import consent, store
 from evolve.cli.options import common, home, time_option
 from evolve.cli.output import print_json, say, warn
 from evolve.formats.fields import scrub
 from evolve.formats.transcripts.transcript import Problem
+from evolve.hosts.install.checks import exclusions
 from evolve.importing.ingest import ImportOptions, ImportReport
 from evolve.importing.merge import import_all
 from evolve.importing.places import host_paths
 from evolve.log.log import Log
 from evolve.log.sealing import seal
+from evolve.upkeep.forgetting.job import ErasingReport
 
 _REPEATS = 5
 """How many times one problem in one file is shown."""
@@ -32,6 +34,7 @@ _REPEATS = 5
 @time_option("--since", "Only sessions that were active since then.")
 @click.option("--limit", type=click.IntRange(1), help="Stop after adding to so many sessions.")
 @click.option("--project", help="The new sessions' project. Default: each one's repository or folder.")
+@click.option("--yes", is_flag=True, help="Erase here, without asking, what a merged store has forgotten.")
 @common
 def import_(
     paths: tuple[Path, ...],
@@ -39,6 +42,7 @@ def import_(
     since: datetime | None,
     limit: int | None,
     project: str | None,
+    yes: bool,
     as_json: bool,
 ) -> None:
     """Read transcripts into the log.
@@ -50,16 +54,25 @@ def import_(
     sources = list(paths) or host_paths()
     if not sources:
         warn("No host's transcripts are in their usual places. Name a file or folder: evolve import PATH")
-    erasures = log.tombstones.files("marks"), log.tombstones.unfinished.exists()
-    with _progress_bar() as bar:
+    unfinished = log.tombstones.unfinished.exists()
+    unstored, excluded = settings.unstored_patterns, exclusions(warn)
+    agreed: list[ErasingReport] = []
+    with _progress_bar() as (bar, ask):
+
+        def agrees(outcome: ErasingReport) -> bool:
+            if said_yes := yes or ask(outcome):
+                store.projector().rescue()
+                agreed.append(outcome)
+            return said_yes
+
         report = import_all(
-            log, sources, ImportOptions(dry_run, since, limit, project, settings.unstored_patterns, bar)
+            log, sources, ImportOptions(dry_run, since, limit, project, unstored, bar, excluded, agrees)
         )
     for line in _remarks(report):
         warn(scrub(line))
     if not dry_run:
         seal(log, settings.seal_after_minutes)
-    if erasures != (log.tombstones.files("marks"), log.tombstones.unfinished.exists()):
+    if not dry_run and (unfinished or agreed):
         store.projector().catch_up()  # erasing drops the lessons that live sessions read
     if as_json:
         print_json(scrub(structs.asdict(report) | {"problems": _shown(report)}))
@@ -70,16 +83,22 @@ def import_(
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+def _progress_bar() -> Iterator[tuple[Callable[[int, int], None] | None, Callable[[ErasingReport], bool]]]:
+    """With a way to ask for consent that it does not draw over."""
     if not sys.stderr.isatty():
-        yield None
+        yield None, consent.asked
         return
     from rich.console import Console
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Importing", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+        def ask(outcome: ErasingReport) -> bool:
+            bar.stop()
+            return consent.asked(outcome)
+
+        yield lambda done, total: bar.update(task, completed=done, total=total), ask
 
 
 def _shown(report: ImportReport) -> list[str]:
@@ -118,8 +137,13 @@ def _closing(report: ImportReport, dry_run: bool) -> str:
     if report.forgotten:
         lines.append(f"Skipped {_count(report.forgotten, 'session')}: forgotten.")
     if report.erased:
-        verb, names = "Would erase" if dry_run else "Erased", ", ".join(report.erased)
+        verb, names = "With your yes, would erase" if dry_run else "Erased", ", ".join(report.erased)
         lines.append(f"{verb} {_count(len(report.erased), 'session')} that the other store forgot: {names}")
+    if report.forgotten_there:
+        lines.append(
+            "Nothing was erased, though the other store forgot what these hold: "
+            f"{', '.join(report.forgotten_there)}. To erase it here too, import again with --yes."
+        )
     notes = Counter(problem.reason for problem in report.problems if problem.level == "note")
     lines += [f"Skipped {_count(number, 'file')}: {reason}." for reason, number in notes.items()]
     if others := len(report.problems) - notes.total():

@@ -3,6 +3,8 @@
 import secrets
 import socket
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -36,7 +38,9 @@ def ui(port: int, launch: bool, as_json: bool) -> None:
         url = f"http://127.0.0.1:{port}/?token={token}"
         print_json({"url": url}) if as_json else say(url)
         warn("Whoever has this address on this machine can read the store. Ctrl-C stops the page.")
-        if launch:
-            click.launch(url)
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), TemporaryDirectory(prefix="evolve-") as folder:
+            if launch:  # through a private file, since every user can read a browser's command line
+                door = Path(folder, "open.html")
+                door.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={url}">')
+                click.launch(door.as_uri())
             uvicorn.Server(config).run([listener])

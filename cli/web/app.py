@@ -56,14 +56,14 @@ _LARGEST_FORM = 2**16
 
 
 def create(home: Path, token: str, port: int) -> Starlette:
-    log, jobs = Log(home), BenchmarkRunner(home)
+    log, jobs, guard = Log(home), BenchmarkRunner(home), Guard(token, port)
 
     def route(path: str, view: View, method: str) -> Route:
         async def answer(request: Request) -> Response:
             fields = await _form(request) if method == "POST" else dict(request.query_params)
             return await run_in_threadpool(lambda: view(Visit(log, jobs, path, fields)))
 
-        return Route(path, answer, methods=[method])
+        return Route(guard.root + path, answer, methods=[method])
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -76,7 +76,7 @@ def create(home: Path, token: str, port: int) -> Starlette:
             *(route(path, view, "POST") for path, view in ACTIONS.items()),
             Mount("/static", StaticFiles(directory=Path(__file__).parent / "static")),
         ],
-        middleware=[Middleware(BaseHTTPMiddleware, dispatch=Guard(token, port))],
+        middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)],
         exception_handlers={
             **dict.fromkeys([EvolveError, OSError, HTTPException], _explained),
             500: _crashed,

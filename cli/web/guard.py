@@ -7,8 +7,9 @@ from starlette.middleware.base import RequestResponseEndpoint
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from evolve.cli.web.rendering import problem
+from evolve.cli.web.rendering import ROOT, problem
 
+_COOKIE = "evolve"
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -24,11 +25,12 @@ _HEADERS = {
 
 
 class Guard:
+    """Browsers send a cookie to every port of a host. So ours is for a secret path, and is no use without."""
+
     def __init__(self, token: str, port: int) -> None:
-        self._token = token.encode()
+        self._token, self._cookie = token, secrets.token_urlsafe(24)
+        self.root = f"/{secrets.token_hex(12)}"
         self._hosts = {f"{name}:{port}".removesuffix(":80") for name in ("127.0.0.1", "localhost")}
-        # Browsers share cookies between ports, and each store may have a page open.
-        self._cookie = f"evolve-{port}"
 
     async def __call__(self, request: Request, proceed: RequestResponseEndpoint) -> Response:
         response = self._answer(request) or await proceed(request)
@@ -37,26 +39,30 @@ class Guard:
 
     def _answer(self, request: Request) -> Response | None:
         """None lets the request through."""
-        host, origin = request.headers.get("host"), request.headers.get("origin")
+        host, origin, path = request.headers.get("host"), request.headers.get("origin"), request.url.path
         reads = request.method in ("GET", "HEAD")
         if host not in self._hosts:
             return problem(403, "This page answers only at 127.0.0.1 and localhost, on its own port.")
         if origin != f"http://{host}" and (origin or not reads):
             return problem(403, "The request did not come from this page.")
-        if reads and self._is_token(request.query_params.get("token", "")):
+        if reads and _is(request.query_params.get("token", ""), self._token):
             return self._admit(request)
-        if self._is_token(request.cookies.get(self._cookie, "")):
+        if _is(path[: len(self.root)], self.root) and _is(request.cookies.get(_COOKIE, ""), self._cookie):
+            ROOT.set(self.root)
             return None
-        if reads and request.url.path.startswith("/static/"):  # so that a refusal has its style
+        if reads and path.startswith("/static/"):  # so that a refusal has its style
             return None
         return problem(401, "Open the address that `evolve ui` printed. It has a new token at each start.")
 
-    def _is_token(self, given: str) -> bool:
-        return secrets.compare_digest(given.encode(errors="replace"), self._token)
-
     def _admit(self, request: Request) -> Response:
-        """The token moves into a cookie, and out of the address bar."""
+        """The token is exchanged for the cookie, and leaves the address bar."""
         rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
-        response = RedirectResponse(request.url.replace(query=rest), 303)
-        response.set_cookie(self._cookie, self._token.decode(), httponly=True, samesite="strict")
+        path = self.root + request.url.path.removeprefix(self.root)
+        response = RedirectResponse(request.url.replace(path=path, query=rest), 303)
+        # Not strict, since `--open` comes here from a file.
+        response.set_cookie(_COOKIE, self._cookie, path=f"{self.root}/", httponly=True, samesite="lax")
         return response
+
+
+def _is(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), secret.encode())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextvars import ContextVar
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
@@ -16,12 +17,14 @@ from evolve.cli.output import harmless
 from evolve.folds.actions import parse_arguments, values
 
 _ID = re.compile(r"\b((?:msg|sum)_[0-9a-f]{14})\b")
+ROOT = ContextVar("root", default="")
+"""The secret path under which the pages are. Only a request that was let in is told it."""
 
 
 def link(path: str, /, **query: Any) -> str:
     """Ids go in the query, where a browser makes nothing of their slashes and dots."""
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    return f"{path}?{given}" if given else path
+    return ROOT.get() + (f"{path}?{given}" if given else path)
 
 
 def item_link(name: str) -> str:

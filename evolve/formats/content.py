@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from evolve.errors import InvalidInput
-from evolve.events import Block, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall
+from evolve.events import Block, Image, Message, Opaque, Origin, Role, Sender, Text, Thinking, ToolCall
 from evolve.formats import fields
 from evolve.formats.authors import split_by_author
 from evolve.formats.fields import arguments_text
@@ -55,11 +55,17 @@ def thinking(text: str, signature: Any = None) -> Thinking | None:
     return Thinking(text, signature) if text or signature else None
 
 
-def prompt(blocks: Iterable[Block], origin: Origin = "human") -> list[Message]:
+def prompt(blocks: Iterable[Block], origin: Origin = "human", sender: Sender | None = None) -> list[Message]:
     """A user's message, split where the harness put its own text into it."""
     spoken = [part for block in blocks for part in split_by_author(block, origin)]
     return [
-        Message(id="", role="user", origin=who, blocks=tuple([block for _, block in run]))
+        Message(
+            id="",
+            role="user",
+            origin=who,
+            sender=sender if who == "human" else None,
+            blocks=tuple([block for _, block in run]),
+        )
         for who, run in groupby(spoken, lambda part: part[0])
     ]
 

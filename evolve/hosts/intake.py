@@ -6,9 +6,8 @@ from collections.abc import Collection, Sequence
 
 from msgspec import structs
 
-from evolve.events import START, Event, SessionStarted
+from evolve.events import START, Event, Message, SessionStarted
 from evolve.formats.transcripts import recognition
-from evolve.formats.transcripts.hosts import fork_style
 from evolve.formats.transcripts.transcript import HostRecord, Parser, Transcript
 from evolve.importing import reconcile
 from evolve.importing.forks import Forks
@@ -36,13 +35,12 @@ def plan(
 
     `relatives`, if the caller knows them, are the only sessions that the events may have been copied from.
     """
-    from evolve.importing.ingest import Stored  # slow to load, and most hooks never get here
+    from evolve.importing.stored import Stored  # slow to load, and most hooks never get here
 
     if not events:  # a fork, still among its parent's records
         return reconcile.ImportPlan(parser.session_id, SessionStarted(id=START, host=host), [])
     transcript = Transcript(parser.session_id, events)
-    # Looking for relatives reads the start of every session. Some hosts do not say what is a fork.
-    forked = transcript.start.relation == "fork" or fork_style(host) == "same ids"
-    stored = Stored(log, dry_run=False, among=relatives if forked else ())
+    may_be_copy = transcript.start.relation == "fork" or any(isinstance(e, Message) for e in events)
+    stored = Stored(log, dry_run=False, among=relatives if may_be_copy else ())
     found = stored.forgotten.plan(transcript, stored.read, Forks(stored))
     return found or reconcile.ImportPlan(parser.session_id, transcript.start, events)  # it runs on, unstored

@@ -5,11 +5,18 @@ from functools import cached_property
 
 from evolve.events import Event, SessionStarted
 from evolve.folds.order import Node
+from evolve.formats.transcripts.kinship import LIST_HOSTS
+from evolve.formats.transcripts.message_lists import keys_at
 from evolve.formats.transcripts.transcript import Transcript
+from evolve.ids import digest
 from evolve.importing import reconcile
 from evolve.importing.forks import Forks
 from evolve.log.log import Log
+from evolve.log.tombstones import hashed
 from evolve.upkeep.forgetting import marks, quotations
+
+_MOVED = 256
+"""How many lines above a forgotten list may have been deleted."""
 
 
 class ForgottenFilter:
@@ -19,16 +26,27 @@ class ForgottenFilter:
         self._log = log
 
     @cached_property
-    def _marks(self) -> set[str]:
-        tombstones = self._log.tombstones
-        return {mark for part in tombstones.marks(tombstones.files("marks")) for mark in part}
-
-    @cached_property
     def _identities(self) -> set[str]:
         return {stone.identity for stone in self._log.tombstones.stones()}
 
-    def copied(self, start: SessionStarted, nodes: Sequence[Node], family: Iterable[str]) -> list[Node]:
-        return marks.copied(self._marks, start, nodes, family) if self._marks else []
+    def copied(
+        self, session: str, start: SessionStarted, nodes: list[Node], family: Iterable[str]
+    ) -> list[Node]:
+        if not (known := self._log.tombstones.marks()):
+            return []
+        found, opening = marks.copied(known, session, start, marks.Strand(start.inherited, nodes), family)
+        return [*nodes[:opening], *found]
+
+    def has_list(self, transcript: Transcript) -> bool:
+        """At whichever place it stood. An earlier release kept only its name, which tells the place."""
+        if transcript.place is None or not self._identities:
+            return False
+        known, places = self._log.tombstones.marks(), range(transcript.place, transcript.place + _MOVED)
+        names = (f"{host}:{key}" for key in keys_at(places, transcript.events) for host in LIST_HOSTS)
+        closed = self._log.tombstones.names()
+        return marks.lists_forgotten(known, transcript.events) or any(
+            hashed(name) in closed and digest("listed", name) not in known for name in names
+        )
 
     def has(self, session: str, events: Sequence[Event]) -> bool:
         """Of a session that is not stored. A subagent goes with its parent."""
@@ -49,7 +67,7 @@ class ForgottenFilter:
         if not self._identities:
             return reconcile.plan(transcript, read, forks)
         session, cover = transcript.session_id, self._log.tombstones.cover
-        edits = quotations.erased(session, transcript.events, self._marks)
+        edits = quotations.erased(session, transcript.events, self._log.tombstones.marks())
         transcript.events = [edits.get(event.id, event) for event in transcript.events]
         if cover(session):  # another conversation that had the same id may be stored, and can still grow
             for namesake in self._log.sessions():
@@ -60,4 +78,4 @@ class ForgottenFilter:
             return None
         plan = reconcile.plan(transcript, read, forks)
         gone = cover(transcript.former_id) or self.has(plan.session_id, transcript.events)
-        return None if gone and plan.is_new else plan
+        return None if plan.is_new and (gone or self.has_list(transcript)) else plan

@@ -2,49 +2,74 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+from itertools import groupby
+from typing import NamedTuple, Protocol
 
 from msgspec import structs
 
-from evolve.events import START, Event, Message, SessionStarted
-from evolve.folds.matching import fingerprint, nodes_of, without
+from evolve.events import START, Claim, Event, SessionStarted
+from evolve.folds.matching import fingerprint, nodes_of, says_the_same, without
 from evolve.folds.order import Node
 from evolve.formats.transcripts.hosts import fork_style
+from evolve.formats.transcripts.kinship import (
+    Relative,
+    copy_key,
+    first_time,
+    is_original,
+    opening_key,
+    said_in,
+)
+from evolve.ids import digest
 
 
 class Relatives(Protocol):
-    def starts(self, host: str) -> dict[str, SessionStarted]: ...
+    def starts(self, host: str) -> dict[str, SessionStarted]:
+        """As they were when it was first asked."""
+
+    def holding(self, keys: Iterable[str]) -> dict[str, list[str]]:
+        """Of those sessions, which have each key."""
 
     def nodes(self, session: str) -> list[Node]:
         """Empty if the session cannot be read."""
 
-    def lost(self, start: SessionStarted, nodes: Sequence[Node], family: Iterable[str]) -> list[Node]:
+    def lost(
+        self, session: str, start: SessionStarted, nodes: list[Node], family: Iterable[str]
+    ) -> list[Node]:
         """Those of the nodes that were copied from a session that has been forgotten."""
 
 
-class Forks:
-    """Reads each host's sessions at most once, and only when a session has something new."""
+class _Held(NamedTuple):
+    holder: str
+    id: str
+    """The node's id there."""
 
+
+class Forks:
     def __init__(self, relatives: Relatives) -> None:
         self._relatives = relatives
         self._starts: dict[str, SessionStarted] = {}
         self._hosts: set[str] = set()
         self._kin: dict[str, set[str]] = defaultdict(set)
-        self._unread: dict[str | None, list[str]] = defaultdict(list)
-        self._owners: dict[str | None, dict[str, str]] = defaultdict(dict)
-        """Where forks keep their ids: for each working folder, the session that holds each message."""
+        self._noted: dict[str, list[str]] = defaultdict(list)
+        """By key, the sessions that have got it since the relatives were asked."""
 
     def own_part(self, session: str, start: SessionStarted, events: list[Event]) -> list[Event]:
         """Of a session that is not stored yet. Its start says how much was left out."""
         nodes = nodes_of(events)
-        if not (copied := self._copied(session, start, nodes)):
+        held, lost = self._copied(session, start, nodes)
+        if not (copied := [node for node in nodes if node.id in held or node.id in lost]):
             return events
-        if fork_style(start.host) == "same ids" and start.parent_id is None:
-            parent = self._owners[start.cwd].get(copied[-1].id)
-            start = structs.replace(start, parent_id=parent, relation="fork")
-        ids, said = {node.id for node in copied}, _said(nodes)
-        inherited = next((index for index, message in enumerate(said) if message.id not in ids), len(said))
-        return [structs.replace(start, inherited=inherited), *_drop(events[1:], copied)]
+        claims, said = self._claims(session, start, nodes, held, held), said_in(nodes)
+        last = held.get(copied[-1].id)
+        if start.parent_id is None or (
+            fork_style(start.host) == "same ids" and last and not claims and start.relation == "fork"
+        ):
+            start = structs.replace(start, parent_id=last and last.holder, relation="fork")
+        own = (
+            index for index, message in enumerate(said) if message.id not in held and message.id not in lost
+        )
+        start = structs.replace(start, inherited=start.inherited + next(own, len(said)), claims_stated=True)
+        return [start, *_drop(events[1:], copied, claims)]
 
     def rest_of(
         self, session: str, start: SessionStarted, events: list[Event], stored: list[Node]
@@ -54,13 +79,14 @@ class Forks:
             return events
         nodes, ids = nodes_of(events), {node.id for node in stored}
         own = next((index for index, node in enumerate(nodes) if node.id in ids), None)
-        if own is None:
-            return _drop(events, _through(nodes, start.inherited))
-        first = own if start.inherited else 0
+        first = len(_through(nodes, start.inherited)) if own is None else own if start.inherited else 0
         # A fork may have been stored with messages that its parent had not been imported with yet.
         fresh = {node.id for node in nodes[first:]} - ids
-        later = [node for node in self._copied(session, start, nodes) if node.id in fresh] if fresh else []
-        return _drop(events, nodes[:first] + later)
+        whole = structs.replace(start, inherited=0)
+        held, lost = self._copied(session, whole, nodes) if fresh else ({}, set())
+        later = {id: place for id, place in held.items() if id in fresh}
+        copied = nodes[:first] + [node for node in nodes if node.id in later or node.id in lost & fresh]
+        return _drop(events, copied, self._claims(session, start, nodes, later, held.keys() | ids, ids))
 
     def note(self, session: str, start: SessionStarted, events: Sequence[Event]) -> None:
         """These events were stored."""
@@ -68,23 +94,23 @@ class Forks:
             return
         self._starts[session] = start
         self._relate(session, start)
-        if fork_style(start.host) == "same ids":
-            self._own(session, start.cwd, nodes_of(events))
+        opening = opening_key(events) if events[0] == start and not start.inherited else None
+        for key in filter(None, (opening, *(copy_key(start, n.id, n.at) for n in nodes_of(events)))):
+            self._noted[key].append(session)
 
-    def _copied(self, session: str, start: SessionStarted, nodes: list[Node]) -> list[Node]:
-        held = self._held(session, start, nodes)
-        ids = {node.id for node in (*held, *self._relatives.lost(start, nodes, self._family(session)))}
-        return held if len(ids) == len(held) else [node for node in nodes if node.id in ids]
-
-    def _held(self, session: str, start: SessionStarted, nodes: list[Node]) -> list[Node]:
-        if fork_style(start.host) == "same ids":
-            owners = self._owners_in(start)
-            return [node for node in nodes if node.id in owners]
-        return (
-            _through(nodes, self._common(session, start, _said(nodes)))
-            if fork_style(start.host) == "same words"
-            else []
-        )
+    def _copied(
+        self, session: str, start: SessionStarted, nodes: list[Node]
+    ) -> tuple[dict[str, _Held], set[str]]:
+        """By id, the nodes that a relative holds, and those that one held before it was forgotten."""
+        if fork_style(start.host) in (None, "marked"):
+            return {}, set()
+        self._load(start.host)
+        self._relate(session, start)
+        held = self._by_ids(session, start, nodes)
+        if fork_style(start.host) == "same words":
+            self._relate_by_opening(session, start, nodes)
+            held |= self._by_words(session, start, nodes, held)
+        return held, {node.id for node in self._relatives.lost(session, start, nodes, self._family(session))}
 
     def _load(self, host: str) -> None:
         if host not in self._hosts:
@@ -92,42 +118,74 @@ class Forks:
             for session, start in self._relatives.starts(host).items():
                 self._starts[session] = start
                 self._relate(session, start)
-                if fork_style(host) == "same ids":
-                    self._unread[start.cwd].append(session)
 
     def _relate(self, session: str, start: SessionStarted) -> None:
         if start.relation == "fork" and start.parent_id:
             self._kin[session].add(start.parent_id)
             self._kin[start.parent_id].add(session)
 
-    def _own(self, session: str, cwd: str | None, nodes: list[Node]) -> None:
-        # Only uuids are unique beyond a session.
-        self._owners[cwd].update({n.id: session for n in nodes if n.at is not None and n.id[0] not in "#@"})
+    def _relate_by_opening(self, session: str, start: SessionStarted, nodes: list[Node]) -> None:
+        """The session between a fork and its original may not be stored."""
+        opening = None if start.inherited else opening_key(nodes)
+        for other in self._holding(session, [opening]).get(opening, ()) if opening else ():
+            theirs = self._starts[other]
+            orphan = any(s.relation == "fork" and s.parent_id not in self._starts for s in (start, theirs))
+            if orphan and _same_talk(start, theirs):
+                self._kin[session].add(other)
+                self._kin[other].add(session)
 
-    def _owners_in(self, start: SessionStarted) -> dict[str, str]:
-        self._load(start.host)
-        for session in self._unread.pop(start.cwd, ()):
-            self._own(session, start.cwd, self._relatives.nodes(session))
-        return self._owners[start.cwd]
+    def _holding(self, session: str, keys: Iterable[str]) -> dict[str, list[str]]:
+        keys, found = list(keys), {}
+        listed = self._relatives.holding(keys)
+        for key in keys:
+            if key in listed or key in self._noted:
+                holders = (*listed.get(key, ()), *self._noted.get(key, ()))
+                found[key] = [other for other in holders if other != session and other in self._starts]
+        return found
 
-    def _common(self, session: str, start: SessionStarted, said: list[Message]) -> int:
-        """How many opening messages the family holds. Each member has them from where its own part starts."""
-        self._load(start.host)
-        self._relate(session, start)
-        family = [member for member in self._family(session) if member in self._starts]
-        if family == [session]:
-            return 0
-        common = 0
-        for first, member in sorted((self._starts[member].inherited, member) for member in family):
-            if first > common:
+    def _by_ids(self, session: str, start: SessionStarted, nodes: list[Node]) -> dict[str, _Held]:
+        keyed = {key: node for node in nodes if (key := copy_key(start, node.id, node.at))}
+        candidates = defaultdict[str, list[Node]](list)
+        for key, holders in self._holding(session, keyed).items():
+            for holder in holders:
+                candidates[holder].append(keyed[key])
+        if fork_style(start.host) == "same words":  # short ids and times may meet by chance
+            family = set(self._family(session))
+            for holder, found in candidates.items():
+                theirs = {node.id: node for node in self._relatives.nodes(holder)}
+                found[:] = [
+                    node for node in found if node.id in theirs and says_the_same(node, theirs[node.id])
+                ]
+                answered = any(message.origin == "model" for message in said_in(found))
+                if holder not in family and not (answered and _same_talk(start, self._starts[holder])):
+                    found.clear()
+        return {node.id: _Held(holder, node.id) for holder, found in candidates.items() for node in found}
+
+    def _by_words(
+        self, session: str, start: SessionStarted, nodes: list[Node], held: dict[str, _Held]
+    ) -> dict[str, _Held]:
+        """The opening nodes that the family holds. Each member has them from where its own part starts."""
+        family = (member for member in self._family(session) if member in self._starts and member != session)
+        members = sorted((self._starts[member].inherited, member) for member in family)
+        own = [(self._starts[session].inherited, session)] if members and session in self._starts else []
+        said, found = said_in(nodes), dict[str, _Held]()
+        common = next((index for index, message in enumerate(said) if message.id not in held), len(said))
+        for first, member in sorted([*own, *members]):
+            if (first := first - start.inherited) > common:
                 break
-            end = first
-            for theirs, ours in zip(_said(self._relatives.nodes(member)), said[first:], strict=False):
-                if fingerprint(theirs) != fingerprint(ours):
+            theirs = said_in(self._relatives.nodes(member))[max(-first, 0) :]
+            for index, (other, ours) in enumerate(
+                zip(theirs, said[max(first, 0) :], strict=False), max(first, 0)
+            ):
+                if fingerprint(other) != fingerprint(ours) and not says_the_same(other, ours):
                     break
-                end += 1
-            common = max(common, end)
-        return common
+                if index >= common:
+                    common, found[ours.id] = index + 1, _Held(member, other.id)
+        latest = None
+        for node in reversed(_through(nodes, common)):  # what stands between them goes along
+            if node.id not in held and (latest := found.get(node.id, latest)):
+                found.setdefault(node.id, _Held(latest.holder, ""))
+        return {id: place for id, place in found.items() if place.holder != session}
 
     def _family(self, session: str) -> Iterator[str]:
         seen, waiting = {session}, [session]
@@ -137,18 +195,53 @@ class Forks:
             waiting += self._kin.get(member, set()) - seen
             seen.update(self._kin.get(member, ()))
 
+    def _claims(
+        self,
+        session: str,
+        start: SessionStarted,
+        nodes: list[Node],
+        held: dict[str, _Held],
+        shared: Iterable[str],
+        stored: Iterable[str] = (),
+    ) -> dict[str, Claim]:
+        """For each run of nodes that one of its own forks holds, by the first one's id."""
+        shared, stored, juniors = set(shared), set(stored), set()
+        mine = Relative(session, start, first_time([node for node in nodes if node.id not in shared]))
+        for holder in {place.holder for place in held.values()}:
+            ids, theirs = (
+                {place.id for place in held.values() if place.holder == holder},
+                self._relatives.nodes(holder),
+            )
+            other = Relative(holder, self._starts[holder], first_time([n for n in theirs if n.id not in ids]))
+            juniors |= {holder} if is_original(mine, other, self._starts) else set()
+        claims, follows = {}, None
+        for holder, group in groupby(nodes, lambda node: held[node.id].holder if node.id in held else ""):
+            run = list(group)
+            if holder in juniors and (events := tuple(filter(None, (held[node.id].id for node in run)))):
+                name = f"claim-{digest(holder, events[0], events[-1])}"
+                claims[run[0].id] = Claim(id=name, holder=holder, events=events, follows=follows)
+            elif not holder:
+                follows = next(
+                    (node.id for node in reversed(run) if node.id in stored or node.id not in shared), follows
+                )
+        return claims
 
-def _said(nodes: Sequence[Node]) -> list[Message]:
-    return [node for node in nodes if isinstance(node, Message) and not node.aside]
+
+def _same_talk(start: SessionStarted, other: SessionStarted) -> bool:
+    """Not two conversations that the host keeps apart, such as two people's."""
+    return not (start.key and other.key and start.key != other.key) and "subagent" not in (
+        start.relation,
+        other.relation,
+    )
 
 
 def _through(nodes: list[Node], count: int) -> list[Node]:
     """The nodes up to the last of so many messages."""
-    opening = _said(nodes)[:count]
+    opening = said_in(nodes)[:count]
     return nodes[: nodes.index(opening[-1]) + 1] if opening else []
 
 
-def _drop(events: list[Event], copied: Sequence[Node]) -> list[Event]:
+def _drop(events: list[Event], copied: Sequence[Node], claims: dict[str, Claim]) -> list[Event]:
     """Going back to a message that is stored elsewhere is going back to the beginning."""
     if not copied:
         return events
@@ -158,7 +251,12 @@ def _drop(events: list[Event], copied: Sequence[Node]) -> list[Event]:
         gone[node.id] = (
             node.after if node.after in own and node.after not in ids else gone.get(node.after or "", START)
         )
-    kept = without(events, gone)
+    claimed = (
+        part
+        for e in events
+        for part in ((claims[e.id], e) if isinstance(e, Node) and e.id in claims else (e,))
+    )
+    kept = without(claimed, gone)
     for index, event in enumerate(kept):
         if isinstance(event, Node):
             kept[index] = structs.replace(event, after=None) if event.after == START else event

@@ -1,7 +1,7 @@
 """Stores transcripts in the log."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -9,16 +9,18 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from evolve.errors import EvolveError
-from evolve.events import Event, SessionStarted
+from evolve.events import SessionStarted
 from evolve.folds.matching import nodes_of
-from evolve.folds.order import Node
 from evolve.formats.transcripts.transcript import Problem, Transcript
 from evolve.importing import places
-from evolve.importing.forgotten import ForgottenFilter
 from evolve.importing.forks import Forks
+from evolve.importing.lists import Lists
 from evolve.importing.reader import Reader
+from evolve.importing.seen import Seen, SeenSession
+from evolve.importing.stored import Stored
 from evolve.log.log import Log
 from evolve.settings import matches
+from evolve.upkeep.forgetting.job import ErasingReport
 
 
 class ImportReport(Struct):
@@ -35,6 +37,8 @@ class ImportReport(Struct):
     """Sessions that were left out because they have a tombstone."""
     erased: list[str] = []
     """The sessions here that a merged store had forgotten."""
+    forgotten_there: list[str] = []
+    """Those that stay, for want of the user's yes."""
     renamed: dict[str, str] = {}
     """New sessions whose id another session has, each with the file that it came from."""
     problems: list[Problem] = []
@@ -57,14 +61,27 @@ class ImportOptions(Struct, frozen=True):
     """Patterns for sessions' ids and keys."""
     progress: Callable[[int, int], None] | None = None
     """It is told how many files or sessions are done, and of how many."""
+    excluded: Mapping[str, Sequence[str]] = {}
+    """By host, the patterns of its plugin's own settings."""
+    consent: Callable[[ErasingReport], bool] = lambda _: False
+    """Whether to erase here what a merged store has forgotten."""
 
     def leave_out(
-        self, session: str, start: SessionStarted, last_active: Callable[[], float], report: ImportReport
+        self,
+        session: str,
+        start: SessionStarted,
+        last_active: Callable[[], float],
+        report: ImportReport,
+        *,
+        named: bool = True,
     ) -> bool:
         """Whether to, in which case the report counts it."""
+        theirs = self.excluded.get(start.host, ())
+        # An agent's session whose key is lost may be one of those, unless the user points at its file.
+        may_be_theirs = theirs and start.agent and not start.key and not named
         if self.since and last_active() < self.since.timestamp():
             report.older += 1
-        elif matches(self.ignore, session, start.key):
+        elif may_be_theirs or matches([*self.ignore, *theirs], session, start.key):
             report.ignored += 1
         else:
             return False
@@ -76,18 +93,13 @@ def import_paths(
 ) -> ImportReport:
     options, report = options or ImportOptions(), report or ImportReport()
     files = places.files_under(map(Path, paths), report.problems.append)
-    reader = Reader(report.problems.append)
-    importer = _Importer(Stored(log, options.dry_run), report, options.limit)
     # Which session a transcript is depends on what is stored, so imports take turns.
     with nullcontext() if options.dry_run or not files else log.store.lock("import"):
+        importer = _Importer(Stored(log, options.dry_run), report, options)
         for done, (path, named) in enumerate(files.items(), 1):
-            for transcript in reader.read(path, named=named):
-                start, last_active = transcript.start, partial(_last_active, transcript, path)
-                if not options.leave_out(transcript.session_id, start, last_active, report):
-                    transcript.events[0] = structs.replace(start, project=options.project or start.project)
-                    importer.offer(transcript, path)
-                if importer.full:
-                    return report
+            importer.read(path, named=named)
+            if importer.full:
+                return report
             if options.progress:
                 options.progress(done, len(files))
         importer.finish()
@@ -101,42 +113,73 @@ def _last_active(transcript: Transcript, path: Path) -> float:
 class _Importer:
     """A new fork waits for the rest of its folder, so that its parent gets to keep what they share."""
 
-    def __init__(self, store: "Stored", report: ImportReport, limit: int | None) -> None:
-        self._store = store
-        self._forks = Forks(store)
-        self._report = report
-        self._limit = limit
-        self._waiting: list[tuple[Transcript, Path]] = []
+    def __init__(self, store: Stored, report: ImportReport, options: ImportOptions) -> None:
+        self._store, self._report, self._options = store, report, options
+        self._forks, self._lists, self._seen = Forks(store), Lists(store), Seen(store)
+        self._reader = Reader(report.problems.append)
+        self._waiting: list[tuple[Transcript, Path, SeenSession]] = []
 
     @property
     def full(self) -> bool:
-        return self._report.reached(self._limit)
+        return self._report.reached(self._options.limit)
 
-    def offer(self, transcript: Transcript, path: Path) -> None:
+    def read(self, path: Path, *, named: bool) -> None:
+        options, report = self._options, self._report
+        if (file := self._seen.unchanged(path)) and (file.sessions or not named):
+            report.problems += [
+                Problem(path, at, why, "note" if note else "warning") for at, why, note in file.remarks
+            ]
+            for seen in file.sessions:
+                report.unchanged += not options.leave_out(
+                    seen.name, seen.start, partial(float, seen.last_active), report, named=named
+                )
+            return
         if self._waiting and self._waiting[-1][1].parent != path.parent:
-            self.finish()
-        self._import(transcript, path, may_wait=True)
+            self._import_forks()
+        file, earlier = self._seen.reading(path), len(report.problems)
+        for transcript in self._reader.read(path, named=named):
+            start = transcript.start
+            file.sessions.append(
+                seen := SeenSession(transcript.session_id, start, _last_active(transcript, path))
+            )
+            if not options.leave_out(seen.name, start, partial(float, seen.last_active), report, named=named):
+                transcript.events[0] = structs.replace(start, project=options.project or start.project)
+                self._import(transcript, path, seen, may_wait=True)
+            if self.full:
+                return
+        file.remarks = [(p.line, p.reason, p.level == "note") for p in report.problems[earlier:]]
+        if not file.sessions and not all(note for _, _, note in file.remarks):
+            file.state = ()  # it may have been unreadable only for now
 
     def finish(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        for transcript, path in sorted(waiting, key=lambda fork: fork[0].start.at or 0):
-            self._import(transcript, path, may_wait=False)
+        self._import_forks()
+        if not self._options.dry_run:
+            self._seen.save(problem.path for problem in self._report.problems if problem.level == "error")
 
-    def _import(self, transcript: Transcript, path: Path, *, may_wait: bool) -> None:
+    def _import_forks(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for fork in sorted(waiting, key=lambda fork: fork[0].start.at or 0):
+            self._import(*fork, may_wait=False)
+
+    def _import(self, transcript: Transcript, path: Path, seen: SeenSession, *, may_wait: bool) -> None:
         if self.full:
             return
         report = self._report
         try:
+            if transcript.keyless and (known := self._lists.stored_as(transcript, path)):
+                transcript.session_id, transcript.former_id = known, None
             if not (plan := self._store.forgotten.plan(transcript, self._store.read, self._forks)):
                 report.forgotten += 1
                 return
             if may_wait and plan.is_new and plan.start.relation == "fork":
-                self._waiting.append((transcript, path))
+                self._waiting.append((transcript, path, seen))
                 return
             added = self._store.append(plan.session_id, plan.events) if plan.events else 0
         except EvolveError as error:
             report.problems.append(Problem(path, None, f"{transcript.session_id}: {error}", "error"))
             return
+        self._lists.take(plan.session_id)
+        seen.stored_as = plan.session_id
         if not added:
             report.unchanged += 1
             return
@@ -146,43 +189,3 @@ class _Importer:
         report.grown += not plan.is_new
         if plan.is_new and plan.session_id != transcript.session_id and not transcript.keyless:
             report.renamed[plan.session_id] = str(path)
-
-
-class Stored:
-    """The log as an import sees it. A dry run keeps what it would have added in memory."""
-
-    def __init__(self, log: Log, dry_run: bool, among: Collection[str] | None = None) -> None:
-        """Relatives are looked for `among` these sessions, or else among all."""
-        self._log = log
-        self.forgotten = ForgottenFilter(log)
-        self._among = among
-        self._dry_run = dry_run
-        self._pending: dict[str, list[Event]] = {}
-
-    def read(self, session: str) -> list[Event]:
-        return self._log.read(session) + self._pending.get(session, [])
-
-    def append(self, session: str, events: list[Event]) -> int:
-        if not self._dry_run:
-            return self._log.append(session, events)
-        self._pending.setdefault(session, []).extend(events)
-        return len(events)
-
-    # A damaged relative must not fail another session. At worst, their common history is stored twice.
-
-    def starts(self, host: str) -> dict[str, SessionStarted]:
-        found = {}
-        for session in self._log.sessions() if self._among is None else self._among:
-            with suppress(EvolveError):
-                if session.startswith(f"{host}:") and (start := self._log.start(session)):
-                    found[session] = start
-        return found
-
-    def lost(self, start: SessionStarted, nodes: Sequence[Node], family: Iterable[str]) -> list[Node]:
-        return self.forgotten.copied(start, nodes, family)
-
-    def nodes(self, session: str) -> list[Node]:
-        try:
-            return nodes_of(self.read(session))
-        except EvolveError:
-            return []

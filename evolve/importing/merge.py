@@ -12,10 +12,10 @@ from msgspec import structs
 from evolve.errors import EvolveError, InvalidInput, NotFound
 from evolve.events import (
     DECISIONS,
+    Claim,
     Event,
     Evidence,
     ForeignVerdict,
-    Message,
     Proposal,
     Retraction,
     SessionStarted,
@@ -23,17 +23,18 @@ from evolve.events import (
     Verdict,
 )
 from evolve.folds.matching import nodes_of
+from evolve.formats.transcripts.hosts import fork_style
 from evolve.formats.transcripts.transcript import Problem
 from evolve.ids import digest
-from evolve.importing import union
+from evolve.importing import reconcile, union
 from evolve.importing.forks import Forks
-from evolve.importing.ingest import ImportOptions, ImportReport, Stored, import_paths
+from evolve.importing.ingest import ImportOptions, ImportReport, import_paths
+from evolve.importing.stored import Stored
 from evolve.log import records
 from evolve.log.log import Log
-from evolve.log.tombstones import hashed
 from evolve.store.layout import Store
-from evolve.upkeep.forgetting import erasing, marks, quotations
-from evolve.upkeep.forgetting.choosing import Families, last_active, readable
+from evolve.upkeep.forgetting import elsewhere, erasing, marks, quotations
+from evolve.upkeep.forgetting.choosing import Families, last_active
 
 
 def home_of(path: Path) -> Path | None:
@@ -52,6 +53,7 @@ def import_all(log: Log, paths: Sequence[Path], options: ImportOptions) -> Impor
             raise InvalidInput(f"{path} is the store that it would be imported into")
     if not options.dry_run:
         erasing.finish(log)
+        log.tombstones.add_spares()
     report = ImportReport()
     for path in stores:
         try:
@@ -117,33 +119,32 @@ class _Merge:
         self._take_decisions()
 
     def _take_tombstones(self) -> None:
-        log, ours, theirs = self._log, self._log.tombstones, self._source.tombstones
-        new_marks = theirs.marks(sorted(set(theirs.files("marks")) - set(ours.files("marks"))))
+        """Without the user's yes, only those that erase nothing here."""
+        log, ours, theirs, report = self._log, self._log.tombstones, self._source.tombstones, self._report
         if theirs.unfinished.exists():
             raise InvalidInput(
                 "an erasing was cut short there; `evolve forget --home` with that store ends it"
             )
-        self._marks.update(*ours.marks(set(ours.files("marks")) - set(theirs.files("marks"))))
-        # An id that the user chose may be that of another conversation here, and stays in use.
-        stones = {stone if stone.unique else structs.replace(stone, name="") for stone in theirs.stones()}
-        known = ours.stones()
-        stones -= known | {structs.replace(stone, name="") for stone in known}
-        if not (stones or new_marks):
+        self._marks.update(*ours.marks_in(set(ours.files("marks")) - set(theirs.files("marks"))))
+        job = elsewhere.news(ours, theirs, same_store=False)
+        if not (job.stones or job.marks):
             return
-        families = Families(log)
-        names, identities = {stone.name for stone in stones}, {stone.identity for stone in stones}
-        dead = families.with_dependants(
-            session
-            for session, start in families.starts.items()
-            if hashed(session) in names
-            or (start and start.relation == "subagent" and hashed(start.parent_id or "") in names)
-            or identities & marks.identities(session, readable(log, session))
-        )
-        self._report.erased += dead
-        if not self._options.dry_run:
-            for skill in erasing.forget(log, families, dead, erasing.ErasingJob(stones, new_marks)).skills:
+        families = Families(log, saving=not self._options.dry_run)
+        dead = elsewhere.meant(log, families, job)
+        would = erasing.preview(log, families, dead, job)
+        if self._options.dry_run:
+            report.erased += dead
+        elif not (dead or would.quotations):
+            for part in job.marks:
+                ours.add("marks", part)
+            ours.add("sessions", job.stones)
+        elif self._options.consent(would):
+            report.erased += dead
+            for skill in erasing.forget(log, families, dead, job).skills:
                 reason = f"the skill {skill} is erased and withdrawn: it drew on a session forgotten there"
-                self._report.problems.append(Problem(self._path, None, reason))
+                report.problems.append(Problem(self._path, None, reason))
+        else:
+            report.forgotten_there += [*dead, *sorted(would.quotations.keys() - set(dead))]
 
     def _read(self, session: str) -> tuple[list[Event], dict[str, tuple[Event, bytes]]]:
         """Its events less their quotations, and each one as it is stored."""
@@ -171,7 +172,12 @@ class _Merge:
             if options.dry_run:
                 self._stored.append(session, list(united.added.values()))
             else:
-                stream.write([_as_stored(event, *originals[id]) for id, event in united.added.items()])
+                stream.write(
+                    [
+                        _as_stored(event, *originals[id]) if id in originals else event
+                        for id, event in united.added.items()
+                    ]
+                )
         stream.sync()
         self._paired.add(session)
         self._renamed[source] = session, {old: new for old, new in united.names.items() if old != new}
@@ -210,13 +216,20 @@ class _Merge:
         """Less what a relative holds here. If one holds it in the other store, it is left out already."""
         start = events[0]
         assert isinstance(start, SessionStarted)
-        if start.inherited:
-            return events
+        events = [event for event in events if not isinstance(event, Claim) or self._holds_here(event, ours)]
         if not ours:
             own = self._forks.own_part(session, start, events)
-            return own if len(own) == len(events) or any(isinstance(e, Message) for e in own) else []
+            return own if len(own) == len(events) or reconcile.has_own_part(own) else []
+        if start.inherited and fork_style(start.host) != "same ids":
+            return events
         stored = ours[0] if isinstance(ours[0], SessionStarted) else start
         return [start, *self._forks.rest_of(session, stored, events[1:], nodes_of(ours))]
+
+    def _holds_here(self, claim: Claim, ours: list[Event]) -> bool:
+        """Here the original may have come first, and so have those messages itself."""
+        if theirs := self._stored.nodes(claim.holder):
+            return not {node.id for node in theirs}.isdisjoint(claim.events)
+        return not {node.id for node in nodes_of(ours)}.issuperset(claim.events)
 
     def _take_decisions(self) -> None:
         """Only this store's user can approve, so the other's verdicts come as a record."""

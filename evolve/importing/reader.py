@@ -9,6 +9,7 @@ from msgspec import structs
 
 from evolve.errors import InvalidInput
 from evolve.events import Message
+from evolve.folds.audience import agent_of
 from evolve.formats.fields import scrub
 from evolve.formats.transcripts import recognition
 from evolve.formats.transcripts.transcript import OnProblem, Problem, Transcript
@@ -77,10 +78,11 @@ class Reader:
                 raise recognition.Unrecognised("the database is neither OpenClaw's nor lossless-claw's")
 
     def _placed(self, transcript: Transcript, path: Path) -> Transcript:
-        cwd = transcript.start.cwd
+        start, cwd, source = transcript.start, transcript.start.cwd, scrub(str(path.absolute()))
         transcript.events[0] = structs.replace(
-            transcript.start,
-            source=scrub(str(path.absolute())),
+            start,
+            source=source,
+            agent=agent_of(structs.replace(start, source=source)),
             project=cwd and self._project_of(cwd),
             platform=next((name for name, root in _PLATFORMS.items() if re.match(root, cwd or "")), None),
         )

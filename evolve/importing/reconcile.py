@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from msgspec import Struct, structs
 
 from evolve import ids
-from evolve.events import Cut, Event, Message, SessionStarted, Summary
+from evolve.events import Claim, Cut, Event, Message, SessionStarted, Summary
 from evolve.folds.matching import counterparts, divergence, fingerprint, nodes_of, without
 from evolve.formats.transcripts.hosts import can_branch
 from evolve.formats.transcripts.transcript import Transcript
@@ -40,10 +40,14 @@ def plan(transcript: Transcript, read: Callable[[str], list[Event]], forks: Fork
         session = f"{transcript.session_id}~{ids.digest(session, outcome, size=5)}"
     start, *rest = forks.own_part(session, transcript.start, transcript.events)
     assert isinstance(start, SessionStarted)
-    if not any(isinstance(event, Message) and not event.aside for event in rest) and start.inherited:
+    if start.inherited and not has_own_part(rest):
         return ImportPlan(session, start, [])
     names = {node.id: node.id for node in nodes_of(rest)}
     return ImportPlan(session, start, [start, *_summarising(rest, transcript.session_id, session, names)])
+
+
+def has_own_part(events: list[Event]) -> bool:
+    return any(isinstance(e, Claim) or (isinstance(e, Message) and not e.aside) for e in events)
 
 
 def onto(transcript: Transcript, session: str, stored: list[Event], forks: Forks) -> ImportPlan | str:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from evolve.folds.audience import Audience
+
 SignalKind = Literal["repeated-error", "repeated-call", "cycle", "no-progress", "endless-wait"]
 LessonKind = Literal["correction", "successful-procedure", "failure-pattern"]
 Stance = Literal["supports", "contradicts", "unhelpful"]
@@ -58,6 +60,8 @@ class Lesson(Struct, frozen=True, tag="lesson"):
     platform: str | None = None
     parent_id: str | None = None
     """The session that this one is a subagent or a fork of."""
+    audience: Audience = Audience()
+    """Given when sessions are merged, since it can depend on others."""
 
 
 Finding = Signal | Corrected | Lesson

@@ -35,17 +35,17 @@ def remove_hot_files(log: Log) -> None:
     """Those of the forgotten sessions, known by name so that damaged ones and stray copies go too."""
     outwait_writers(log)
     names = log.tombstones.names()
-    for path in list(log.store.hot.glob("*")):
+    for path in [*log.store.hot.glob("*"), *log.store.rescued.glob("*")]:
         if not names.isdisjoint(_HASH.findall(path.name)[-1:]):
             owner = next((found[0] for found in salvage.hot_records(path) if found), path.name)
             with log.stream(owner).locked():
                 path.unlink(missing_ok=True)
     _sync(log.store.hot)
+    _sync(log.store.rescued)
 
 
-def rewrite_hot_file(log: Log, session: str, edits: Edits) -> None:
-    """The caller holds the session's lock, and has read it to the end."""
-    path = log.stream(session).path
+def rewrite_lines(log: Log, path: Path, session: str, edits: Edits) -> None:
+    """For a hot file, the caller holds the session's lock, and has read it to the end."""
     if path.exists():
         kept = [_edited(log, session, found[1], edits) for found in salvage.hot_records(path) if found]
         write_atomically(path, b"".join(records.to_line(session, r.offset, r.data, r.blob)[0] for r in kept))
@@ -102,7 +102,7 @@ def _version(path: Path) -> tuple[int, int] | None:
 
 
 def _named_blobs(log: Log) -> Iterator[str]:
-    for path in log.store.hot.glob("[!.]*"):
+    for path in (*log.store.hot.glob("[!.]*"), *log.store.rescued.glob("[!.]*")):
         with path.open("rb") as file:
             yield from (name.decode() for line in file for name in _BLOB.findall(line))
     for path in log.segments.folder.glob("*.parquet"):

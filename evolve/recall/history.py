@@ -6,13 +6,15 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from evolve.folds.audience import Chat
+
 
 class Reach(Struct, frozen=True):
-    """The sessions that a caller may see: always its own conversation, and more on request."""
+    """The sessions that a caller may see: its own conversation, and on request more of its audience's."""
 
     session: str
     project: str | None
-    agent: str | None
+    chat: Chat = Chat()
     beyond_conversation: bool = False
     other_projects: bool = False
     other_agents: bool = False

@@ -31,8 +31,7 @@ class Journal:
         self._log, self._settings, self._stored = log, settings, stored
         # Only these settings change the fold, so sessions with other budgets share a snapshot.
         version = digest(code_version(__name__), repr((settings.stuck, settings.new_session_retain_depth)))
-        path = log.store.snapshots / digest(session, size=16)
-        self._snapshot = CacheFile(path, tuple[Cursor, SessionState], version)
+        self._snapshot = CacheFile(log.store.snapshot(session), tuple[Cursor, SessionState], version)
         self._stream = log.stream(session)
         self._threads = RLock()
         self._state = SessionState(Window(session))

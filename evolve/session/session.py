@@ -27,6 +27,7 @@ from evolve.events import (
     Text,
     ToolCall,
 )
+from evolve.folds.audience import Chat
 from evolve.folds.order import INSERTED, Node
 from evolve.formats import content
 from evolve.learning.coach import Coach
@@ -36,6 +37,7 @@ from evolve.models import Guarded
 from evolve.recall.history import History, Reach
 from evolve.session.inheritance import Inheritance
 from evolve.session.journal import Journal
+from evolve.session.late_quotations import without_forgotten
 from evolve.session.lookahead import Expected, Lookahead, Preview, reset_in
 from evolve.session.narrator import Narrator
 from evolve.session.own_calls import OwnCalls
@@ -237,7 +239,7 @@ class LiveSession:
 
         wider = self.settings.recall_other_projects, self.settings.recall_other_agents
         with self._turn():
-            reach = Reach(self.id, self.start.project, self.start.agent, False, *wider)
+            reach = Reach(self.id, self.start.project, self._chat, False, *wider)
         return Recall(self._memory.history(), reach, self.settings, self._memory.model).call(name, arguments)
 
     # What a host tells before its transcript has it
@@ -344,6 +346,11 @@ class LiveSession:
     # The rest is for use inside a turn of the journal.
 
     @property
+    def _chat(self) -> Chat:
+        state = self._journal.state()
+        return state.chat if state.start else Chat().after(self.start)
+
+    @property
     def _reducer(self) -> Reducer:
         """Unless the session is stored, nothing could bring back what a reducer left out."""
         return self._chosen_reducer if self.stored else keep_whole
@@ -351,6 +358,7 @@ class LiveSession:
     def _write(self, *events: Event) -> None:
         """A session in which nothing happens is not stored."""
         if events:
+            events = without_forgotten(self.log, self.id, self._journal, events)
             self._journal.append(*([] if self._journal.offset else [self.start]), *events)
 
     def _prepare(self, budget: int, *, coach: bool, patient: bool = True) -> SessionState:
@@ -371,7 +379,7 @@ class LiveSession:
         """Skills, experiences and a reset. The coach must be given each event before the next is taken."""
         lessons = cache(lambda: self._memory.lessons(self.start.project))
         yield from coach.route(self.settings, lambda: lessons().skills)
-        yield from coach.advise(self.settings, lambda: lessons().on_offer(self.settings))
+        yield from coach.advise(self.settings, lambda: lessons().on_offer(self.settings, self.id, self._chat))
 
     def _advise(self, step: Expected) -> list[Injection]:
         preview = self._previewed()

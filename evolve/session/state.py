@@ -9,6 +9,7 @@ from evolve.context.compaction import Reducer, fit
 from evolve.context.reducers.reduce import shrink
 from evolve.context.window import Window
 from evolve.events import Event, SessionStarted
+from evolve.folds.audience import Chat
 from evolve.folds.order import arrange
 from evolve.folds.timeline import Moment, Timeline
 from evolve.learning.coach import Coach
@@ -20,6 +21,7 @@ class SessionState(Struct):
     timeline: Timeline = field(default_factory=Timeline)
     coach: Coach = field(default_factory=Coach)
     start: SessionStarted | None = None
+    chat: Chat = Chat()
 
     def add(self, event: Event, settings: Settings) -> None:
         """Takes an event that continues the timeline. For any other, `fold` the session again."""
@@ -28,6 +30,7 @@ class SessionState(Struct):
     def apply(self, moment: Moment, settings: Settings) -> None:
         if isinstance(moment.event, SessionStarted):
             self.start = self.start or moment.event
+        self.chat = self.chat.after(moment.event)
         self.coach.add(moment, settings)
         self.window.add(moment, settings)
 

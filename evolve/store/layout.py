@@ -2,10 +2,12 @@
 
 import os
 from contextlib import AbstractContextManager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from evolve.files import locked, private_dir
+from evolve.ids import digest
 
 SignOfLife = Literal["loaded", "recorded"]
 LockName = Literal["bench-live", "config", "decisions", "doctor", "import", "projections", "seal"]
@@ -17,6 +19,21 @@ def find_home(home: str | os.PathLike[str] | None = None) -> Path:
     return Path(home or os.environ.get("EVOLVE_HOME") or "~/.evolve").expanduser().absolute()
 
 
+@cache
+def _desk_for(home: Path) -> Path:
+    """For a store that cannot be written, a private folder that begins with its tables, until this exits."""
+    import atexit
+    import shutil
+    import tempfile
+
+    desk = Path(tempfile.mkdtemp(prefix="evolve-"))
+    atexit.register(shutil.rmtree, desk, ignore_errors=True)
+    with suppress(OSError):  # they can be built again
+        for path in home.glob("projections/tables-*"):
+            (private_dir(desk / "projections") / path.name).symlink_to(path)
+    return desk
+
+
 class Store:
     def __init__(self, home: Path) -> None:
         self.home = home
@@ -24,16 +41,21 @@ class Store:
         self.log = home / "log"
         self.hot, self.sealed = self.log / "hot", self.log / "sealed"
         self.blobs, self.tombstones = self.log / "blobs", self.log / "tombstones"
-        self.projections = home / "projections"
+        self.rescued = self.log / "rescued"
+        self.runs, self.backups, self.hosts = home / "runs", home / "backups", home / "hosts"
+        desk = home if os.access(home, os.W_OK) or not self.log.is_dir() else _desk_for(home)
+        self.projections, self.locks = desk / "projections", desk / "locks"
+        self.tables_link = desk / "evolve.duckdb"
         self.snapshots, self.bookmarks = self.projections / "snapshots", self.projections / "claude-code"
         self.lessons, self.checking = self.projections / "lessons", self.projections / "checking"
-        self.tables_link = home / "evolve.duckdb"
-        self.runs, self.backups, self.hosts = home / "runs", home / "backups", home / "hosts"
-        self.locks = home / "locks"
+        self.catalogue, self.imported = self.projections / "catalogue", self.projections / "imported"
 
     def lock(self, name: LockName, seconds: float | None = None) -> AbstractContextManager[None]:
         """Raises `Busy` if another holds it for longer than that."""
         return locked(self.locks / name, _WAIT_SECONDS.get(name, 600) if seconds is None else seconds)
+
+    def snapshot(self, session: str) -> Path:
+        return self.snapshots / digest(session, size=16)
 
     def session_lock(self, kind: Literal["log", "hook"], hashed: str) -> Path:
         """Sessions share 256 locks of each kind, by the start of a hash, which spares a file for each."""

@@ -9,6 +9,7 @@ from msgspec import Struct
 from evolve.errors import DamagedLog
 from evolve.events import Event, Loss, Message, Summary
 from evolve.ids import message_id
+from evolve.log import rescue
 from evolve.log.log import Log
 from evolve.log.salvage import strays
 from evolve.log.segments import Segments
@@ -28,7 +29,10 @@ def examine(log: Log) -> Diagnosis:
     found, sessions = Diagnosis(), log.sessions()
     found.damage += [f"{path} is damaged in every line" for path in log.unreadable if path.suffix != ".json"]
     found.damage += damaged_segments(log.segments).values()
-    found.damage += log.tombstones.damage()
+    found.damage += [
+        f"{path} is missing, or does not match its checksum" for path in log.tombstones.damaged()
+    ]
+    found.damage += awaiting_repair(log)
     if log.segments.unindexed():
         with log.store.lock("seal"):
             found.damage += _lost_indexes(log)
@@ -36,6 +40,12 @@ def examine(log: Log) -> Diagnosis:
         examine_session(log, session, found)
     found.damage = list(dict.fromkeys(found.damage))
     return found
+
+
+def awaiting_repair(log: Log) -> Iterator[str]:
+    for session, kept in rescue.rescued(log).items():
+        if count := sum(1 for _ in rescue.lacking(log, session, kept)):
+            yield f"{session} has lost {count:,} events, which wait in {rescue.path_of(log, session)}"
 
 
 def damaged_segments(segments: Segments) -> dict[str, str]:

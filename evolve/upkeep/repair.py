@@ -4,8 +4,9 @@ A damaged session's events go to its hot file in one step, and only then leave t
 that is cut short can be run again.
 """
 
+import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,14 +16,11 @@ from evolve.errors import DamagedLog
 from evolve.events import DECISIONS, START, Loss, SessionStarted
 from evolve.files import keep_copy, unused, write_atomically
 from evolve.ids import digest
-from evolve.log import records, salvage
+from evolve.log import records, rescue, salvage
 from evolve.log.log import Log
 from evolve.log.records import Record
 from evolve.store.layout import Store
 from evolve.upkeep.doctor import damaged_segments, dead_ends
-
-Spares = Callable[[str], list[Record]]
-"""Copies of a session's records from outside the log."""
 
 
 class Repaired(msgspec.Struct):
@@ -30,6 +28,8 @@ class Repaired(msgspec.Struct):
     """Those that could not be read, and now can."""
     lost: dict[str, int] = {}
     """By session, the events of which there was no intact copy."""
+    partial_tombstones: int = 0
+    """The files of which only a part could be made out."""
     set_aside: Path | None = None
     """The folder that has the damaged files as they were."""
 
@@ -39,11 +39,16 @@ class Repaired(msgspec.Struct):
             keep_copy(path, self.set_aside / path.relative_to(store.home))
 
 
-def repair(home: Path, spares: Spares = lambda _: [], shortened: Iterable[str] = ()) -> Repaired:
-    """The `shortened` sessions read well, but have lost an end that `spares` has."""
+def repair(home: Path) -> Repaired:
     log, report = Log(home), Repaired()
     with log.store.lock("seal"):
-        _Repair(log, spares, report).run(shortened)
+        for path in log.tombstones.damaged():
+            report.keep(log.store, path)
+        report.partial_tombstones = log.tombstones.mend()
+        _Repair(log, report).run()
+    if report.set_aside:  # so that the next import reads every file, and fills the gaps
+        log.store.imported.unlink(missing_ok=True)
+        shutil.rmtree(log.store.catalogue, ignore_errors=True)
     for session in log.sessions():
         while sources := tuple(dead_ends(session, log.read(session))):
             log.append(session, [Loss(id=f"lost-{digest(*sources)}", sources=sources)])
@@ -51,8 +56,9 @@ def repair(home: Path, spares: Spares = lambda _: [], shortened: Iterable[str] =
 
 
 class _Repair:
-    def __init__(self, log: Log, spares: Spares, report: Repaired) -> None:
-        self._log, self._spares, self._report = log, spares, report
+    def __init__(self, log: Log, report: Repaired) -> None:
+        self._log, self._report = log, report
+        self._rescued = {s: kept for s, kept in rescue.rescued(log).items() if not log.tombstones.cover(s)}
         self._blobs = log.blobs
         self._broken: set[str] = set()
         self._leaving: dict[str, set[str]] = defaultdict(set)
@@ -60,8 +66,8 @@ class _Repair:
         self._salvaged: dict[str, list[Record]] = defaultdict(list)
         self._bad_blobs: set[str] = set()
 
-    def run(self, shortened: Iterable[str]) -> None:
-        self._broken.update(shortened)
+    def run(self) -> None:
+        self._broken.update(self._rescued)
         log, segments = self._log, self._log.segments
         sessions, nameless = log.sessions(), [path for path in log.unreadable if path.suffix == ".jsonl"]
         for session in sessions:
@@ -133,16 +139,13 @@ class _Repair:
         spans = segments.spans().get(session, [])
         staying = [(name, span) for name, span in spans if session not in self._leaving.get(name, ())]
         sealed = [record for name, span in staying for record in segments.read(name, span, 0)]
-        spares = self._spares(session)
         with stream.locked():
             end = max((span.offset + span.count for _, span in spans), default=0)
             hot, end = _in_hot_file(stream.path, session, end)
             found = [*sealed, *hot, *self._salvaged.pop(session, ())]
+            held = {(record.data, record.blob) for record in found}
+            found += [r for r in self._rescued.get(session, ()) if (r.data, r.blob) not in held]
             end = max([end, *(record.offset + 1 for record in found)])
-            known = {(record.offset, record.data) for record in found}
-            offsets = {offset for offset, _ in known}
-            if all((s.offset, s.data) in known for s in spares if s.offset in offsets):  # the same history
-                found += spares
             whole = self._joined(list(filter(self._opens, found)), end)
             start = max((record.offset + 1 for record in sealed), default=0)
             if lost := whole[start:].count(None) if whole else end:
@@ -152,6 +155,7 @@ class _Repair:
                 write_atomically(stream.path, b"".join(lines))
             else:
                 stream.path.unlink(missing_ok=True)
+        rescue.path_of(self._log, session).unlink(missing_ok=True)
         self._report.sessions.append(session)
 
     def _opens(self, record: Record) -> bool:

@@ -54,10 +54,8 @@ class Batch(Struct):
     tables: dict[str, pa.Table] = {}
     replaced: dict[str, tuple[int, int]] = {}
     """The sessions that begin here, each with the `seq` and log offset from which its old rows go."""
-    lengths: dict[str, int] = {}
-    """The sessions that end here, each with its number of events."""
     events: int = 0
-    damaged: list[str] = []
+    damaged: dict[str, str] = {}
     whole: bool = True
     """No session goes on in the next batch."""
 
@@ -102,20 +100,18 @@ def fold(job: FoldJob) -> Iterator[Batch]:
     rows: list[TableRow] = []
     for session, stamp, saved in job.sessions:
         if stamp is None:
-            batch.replaced[session], batch.lengths[session] = (0, 0), 0
+            batch.replaced[session] = 0, 0
             continue
         try:
             for update in checkpoints.updates(job.log, session, stamp, saved, job.settings):
                 batch.replaced |= {session: update.replaces} if update.replaces else {}
                 batch.events += update.events
                 rows += update.rows
-                if update.length is None:
+                if not update.is_last:
                     yield _filled(batch, rows, whole=False)
                     batch, rows = Batch(), []
-                else:
-                    batch.lengths[session] = update.length
         except DamagedLog as error:
-            batch.damaged.append(str(error))
+            batch.damaged[session] = str(error)
     yield _filled(batch, rows, whole=True)
 
 

@@ -3,23 +3,25 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 import duckdb
 
-from evolve.errors import DamagedLog, EvolveError
+from evolve.errors import EvolveError
 from evolve.files import keep_copy, private_dir
 from evolve.log.log import Log
-from evolve.log.records import Record
+from evolve.log.rescue import lacking
+from evolve.projections.build import rescuing
 from evolve.projections.build.projector import Projector, changed_sessions
 from evolve.projections.build.table_files import TablesFailed
 from evolve.projections.connections import Connection
 from evolve.projections.sql import content_digest
 from evolve.store.layout import Store
 from evolve.upkeep import repair
+from evolve.upkeep.doctor import examine_session
 from evolve.upkeep.forgetting import erasing
 from evolve.upkeep.forgetting.choosing import Families
+from evolve.upkeep.forgetting.job import ErasingJob
 
 
 def shortened(projector: Projector) -> dict[str, int]:
@@ -27,16 +29,12 @@ def shortened(projector: Projector) -> dict[str, int]:
 
     A file that was cut at a line's end, or deleted, fails no checksum.
     """
-    log, counts = projector.log, dict[str, int]()
+    log, found = projector.log, dict[str, int]()
     with _as_they_are(projector) as connection:
-        counts = changed_sessions(connection, log.sessions()) if connection else {}
-    found = {}
-    for session, count in counts.items():
-        with suppress(DamagedLog):  # which says more
-            missing = count and count - sum(1 for _ in log.stream(session).scan())
-            if missing > 0 and not log.tombstones.cover(session):
-                found[session] = missing
-    return found
+        if connection and not log.tombstones.unfinished.exists():
+            for session in rescuing.shortened(connection, log, changed_sessions(connection, log.sessions())):
+                found[session] = sum(1 for _ in lacking(log, session, rescuing.copies(connection, session)))
+    return {session: count for session, count in found.items() if count}
 
 
 def difference(projector: Projector) -> str | None:
@@ -67,7 +65,9 @@ def _frozen(projector: Projector) -> Iterator[Path]:
         shutil.rmtree(home, ignore_errors=True)
         try:
             with store.lock("projections"):
-                unneeded = shutil.ignore_patterns(home.name, store.snapshots.name, store.bookmarks.name, ".*")
+                unneeded = shutil.ignore_patterns(
+                    home.name, store.snapshots.name, store.bookmarks.name, store.catalogue.name, ".*"
+                )
                 shutil.copytree(store.projections, Store(private_dir(home)).projections, ignore=unneeded)
             with store.lock("seal"):
                 for session in log.hot():
@@ -88,31 +88,21 @@ def _frozen(projector: Projector) -> Iterator[Path]:
 def repair_store(projector: Projector) -> repair.Repaired:
     """Repair the log, with the tables' help, and then make again all that was derived from it."""
     log, store = projector.log, projector.log.store
-    report = repair.repair(log.home, partial(_spares, projector), shortened(projector))
-    if report.sessions and log.tombstones.names() and not any(log.tombstones.damage()):
+    projector.rescue([session for session in log.sessions() if examine_session(log, session).damage])
+    report = repair.repair(log.home)
+    shutil.rmtree(store.catalogue, ignore_errors=True)
+    if report.sessions and log.tombstones.names():
         # While they were damaged, they could not be searched for quotations of what was forgotten.
-        erasing.forget(
-            log,
-            Families(log),
-            [],
-            erasing.ErasingJob(marks=log.tombstones.marks(log.tombstones.files("marks"))),
-        )
+        job = ErasingJob(marks=log.tombstones.marks_in(log.tombstones.files("marks")))
+        erasing.forget(log, Families(log), [], job)
     with store.lock("projections"):
         for path in projector.database.files()[-1:]:
             report.keep(store, path)
         for derived in (store.snapshots, store.bookmarks):
             shutil.rmtree(derived, ignore_errors=True)
+        store.imported.unlink(missing_ok=True)
     projector.catch_up(rebuild=True)
     return report
-
-
-def _spares(projector: Projector, session: str) -> list[Record]:
-    """A damaged session's rows stay as they were, so they may have what the log has lost."""
-    query = "select log_offset, data, blob from events where session_id = ? order by log_offset"
-    rows = []
-    with _as_they_are(projector) as connection:
-        rows = connection.execute(query, [session]).fetchall() if connection else []
-    return [Record(offset, 0, data.encode(), blob) for offset, data, blob in rows]
 
 
 @contextmanager

@@ -41,8 +41,7 @@ class Update(msgspec.Struct):
     """How many of them the tables did not have."""
     replaces: tuple[int, int] | None = None
     """The `seq` and the log offset from which the stored rows are out of date, if there are any."""
-    length: int | None = None
-    """The session's number of events, in its last update."""
+    is_last: bool = False
 
 
 def updates(log: Log, session: str, stamp: str, saved: bytes | None, settings: Settings) -> Iterator[Update]:
@@ -96,10 +95,9 @@ def _fold(
         taken.append((event, record))
         size += weight
 
-    update.rows, update.length = _with_events(session, fold.finish(), taken), stream.cursor.offset
-    update.rows.append(
-        CheckpointRow(session, stamp, f"{stream.cursor.offset}:{stream.cursor.crc}", checkpoint)
-    )
+    update.rows, update.is_last = _with_events(session, fold.finish(), taken), True
+    end = stream.cursor
+    update.rows.append(CheckpointRow(session, stamp, f"{end.offset}:{end.crc}", end.line, checkpoint))
     yield update
 
 

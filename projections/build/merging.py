@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 
 import msgspec
+from msgspec import structs
 
 from evolve.errors import InvalidInput
 from evolve.events import DECISIONS, Event, Retraction
+from evolve.folds.audience import Audiences
 from evolve.learning.findings import Lesson
 from evolve.learning.lessons import capsules
 from evolve.learning.lessons.experiences import Experience, merge
@@ -18,6 +21,7 @@ from evolve.projections.build.rows import time
 from evolve.projections.build.writing import insert, transaction
 from evolve.projections.connections import Connection
 from evolve.projections.tables import EvidenceRow, ExperienceRow, MutationRow, StaleProjectRow
+from evolve.projections.views.chats import chats
 
 _OF_PROJECT = "project is not distinct from ?"
 
@@ -26,7 +30,13 @@ _decode = msgspec.msgpack.Decoder(Lesson).decode
 
 def lessons_of(connection: Connection, project: str | None) -> list[tuple[str, Lesson]]:
     query = f"select session_id, lesson from internal.lessons where {_OF_PROJECT}"
-    return [(session, _decode(lesson)) for session, lesson in connection.execute(query, [project]).fetchall()]
+    rows, audience = (
+        connection.execute(query, [project]).fetchall(),
+        cache(Audiences(chats(connection, project)).of),
+    )
+    return [
+        (session, structs.replace(_decode(lesson), audience=audience(session))) for session, lesson in rows
+    ]
 
 
 def retractions_in(decisions: Iterable[Event]) -> list[Retraction]:
@@ -53,9 +63,9 @@ def refresh(connection: Connection, log: Log) -> None:
         for (project,) in stale:
             merged = merge(lessons_of(connection, project), retractions)
             _replace(connection, project, merged)
-            publish(
-                log.store, project, _lessons(merged, [m for m in mutations if m.proposal.project == project])
-            )
+            lessons = _lessons(merged, [m for m in mutations if m.proposal.project == project])
+            lessons.chats = chats(connection, project) if lessons.experiences else {}
+            publish(log.store, project, lessons)
         connection.execute("delete from mutations")
         insert(connection, map(_row, mutations))
         connection.execute("delete from internal.stale_projects")
@@ -68,7 +78,12 @@ def _replace(connection: Connection, project: str | None, merged: Sequence[Exper
         [project],
     )
     connection.execute(f"delete from experiences where {_OF_PROJECT}", [project])
-    rows = [ExperienceRow(e.experience_id, e.kind, project, e.text, e.confidence, e.status) for e in merged]
+    rows = [
+        ExperienceRow(
+            e.experience_id, e.kind, project, e.text, e.confidence, e.status, *structs.astuple(e.audience)
+        )
+        for e in merged
+    ]
     evidence = {(e.experience_id, link.session_id, link.seq) for e in merged for link in e.evidence}
     insert(connection, [*rows, *(EvidenceRow(*link) for link in sorted(evidence))])
 

@@ -1,20 +1,24 @@
 """Keeps the tables caught up with the log, and lends them to readers."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+import duckdb
 import msgspec
 
 from evolve.errors import DamagedLog
 from evolve.events import DECISIONS
 from evolve.ids import digest
 from evolve.log.log import Log
+from evolve.projections.build.rescuing import rescue_from, shortened
 from evolve.projections.build.table_files import TableFiles, explaining
 from evolve.projections.connections import Connection, attached
 from evolve.settings import Settings
 from evolve.store.versions import code_version
+from evolve.upkeep.doctor import awaiting_repair
 
 if TYPE_CHECKING:
     from evolve.projections.build.batches import Batch
@@ -26,14 +30,14 @@ class Progress(msgspec.Struct):
     events: int = 0
     damaged: list[str] = []
     """Why some sessions could not be read. Their rows are as they were."""
-    lengths: dict[str, int] = {}
-    """How many events each of the others has now."""
+    unread: list[str] = []
+    """Those sessions."""
 
     def counted(self, batch: "Batch") -> "Batch":
         self.sessions += len(batch.replaced)
         self.events += batch.events
-        self.damaged += batch.damaged
-        self.lengths |= batch.lengths
+        self.damaged += batch.damaged.values()
+        self.unread += batch.damaged
         return batch
 
 
@@ -83,14 +87,29 @@ class Projector:
     def _catch_up(
         self, stamps: dict[str, str], rebuild: bool = False, workers: "Workers | None" = None
     ) -> Progress:
-        progress = Progress(damaged=self._unreadable())
+        progress, before = Progress(), self.database.files()[-1:]
         with self.database.writer(fresh=rebuild) as connection:
             self._write(connection, stamps, progress, workers)
+        if before and before != self.database.files()[-1:]:
+            self._rescue(before[0], progress.unread)
+        progress.damaged[:0] = self._unreadable()
         self.database.tidy()
         return progress
 
+    def rescue(self, damaged: Collection[str] = ()) -> None:
+        """Save what only the tables have, also of these sessions, before something removes them."""
+        with self.log.store.lock("projections"):
+            for path in self.database.files()[-1:]:
+                self._rescue(path, damaged)
+
+    def _rescue(self, path: Path, damaged: Collection[str]) -> None:
+        with suppress(duckdb.Error), attached(path, read_only=True) as connection:
+            changed = changed_sessions(connection, self.log.sessions())
+            rescue_from(connection, self.log, [*shortened(connection, self.log, changed), *damaged])
+
     def _unreadable(self) -> list[str]:
-        return [f"{path} is damaged in every line" for path in self.log.unreadable]
+        damaged = [f"{path} is damaged in every line" for path in self.log.unreadable]
+        return [*damaged, *awaiting_repair(self.log)]
 
     def _must_merge(self, connection: Connection) -> bool:
         is_published = self.log.store.lessons.is_dir()
@@ -105,32 +124,30 @@ class Projector:
 
         changed = changed_sessions(connection, stamps)
         query = "select session_id, state from internal.checkpoints where session_id in (select unnest(?))"
-        saved = dict(connection.execute(query, [list(changed)]).fetchall())
+        saved = dict(connection.execute(query, [changed]).fetchall())
+        rescue_from(connection, self.log, shortened(connection, self.log, saved))
         if not connection.execute("select 1 from internal.checkpoints limit 1").fetchall():
             shutil.rmtree(self.log.store.lessons, ignore_errors=True)
         if DECISIONS in changed or not self.log.store.lessons.is_dir():
             with suppress(DamagedLog):  # it is reported below
                 merging.mark_all_stale(connection, self.log)
 
-        jobs = batches.jobs(self.log, self.settings, list(changed), stamps, saved)
+        jobs = batches.jobs(self.log, self.settings, changed, stamps, saved)
         with closing((workers or Local()).map(batches.fold, jobs)) as folded:
             writing.store(connection, map(progress.counted, folded), saved)
-        for session, count in progress.lengths.items():
-            if (missing := changed[session] - count) > 0 and not self.log.tombstones.cover(session):
-                self.warn(f"{missing:,} events of {session} are gone from the log, and now from the tables")
         try:
             merging.refresh(connection, self.log)
         except DamagedLog as error:  # without the user's decisions, the lessons stay as they are
             progress.damaged = list(dict.fromkeys([*progress.damaged, str(error)]))
 
 
-def changed_sessions(connection: Connection, stamps: dict[str, str]) -> dict[str, int]:
-    """The sessions that are new, have grown, or are gone from the log, with their events in the tables."""
-    changed = dict.fromkeys(stamps, 0)
+def changed_sessions(connection: Connection, stamps: dict[str, str]) -> list[str]:
+    """The sessions that are new, have grown, or are gone from the log."""
+    changed = dict.fromkeys(stamps)
     query = "select session_id, stamp, sealed_stamp from internal.checkpoints"
     for session, stamp, sealed in connection.execute(query).fetchall():
         if stamps.get(session) in (stamp, sealed):
             del changed[session]
         else:
-            changed[session] = int(sealed.partition(":")[0])
-    return changed
+            changed[session] = None
+    return list(changed)

@@ -19,6 +19,7 @@ from evolve.events import (
     Usage,
 )
 from evolve.folds.actions import is_recall, plain_arguments
+from evolve.folds.audience import Chat
 from evolve.folds.timeline import Moment, Timeline, joined
 from evolve.learning.findings import Corrected, Finding, Signal
 from evolve.learning.learner import Learner
@@ -40,6 +41,7 @@ class RowsState(msgspec.Struct):
     timeline: Timeline = msgspec.field(default_factory=Timeline)
     learner: Learner = msgspec.field(default_factory=Learner)
     start: SessionStarted | None = None
+    chat: Chat = Chat()
     title: str | None = None
     first_at: int | None = None
     tokens: int = 0
@@ -86,6 +88,7 @@ class SessionFold:
     def add(self, moment: Moment) -> None:
         state, session, rows = self.state, self.session, self._rows
         seq = self._own(moment.seq)
+        state.chat = state.chat.after(moment.event)
         match moment.event:
             case Message() as message:
                 self._message(moment, message)
@@ -129,6 +132,8 @@ class SessionFold:
             rows.append(tables.SummaryRow(name, session, seq, s.depth, *worded, time(s.at)))
             rows += [tables.SummarySourceRow(name, source, n, session) for n, source in enumerate(s.sources)]
         if start := state.start:
+            if state.chat != Chat():
+                rows.append(tables.ChatRow(session, start.project, msgspec.msgpack.encode(state.chat)))
             rows.append(
                 tables.SessionRow(
                     *(session, start.host, start.project, start.parent_id, start.relation),

@@ -5,7 +5,7 @@ leaves it to them and carries on in a copy with the next number. The caller hold
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ import duckdb
 from evolve.errors import EvolveError
 from evolve.files import private_dir, replacing
 from evolve.projections.connections import Connection, attached, is_held
-from evolve.projections.tables import create_statements
+from evolve.projections.tables import PER_SESSION, create_statements
 from evolve.store.layout import Store
 
 _MERGE_EVERY = 32
@@ -62,6 +62,21 @@ class TableFiles:
             merges = connection.fetchall()[0][0] % _MERGE_EVERY == 0
             yield connection.execute("reset max_vacuum_tasks" if merges else "set max_vacuum_tasks = 0")
 
+    def copy_without(self, sessions: Collection[str], stored: Collection[str]) -> list[Path]:
+        """A new file with the rows of the other `stored` sessions, and nothing merged across them."""
+        with self.reader() as current:
+            if not current:
+                return []
+        old, staying = str(self.files()[-1]).replace("'", "''"), [s for s in stored if s not in sessions]
+        with ExitStack() as stack:
+            connection = self._empty(stack)
+            connection.execute(f"attach '{old}' as old (read_only); begin")
+            connection.execute("create temp table staying as select unnest(?::varchar[]) id", [staying])
+            for table in PER_SESSION:
+                connection.execute(f"insert into {table} from old.{table} where session_id in (from staying)")
+            connection.execute("drop table staying; commit; detach old")
+        return self.files()[-1:]
+
     def held(self) -> list[Path]:
         """The files that another program has open."""
         return list(filter(_is_held, self.files()))
@@ -69,19 +84,21 @@ class TableFiles:
     def tidy(self) -> None:
         """Point the link at the newest file, and delete the older ones that nobody holds."""
         *older, newest = self.files()
-        link, target = self.store.tables_link, newest.relative_to(self.store.home)
+        link, target = self.store.tables_link, newest.relative_to(self.folder.parent)
         if not link.is_symlink() or link.readlink() != target:
             with suppress(OSError), replacing(link, durable=False) as scratch:  # Windows may refuse links
                 scratch.unlink()
                 scratch.symlink_to(target)
         for path in older:
-            if not _is_held(path):
+            if path.is_symlink() or not _is_held(path):
                 path.unlink()
                 path.with_suffix(".duckdb.wal").unlink(missing_ok=True)
 
     def _newest(self, stack: ExitStack) -> Connection | None:
         with suppress(duckdb.Error):  # a file that cannot be opened is as good as none
             for path in self.files()[-1:]:
+                if path.is_symlink():  # to a store that cannot be written
+                    return self._current(stack, self._copy(path), read_only=False)
                 try:
                     return self._current(stack, path, read_only=False)
                 except duckdb.Error as error:

@@ -9,16 +9,12 @@ import pyarrow as pa
 
 from evolve.projections.build.batches import Batch, in_arrow
 from evolve.projections.connections import Connection
-from evolve.projections.tables import ALL_TABLES, VIEWS, StaleProjectRow, TableRow
+from evolve.projections.tables import PER_SESSION, StaleProjectRow, TableRow
 from evolve.workers.local import in_thread
 
-_PER_SESSION = {
-    name: table.columns
-    for name, table in ALL_TABLES.items()
-    if "session_id" in table.columns and name not in (*VIEWS, "experience_evidence")
-}
 _COMMIT_BYTES = 64 * 2**20
 """The most work that a crash undoes, unless it is all one session."""
+_MERGED = ("internal.lessons", "internal.chats")
 
 
 @contextmanager
@@ -71,8 +67,9 @@ def _apply(connection: Connection, batch: Batch, known: Collection[str], commit:
         for table in ("summaries", "summary_sources"):
             connection.execute(f"delete from {table} where (summary_id, session_id) in (from reworded)")
     # Merging a project is slow, and most turns only derive the same lessons again.
-    learned = batch.tables["internal.lessons"].to_pydict() if "internal.lessons" in batch.tables else {}
-    projects = {project for _, _, project, _ in old ^ set(zip(*learned.values(), strict=True))}
+    learned = (batch.tables[table].to_pydict().values() for table in _MERGED if table in batch.tables)
+    new = {row for columns in learned for row in zip(*columns, strict=True)}
+    projects = {project for *_, project, _ in old ^ new}
     insert(connection, map(StaleProjectRow, projects))
     _insert(connection, batch.tables)
     if commit:
@@ -80,13 +77,14 @@ def _apply(connection: Connection, batch: Batch, known: Collection[str], commit:
 
 
 def _delete(connection: Connection, replaced: Sequence[tuple[str, int, int]]) -> set[tuple[Any, ...]]:
-    """Returns the lessons that went."""
+    """Returns those that experiences were merged from."""
+    merged = set[tuple[Any, ...]]()
     connection.execute(
         """create or replace temp table changed as
            select unnest(?) id, unnest(?) settled, unnest(?) settled_offset""",
         [list(column) for column in zip(*replaced, strict=True)],
     )
-    for table, names in _PER_SESSION.items():
+    for table, names in PER_SESSION.items():
         if "seq" in names:
             outdated = "session_id = id and (settled_offset = 0 or seq >= settled)"
         elif "log_offset" in names:
@@ -95,8 +93,8 @@ def _delete(connection: Connection, replaced: Sequence[tuple[str, int, int]]) ->
             outdated = "session_id = id and settled_offset = 0"
         else:
             outdated = "session_id = id"
-        if table == "internal.lessons":
+        if table in _MERGED:
             query = f"select old.* from {table} old join changed on {outdated}"
-            lessons = set(connection.execute(query).fetchall())
+            merged.update(connection.execute(query).fetchall())
         connection.execute(f"delete from {table} using changed where {outdated}")
-    return lessons
+    return merged

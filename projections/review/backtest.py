@@ -6,11 +6,13 @@ from typing import get_args
 from msgspec import Struct
 
 from evolve.events import DECISIONS
+from evolve.folds.audience import Audiences
 from evolve.learning.lessons.backtest import Offer, OfferOutcome, Past, offers
 from evolve.projections.build.merging import lessons_of, retractions_in
 from evolve.projections.build.projector import Projector
 from evolve.projections.review import experiences
 from evolve.projections.review.evidence import moments_unless_damaged
+from evolve.projections.views.chats import chats
 
 
 class Backtest(Struct):
@@ -42,6 +44,7 @@ def backtest(
         one = experiences.named(connection, log, name) if name is not None else None
         projects = [one.project] if one else experiences.projects(connection, project)
         pasts = {project: Past(lessons_of(connection, project), retractions) for project in projects}
+        audiences = Audiences(chats(connection))
         query = (
             "select session_id, project, ended_at is not null from sessions order by started_at, session_id"
         )
@@ -51,7 +54,11 @@ def backtest(
         for session_id, project, dated in sessions
         if dated
         for offer in offers(
-            session_id, moments_unless_damaged(projector, session_id), pasts[project], settings
+            session_id,
+            audiences.of(session_id),
+            moments_unless_damaged(projector, session_id),
+            pasts[project],
+            settings,
         )
         if not one or offer.experience_id == one.experience_id
     ]

@@ -47,7 +47,9 @@ def distill(
                 experiences.merged(connection, log, [one])
                 for one in experiences.projects(connection, project)
             )
-            groups = [active for group in known if (active := [e for e in group if e.status == "active"])]
+            # A skill is for every audience, so a guest's lesson gets into one only by its name.
+            owners = ([e for e in group if e.status == "active" and not e.audience.party] for group in known)
+            groups = list(filter(None, owners))
     if name is not None and len(groups) > 1:
         raise InvalidInput(f"one name cannot serve {len(groups)} skills; name a project or experiences")
     for group in groups:

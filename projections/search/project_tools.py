@@ -6,6 +6,7 @@ from typing import Any
 
 from evolve.context.quoting import inert, wrap
 from evolve.errors import InvalidInput
+from evolve.folds.audience import Chat
 from evolve.learning.lessons import published
 from evolve.learning.lessons.retrieval import Place, for_request
 from evolve.models import Guarded
@@ -41,7 +42,7 @@ def run(
     settings = projector.settings
     if name == _EXPERIENCES["name"]:
         return _experiences(projector, project, given.get("query"))
-    reach = Reach("", project, None, True, settings.recall_other_projects, settings.recall_other_agents)
+    reach = Reach("", project, Chat(), True, settings.recall_other_projects, settings.recall_other_agents)
     recall = Recall(StoredHistory(projector), reach, settings, model)
     return recall.run(name, {**given, "allConversations": True})
 
@@ -52,7 +53,7 @@ def _experiences(projector: Projector, project: str, query: object) -> str:
     if not projector.settings.evolution.enabled:
         raise InvalidInput("the user has turned experiences off (evolution.enabled)")
     projector.catch_up()
-    known = published.lessons_for(projector.log.store, project).on_offer(projector.settings)
+    known = published.lessons_for(projector.log.store, project).on_offer(projector.settings, "", Chat())
     found = for_request(query, Place(project, sys.platform), known)[:_MOST_EXPERIENCES]
     shown = [wrap("experience", inert(e.text), id=e.experience_id, kind=e.kind) for e in found]
     return "\n".join(shown) or "Nothing learned so far bears on that."

@@ -4,7 +4,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from evolve.errors import NotFound
+from evolve.folds.audience import Audiences
 from evolve.projections.connections import Connection
+from evolve.projections.views.chats import chats
 from evolve.recall.history import Query, Reach
 
 PARTS = ("text", "calls", "thinking")
@@ -16,11 +18,10 @@ with recursive lineage(session_id) as (
     union
     select parent_id from sessions join lineage using (session_id) where relation in ('fork', 'rollover')
 )
-select session_id from sessions
+select session_id, session_id in (from lineage) from sessions
 where session_id in (from lineage)
-   or (($other_agents or agent is not distinct from $agent) and (
-       key = (select key from sessions where session_id = $session)
-       or ($beyond and ($other_projects or project = $project))))
+   or key = (select key from sessions where session_id = $session)
+   or ($beyond and ($other_projects or project = $project))
 """
 
 UNDER = """
@@ -49,12 +50,22 @@ def reached(connection: Connection, reach: Reach) -> list[str]:
     values = {
         "session": reach.session,
         "project": reach.project,
-        "agent": reach.agent,
         "beyond": reach.beyond_conversation,
         "other_projects": reach.other_projects,
-        "other_agents": reach.other_agents,
     }
-    sessions = [session for (session,) in connection.execute(_REACHED, values).fetchall()]
+    audiences = Audiences(chats(connection))
+    ours = audiences.of(reach.session, reach.chat)
+
+    def may_see(session: str, is_ancestor: bool) -> bool:
+        theirs = audiences.of(session)
+        return theirs.party == ours.party and (
+            is_ancestor or reach.other_agents or theirs.agent == ours.agent
+        )
+
+    rows = connection.execute(_REACHED, values).fetchall()
+    sessions = [
+        session for session, is_ancestor in rows if session == reach.session or may_see(session, is_ancestor)
+    ]
     if reach.only is None:
         return sessions
     if reach.only not in sessions:

@@ -27,16 +27,19 @@ LIVE = {"scenario": "large-read", "model": "scripted", "billed": "on", "with_tex
 class Page:
     def __init__(self, client):
         self.client = client
+        client.base_url = client.get("/?token=secret").url
+        self.root = client.base_url.path.rstrip("/")
 
     def get(self, path, code=200, **query):
         response = self.client.get(link(path, **query))
         assert response.status_code == code, response.text
-        return html.unescape(response.text)
+        assert not re.search(rf'(href|action)="/(?!static/|{self.root[1:]}/)', response.text)
+        return html.unescape(response.text).replace(self.root, "")
 
     def post(self, path, code=200, **fields):
         response = self.client.post(path, data=fields, headers={"origin": ORIGIN})
         assert response.status_code == code, response.text
-        return html.unescape(response.text)
+        return html.unescape(response.text).replace(self.root, "")
 
     def finished(self):
         while self.client.get("/bench/progress").json()["running"]:
@@ -52,7 +55,6 @@ def stranger(home):
 
 @pytest.fixture
 def page(stranger):
-    stranger.get("/?token=secret")
     return Page(stranger)
 
 
@@ -73,21 +75,25 @@ def test_the_command_serves_on_loopback_and_names_a_taken_port(cli):
 def test_every_route_needs_the_token(stranger):
     for token in ("", "secre", "secret2", "秘密"):
         assert {stranger.get(path, params={"token": token}).status_code for path in app.PAGES} == {401}
-    headers = {"origin": ORIGIN, "cookie": "evolve-8400=wrong; evolve-8401=secret"}
+    headers = {"origin": ORIGIN, "cookie": "evolve=secret"}
     assert {stranger.post(f"{path}?token=secret", headers=headers).status_code for path in app.ACTIONS} == {
         401
     }
 
 
-def test_the_token_moves_into_a_cookie(stranger):
+def test_the_token_is_exchanged_for_a_cookie_that_is_no_use_alone(stranger):
     response = stranger.get("/search?q=a&token=secret", follow_redirects=False)
-    assert response.headers["location"] == f"{ORIGIN}/search?q=a"
-    assert set(response.headers["set-cookie"].split("; ")) == {
-        *("evolve-8400=secret", "HttpOnly", "SameSite=strict", "Path=/")
-    }
-    shown = stranger.get("/")
+    root = re.fullmatch(rf"{ORIGIN}(/\w{{24}})/search\?q=a", response.headers["location"])[1]
+    cookie, *terms = response.headers["set-cookie"].split("; ")
+    assert set(terms) == {"HttpOnly", "SameSite=lax", f"Path={root}/"}
+    shown = stranger.get(f"{root}/")
     assert "secret" not in shown.text and "unsafe" not in shown.headers["content-security-policy"]
     assert shown.headers["content-security-policy"].startswith("default-src 'none'")
+
+    stranger.cookies.clear()
+    refused = [stranger.get(path, headers={"cookie": cookie}) for path in (*app.PAGES, "/static/none")]
+    refused += [stranger.get(f"{root}/"), stranger.get("/", params={"token": cookie.partition("=")[2]})]
+    assert all(answer.status_code in (401, 404) and root not in answer.text for answer in refused)
 
 
 @pytest.mark.parametrize(

@@ -232,11 +232,11 @@ def test_a_tombstone_from_either_side_wins(cli, home, other, there, exchange, fo
         there(forget, cli, "private")
         assert cli.json("import", other, "--dry-run")["erased"] == ["private"]
         assert "private" in everything(home)
-    report = cli.json("import", other)
+    report = cli.json("import", other, "--yes")
     assert (report["forgotten"], report["erased"]) == ((1, []) if forgetter == "here" else (0, ["private"]))
     assert holding(home, SECRET) == set()
-    there(cli, "import", home)
-    cli("import", other)
+    there(cli, "import", home, "--yes")
+    cli("import", other, "--yes")
     exchange()
     for store in (home, other):
         assert holding(store, SECRET) == set()
@@ -245,12 +245,26 @@ def test_a_tombstone_from_either_side_wins(cli, home, other, there, exchange, fo
     assert "active" not in {*statuses(cli).values(), *there(statuses, cli).values()}
 
 
+def test_nothing_is_erased_here_without_a_yes(cli, home, other, there, tmp_path):
+    there(cli, "import", write(tmp_path / "s.jsonl", claude_chat("s", SECRET, "b")))
+    there(forget, cli, "claude-code:s")
+    there(task, "new", user("Only there"))
+    cli("import", write(tmp_path / "s.jsonl", claude_chat("s", SECRET, "b", "later")))
+    said = cli("import", other).stderr
+    assert "claude-code:s" in said and "--yes" in said
+    assert cli.json("import", other)["forgotten_there"] == ["claude-code:s"]
+    cli("import", write(tmp_path / "s.jsonl", claude_chat("s", SECRET, "b", "later", "on")))
+    assert sorted(map(texts, everything(home).values())) == [["Only there"], [SECRET, "b", "later", "on"]]
+    assert cli.json("import", other, "--yes")["erased"] == ["claude-code:s"]
+    assert holding(home, SECRET) == set()
+
+
 def test_a_tombstone_spares_a_stranger_of_the_same_name(cli, home, other, there, exchange):
     task("main", user("Mine"))
     there(task, "main", user(SECRET))
     exchange()
     there(forget, cli, "main")
-    assert len(exchange()["erased"]) == 1
+    assert len(cli.json("import", other, "--yes")["erased"]) == 1
     task("main", user("Still mine"))
     exchange()
     for store in (home, other):

@@ -108,7 +108,8 @@ def test_a_transcript_rewritten_with_new_ids_adds_only_what_is_new(add, log):
 @pytest.mark.parametrize("host", FORKS)
 def test_a_fork_stores_only_its_own_part(add, log, host):
     add(FORKS[host]("p", None, "a", "b", "c", "d"))
-    assert add(FORKS[host]("f", "p", "a", "b")).sessions == 0
+    copy = [record | {"forkedFrom": {"sessionId": "p"}} for record in FORKS[host]("f", "p", "a", "b")]
+    assert add(copy).sessions == 0
     add(FORKS[host]("f", "p", "a", "b", "x"))
     start = log.start(f"{host}:f")
     assert (start.parent_id, start.relation, start.inherited) == (f"{host}:p", "fork", 2)
@@ -173,6 +174,7 @@ def test_a_damaged_stored_session_fails_only_itself(add, log, tmp_path):
     add(claude_chat("p", "first", "second", "third"), "in/1.jsonl")
     path = log.stream("claude-code:p").path
     path.write_bytes(path.read_bytes().replace(b"second", b"sEcond"))
+    write(tmp_path / "in/1.jsonl", claude_chat("p", "first", "second", "third", "fourth"))
     write(tmp_path / "in/2.jsonl", claude_chat("q", "other"))
     report = import_paths(log, [tmp_path / "in"])
     (problem,) = report.problems

@@ -24,7 +24,7 @@ def page(browser, home):
     faults = []
     with served() as url:
         origin = url.partition("/?")[0]
-        with browser.new_context(base_url=origin) as context:
+        with browser.new_context() as context:
             context.set_default_timeout(60_000)
             context.on(
                 "request", lambda request: request.url.startswith(origin) or faults.append(request.url)

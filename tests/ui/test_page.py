@@ -1,6 +1,7 @@
 """The page as a person uses it, in Chromium."""
 
 import json
+import os
 import re
 from threading import Event
 from xml.etree import ElementTree
@@ -10,12 +11,17 @@ from playwright.sync_api import expect
 from evolve.cli.web.app import PAGES
 from evolve.cli.web.rendering import link
 from tests.support.living import drafted, statuses, teach
-from tests.support.pages import MARKUP, SESSION, marked_up, worked
+from tests.support.pages import MARKUP, SESSION, marked_up, served, worked
 from tests.support.scripted_agents import agent_server, reader
 
 
 def click(page, name, role="link"):
     page.get_by_role(role, name=name).first.click()
+
+
+def go(page, path):
+    """A path is under the page's secret one."""
+    page.goto(path if "//" in path[:7] else "/".join(page.url.split("/")[:4]) + path)
 
 
 def start_live(page, url, model="scripted"):
@@ -37,6 +43,23 @@ def test_the_first_visit(page, browser):
         expect(stranger.get_by_role("alert")).to_contain_text("Open the address that evolve ui printed")
 
 
+def test_open_keeps_the_token_off_command_lines_and_the_cookie_from_other_servers(
+    browser, tmp_path, monkeypatch
+):
+    for name in ("xdg-open", "open"):
+        (opener := tmp_path / name).write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/pipe\n')
+        opener.chmod(0o755)
+    os.mkfifo(tmp_path / "pipe")
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    with served("--open") as url, browser.new_context() as context:
+        given = (tmp_path / "pipe").read_text().strip()
+        assert url.partition("=")[2] not in given
+        page = context.new_page()
+        page.goto(given)
+        expect(page.get_by_text("evolve import")).to_be_visible()
+        assert context.cookies(page.url) and not context.cookies("http://127.0.0.1:1/")
+
+
 def test_from_the_list_down_to_an_original_message(page):
     worked()
     page.reload()
@@ -56,7 +79,7 @@ def test_from_the_list_down_to_an_original_message(page):
 
 def test_by_keyboard_alone(page):
     worked()
-    page.goto(link("/session", id=SESSION))
+    go(page, link("/session", id=SESSION))
     page.keyboard.press("Tab")
     expect(page.locator(":focus")).to_have_text("Skip to the content")
     expect(page.locator(":focus")).to_be_in_viewport()
@@ -83,7 +106,7 @@ def test_by_keyboard_alone(page):
 
 
 def test_a_bad_regex_is_explained_and_kept(page):
-    page.goto("/search")
+    go(page, "/search")
     page.get_by_role("searchbox").fill("(unclosed")
     page.get_by_label("Regex").check()
     click(page, "Search", "button")
@@ -106,7 +129,7 @@ def test_an_experience_leads_to_its_evidence_and_is_retracted(page, cli):
 
 def test_a_proposal_shows_its_diff_and_asks_first(page, cli):
     teach()
-    page.goto("/proposals")
+    go(page, "/proposals")
     click(page, "Draft skills", "button")
     click(page, "shop-conventions")
     expect(page.locator(".diff .added", has_text="use pnpm here")).to_be_visible()
@@ -120,7 +143,7 @@ def test_a_proposal_shows_its_diff_and_asks_first(page, cli):
         click(page, "Yes,", "button")
         expect(page.locator(".badge")).to_have_text(after)
     other = drafted(cli, "--name", "other")
-    page.goto(link("/proposal", id=other))
+    go(page, link("/proposal", id=other))
     page.get_by_text("Reject…").click()
     click(page, "Yes, reject it", "button")
     expect(page.locator(".badge")).to_have_text("rejected")
@@ -191,16 +214,16 @@ def every_page(page, cli):
 def test_markup_stays_text_and_nothing_overflows_a_narrow_window(page, cli):
     paths = every_page(page, cli)
     chart = paths[0].replace("/run?", "/file?type=svg&")
-    visited = {re.sub(r"^http://[^/]*|\?.*", "", path) for path in paths}
+    visited = {re.sub(r"^http://[^/]*/[^/]*|\?.*", "", path) for path in paths}
     assert PAGES.keys() - visited == {"/bench/file", "/bench/progress"}
     page.set_viewport_size({"width": 360, "height": 700})
     for path in paths:
-        page.goto(path)
+        go(page, path)
         page.evaluate("document.querySelectorAll('details').forEach((each) => { each.open = true; })")
         assert "onerror" in page.locator("main").inner_html(), path
         assert page.locator("body script, [onerror], img[src=x]").count() == 0, path
         assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, 360], path
-    page.goto(link("/session", id=MARKUP))
+    go(page, link("/session", id=MARKUP))
     assert page.title().startswith(MARKUP[:60])
     expect(page.locator("article.human .text").first).to_have_text(f"{MARKUP} install")
     page.goto(chart)
@@ -209,7 +232,7 @@ def test_markup_stays_text_and_nothing_overflows_a_narrow_window(page, cli):
 
 def test_text_has_contrast_in_light_and_dark(page):
     worked(turns=3)
-    page.goto(link("/session", id=SESSION))
+    go(page, link("/session", id=SESSION))
 
     def luminance(selector, name):
         colour = page.locator(selector).first.evaluate(f"each => getComputedStyle(each).{name}")

@@ -44,7 +44,11 @@ def events(home):
 
 
 def files(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {
+        path.relative_to(folder): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.parent.name != "locks"
+    }
 
 
 @pytest.fixture
@@ -74,13 +78,6 @@ def test_force_sets_the_old_log_aside_and_the_tables_follow(cli, home, archive):
     aside = Path(cli.json("restore", archive, "--force")["set_aside"])
     assert files(aside / "log") == old and (aside / "config.toml").exists()
     assert not (home / "projections").exists() and cli.sql(query) == [(0,)]
-
-
-def test_a_forgotten_session_that_comes_back_is_named(cli, home, archive):
-    gone, *others = Log(home).sessions()
-    cli("forget", gone, "--yes")
-    said = cli("restore", archive, "--force").stderr
-    assert f"{gone} was forgotten" in said and others and not any(other in said for other in others)
 
 
 def test_tombstones_that_cannot_be_listed_do_not_stop_a_restore(cli, home, archive):

@@ -55,13 +55,13 @@ def test_a_log_cut_at_every_byte_of_its_last_events(home):
     path = log.stream("a").path
     whole = path.read_bytes()
     ends = list(accumulate(map(len, whole.splitlines(keepends=True))))
-    projector(home).catch_up()
     for size in range(len(whole)):
         path.write_bytes(whole[:size])
         gone = sum(end > size for end in ends)
         assert log.read("a") == events[:-gone]
         if size in (ends[0] - 1, ends[1]):
             assert_sound(home)
+            shutil.rmtree(log.store.projections)  # or they would know of the next cut
         assert log.append("a", events) == gone
         assert path.read_bytes() == whole
 
@@ -338,7 +338,13 @@ def test_a_hot_file_that_lost_its_end_is_named_and_restored_from_the_tables(home
     cli("doctor", "--repair")
     assert contents(home) == before
     shorten()
-    assert f"{9 - lines} events of" in cli("sql", "from sessions").stderr
+    for _ in range(2):
+        assert f"has lost {9 - lines} events" in cli("sql", "from sessions").stderr
+        cli("project", "--rebuild")
+        assert f"has lost {9 - lines} events" in cli("doctor", code=1).stdout
+    cli("doctor", "--repair")
+    assert contents(home) == before
+    assert_sound(home)
 
 
 @pytest.mark.parametrize("sealed", [False, True])

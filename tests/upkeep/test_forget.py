@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -361,14 +360,12 @@ def test_subagents_go_with_their_parent_and_a_recent_one_keeps_it(cli, home, tmp
     assert len(forget(cli, "busy")["sessions"]) == 2
 
 
-def test_it_lists_backups_and_a_held_database_and_a_backup_keeps_the_tombstone(cli, home, tmp_path):
+def test_it_lists_a_held_database_and_a_backup_keeps_the_tombstone(cli, home, tmp_path):
     path = write(tmp_path / "chat.jsonl", claw_chat("s", SECRET))
     cli("import", path)
-    backup = cli.json("backup")["file"]
     with duckdb.connect(held := cli.json("status")["database"], read_only=True):
         unreached = "\n".join(forget(cli, "s")["unreached"])
-    assert backup in unreached and held in unreached
-    assert places(home, SECRET) == {f"backups/{Path(backup).name}"}
+    assert held in unreached and places(home, SECRET) == set()
     cli("restore", cli.json("backup")["file"], "--home", tmp_path / "restored")
     assert cli.json("import", path, "--home", tmp_path / "restored")["forgotten"] == 1
 
@@ -413,17 +410,6 @@ def test_a_damaged_segment_holds_the_job_up_until_it_is_repaired(cli, home):
     assert all(name.startswith("backups/damaged") for name in holding(home, SECRET))
     assert list(everything(home)) == ["other"]
     assert_sound(cli)
-
-
-def test_a_damaged_tombstone_stops_imports_and_no_agent(cli, home, tmp_path):
-    cli("import", path := write(tmp_path / "chat.jsonl", claw_chat("s", SECRET)))
-    forget(cli, "s")
-    (stone,) = home.glob("log/tombstones/sessions-*")
-    stone.write_text("[]")
-    assert stone.name in cli("doctor", code=1).stdout
-    assert stone.name in cli("import", path, code=1).stderr
-    task("other", user("Hello"))
-    assert list(everything(home)) == ["other"]
 
 
 def test_an_age_that_could_mean_months_is_refused(cli):

@@ -117,14 +117,14 @@ class Store(RuleBasedStateMachine):
     @precondition(lambda self: self.said)
     @rule()
     def back_up(self):
-        self.archive = backup.backup(self.home), deepcopy((self.said, self.forgotten))
+        self.archive = backup.backup(self.home), deepcopy(self.said)
 
     @precondition(lambda self: self.archive)
     @rule()
     def restore(self):
         self.memory.close()
         assert backup.restore(self.home, self.archive[0], force=True).found.damage == []
-        self.said, self.forgotten = deepcopy(self.archive[1])
+        self.said = {name: list(said) for name, said in self.archive[1].items() if name not in self.forgotten}
         self.open()
 
     @precondition(lambda self: self.said)

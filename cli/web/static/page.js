@@ -11,15 +11,16 @@ addEventListener("keydown", (event) => {
 });
 
 document.querySelector(".goto")?.addEventListener("submit", ({ target: form }) => {
-  form.action = `/session#m${form.elements.at.valueAsNumber}`;
+  form.action = `session#m${form.elements.at.valueAsNumber}`;
 });
 
 document.querySelector("[data-back]")?.addEventListener("click", () => history.back());
 
 async function follow(step, bar) {
+  const root = document.querySelector(".brand").pathname;
   for (;;) {
-    const job = await (await fetch("/bench/progress")).json();
-    if (!job.running) return location.replace("/bench?follow=1");
+    const job = await (await fetch(`${root}bench/progress`)).json();
+    if (!job.running) return location.replace(`${root}bench?follow=1`);
     step.textContent = job.step;
     if (job.share) bar.value = job.share;
     await new Promise((resolve) => setTimeout(resolve, 400));

@@ -78,7 +78,12 @@ class ClaudeCode(Struct):
         if started:
             return []
         start = SessionStarted(id=START, at=at, host=HOST, cwd=fields.text(record.get("cwd")))
-        return [structs.replace(start, parent_id=session, relation="subagent") if self._agent else start]
+        if self._agent:
+            return [structs.replace(start, parent_id=session, relation="subagent")]
+        original = fields.name(fields.table(record.get("forkedFrom")).get("sessionId"))
+        return [
+            structs.replace(start, parent_id=f"{HOST}:{original}", relation="fork") if original else start
+        ]
 
     def _pieces(self, record: HostRecord) -> Sequence[Node]:
         match record:

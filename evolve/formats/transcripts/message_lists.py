@@ -1,5 +1,6 @@
 """Lists of OpenAI or Anthropic messages, fed a message at a time."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import structs
@@ -55,10 +56,10 @@ class MessageList:
         """`index` is the list's place in its file, which keeps apart the lists that open alike."""
         events = [SessionStarted(id=START, host=self._host), *self._opening, *events]
         name = fields.name(self._name)
-        key = name or digest(str(index), *_opening(events))
+        key = name or next(keys_at([index], events))
         # Only tool calls and the like tell the two formats apart, and a list may not have had any yet.
         former = f"openai:{key}" if self._host == "anthropic" else None
-        return Transcript(f"{self._host}:{key}", events, keyless=not name, former_id=former)
+        return Transcript(f"{self._host}:{key}", events, None if name else index, former_id=former)
 
     def _pieces(self, id: str, record: HostRecord) -> list[Message]:
         kinds, role = _block_types(record), record.get("role")
@@ -79,6 +80,12 @@ class MessageList:
             return [structs.replace(piece, extra=message.extra) for piece in content.prompt(message.blocks)]
         is_error, exit_code = fields.flag(message.is_error), fields.integer(message.exit_code)
         return [structs.replace(message, is_error=is_error, exit_code=exit_code)]
+
+
+def keys_at(places: Iterable[int], events: list[Event]) -> Iterator[str]:
+    """What a list without an id is called at each of these places in a file."""
+    opening = _opening(events)
+    return (digest(str(place), *opening) for place in places)
 
 
 def _opening(events: list[Event]) -> list[str]:

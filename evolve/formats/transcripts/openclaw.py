@@ -6,7 +6,7 @@ from typing import Any
 
 from evolve import regex
 from evolve.errors import InvalidInput
-from evolve.events import START, Boundary, Event, Message, Origin, SessionStarted
+from evolve.events import START, Boundary, Event, Message, Origin, Sender, SessionStarted
 from evolve.folds.order import Node
 from evolve.formats import content, fields
 from evolve.formats.transcripts.chain import Chain
@@ -118,9 +118,9 @@ class OpenClaw:
                 call_id = message.get("toolCallId")
                 return [content.result(call_id, body, message.get("isError"), details.get("exitCode"))]
             case "user":
-                sender = fields.table(message.get("provenance")).get("kind", "external_user")
-                origin: Origin = "human" if sender == "external_user" and not self._subagent else "harness"
-                return content.prompt(content.blocks_of(body), origin)
+                source = fields.table(message.get("provenance")).get("kind", "external_user")
+                origin: Origin = "human" if source == "external_user" and not self._subagent else "harness"
+                return content.prompt(content.blocks_of(body), origin, sender_of(message))
             case "custom" if "toolCallId" in details and "result" in details:
                 call = details["toolCallId"], details.get("toolName"), details.get("input")
                 return content.nested(
@@ -133,6 +133,13 @@ class OpenClaw:
             case "system":
                 return content.notice("system", body)
         raise unknown("role", role)
+
+
+def sender_of(message: HostRecord) -> Sender | None:
+    about = fields.table(message.get("__openclaw"))
+    name = fields.text(about.get("senderName") or about.get("senderUsername")) or ""
+    sender = Sender(fields.name(about.get("senderId")) or name, name, about.get("senderIsOwner") is True)
+    return None if sender == Sender() else sender
 
 
 def _assistant(message: HostRecord, body: Any) -> Sequence[Node]:

@@ -19,8 +19,8 @@ class Transcript(Struct):
     session_id: str
     events: list[Event]
     """In the source's order. The first is a `SessionStarted`."""
-    keyless: bool = False
-    """The source has no id, so `session_id` is made from its opening messages."""
+    place: int | None = None
+    """Set if the source has no id, so that `session_id` is made from this place in it and the opening."""
     former_id: str | None = None
     """The id that the source had if it was imported before it grew."""
 
@@ -29,6 +29,10 @@ class Transcript(Struct):
         start = self.events[0]
         assert isinstance(start, SessionStarted)
         return start
+
+    @property
+    def keyless(self) -> bool:
+        return self.place is not None
 
 
 class Problem(Struct, frozen=True):

@@ -3,7 +3,7 @@
 import json
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -47,6 +47,21 @@ def check_plugins(home: Path) -> list[PluginCheck]:
             if Store(home).last(name, "loaded") or _mentions_evolve(host.config_path()):
                 checks.append(PluginCheck(name, host.config_path(), home, problems=[str(error)]))
     return checks
+
+
+def exclusions(warn: Callable[[str], None]) -> dict[str, list[str]]:
+    """By host, the patterns of the sessions that its plugin is told not to store."""
+    found: dict[str, list[str]] = {}
+    for name, host in INSTALLERS.items():
+        try:
+            # A plugin that is switched off says nothing about its host's sessions.
+            entries = [configured({**entry.config, "enabled": True}) for entry in host.entries()]
+            found[name] = [pattern for entry in entries for pattern in entry.settings.unstored_patterns]
+        except (EvolveError, OSError) as error:
+            if _mentions_evolve(host.config_path()):
+                found[name] = ["**"]
+                warn(f"No session of {name} is imported, since it is not known which it excludes: {error}")
+    return found
 
 
 def _mentions_evolve(path: Path) -> bool:

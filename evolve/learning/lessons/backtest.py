@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from evolve.events import Injection, Message, Retraction, Withdrawal
+from evolve.folds.audience import Audience
 from evolve.folds.timeline import Moment
 from evolve.learning.coach import Coach
 from evolve.learning.findings import Lesson
@@ -43,12 +44,13 @@ class Past:
         self._retractions = retractions
         self._merged: tuple[object, list[Experience]] = None, []
 
-    def known(self, session_id: str, task_start: int, now: int) -> list[Experience]:
+    def known(self, session_id: str, audience: Audience, task_start: int, now: int) -> list[Experience]:
         """From other sessions before `now`, and from this one's tasks before the present one."""
         earlier = [
             (session, lesson)
             for session, lesson in self._lessons
-            if (
+            if lesson.audience == audience
+            and (
                 all(seq < task_start for seq, _ in lesson.evidence)
                 if session == session_id
                 else lesson.at is not None and lesson.at < now
@@ -60,7 +62,9 @@ class Past:
         return self._merged[1]
 
 
-def offers(session_id: str, moments: Iterable[Moment], past: Past, settings: Settings) -> Iterator[Offer]:
+def offers(
+    session_id: str, audience: Audience, moments: Iterable[Moment], past: Past, settings: Settings
+) -> Iterator[Offer]:
     """What evolve really injected is left out, so that the replayed offers have its place."""
     coach, learner = Coach(), Learner()
     made: list[tuple[int, Offer, Experience]] = []
@@ -81,7 +85,7 @@ def offers(session_id: str, moments: Iterable[Moment], past: Past, settings: Set
         if isinstance(event, Message):
             asks = event.origin == "model" and not event.aside and not moment.continues
             if asks and previous and now is not None:
-                known = partial(past.known, session_id, starts[previous.task], now)
+                known = partial(past.known, session_id, audience, starts[previous.task], now)
                 for injection in coach.advise(settings, known):
                     add(structs.replace(previous, event=injection, calls=(), result=None, continues=False))
                     via: Literal["request", "reset"] = "reset" if injection.type == "reset" else "request"
@@ -101,7 +105,11 @@ def offers(session_id: str, moments: Iterable[Moment], past: Past, settings: Set
             for lesson in later
             # A lesson's first evidence is the mistake, which must come after the offer.
             if (seq := min(lesson.evidence)[0]) > offer.seq and tasks[seq] == task
-            if (outcome := _outcome(lesson, experience, past.claims[offer.experience_id]))
+            if (
+                outcome := _outcome(
+                    structs.replace(lesson, audience=audience), experience, past.claims[offer.experience_id]
+                )
+            )
         ]
         if outcomes:
             offer.outcome, offer.outcome_seq = min(outcomes, key=lambda found: (_GRAVITY[found[0]], found[1]))

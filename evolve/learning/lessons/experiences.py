@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from evolve.events import Retraction
+from evolve.folds.audience import Audience
 from evolve.ids import digest
 from evolve.learning.findings import Lesson, LessonKind
 from evolve.learning.lessons.terms import topics_in
@@ -48,6 +49,7 @@ class Experience(Struct, frozen=True):
     """Where it was seen to hold. Empty: anywhere."""
     at: int | None = None
     """When it was last supported."""
+    audience: Audience = Audience()
 
     @property
     def advice(self) -> str:
@@ -57,7 +59,9 @@ class Experience(Struct, frozen=True):
 
 def id_of(lesson: Lesson) -> str:
     """The experience that a lesson supports."""
-    return "exp_" + digest(lesson.project or "", lesson.kind, lesson.key)
+    agent, party = lesson.audience.agent, lesson.audience.party
+    audience = (agent or "", party or "") if agent or party else ()
+    return "exp_" + digest(lesson.project or "", lesson.kind, lesson.key, *audience)
 
 
 def merge(lessons: Iterable[_SessionLesson], retractions: Iterable[Retraction]) -> list[Experience]:
@@ -71,7 +75,7 @@ class _Ledger:
     def __init__(self, lessons: Iterable[_SessionLesson], retractions: Iterable[Retraction]) -> None:
         self.parents: dict[str, str] = {}
         self.supports: dict[str, list[_SessionLesson]] = defaultdict(list)
-        self.contradictions: dict[tuple[str | None, str], list[_SessionLesson]] = defaultdict(list)
+        self.contradictions: dict[tuple[str | None, Audience, str], list[_SessionLesson]] = defaultdict(list)
         self.letdowns: dict[str, list[_SessionLesson]] = defaultdict(list)
         for seen in _once_a_message(lessons):
             session_id, lesson = seen
@@ -80,16 +84,18 @@ class _Ledger:
             if lesson.stance == "supports":
                 self.supports[id_of(lesson)].append(seen)
             elif lesson.stance == "contradicts":
-                self.contradictions[lesson.project, lesson.key].append(seen)
+                self.contradictions[lesson.project, lesson.audience, lesson.key].append(seen)
             else:
                 for experience_id in lesson.offered:
                     self.letdowns[experience_id].append(seen)
         self.retracted: set[str | tuple[str, str]] = set()
         for retraction in retractions:
             self.retracted.add(retraction.experience_id)
-            # One result can be evidence for several lessons, so it decides only once the id has changed.
-            if retraction.experience_id not in self.supports:
-                self.retracted.update((source.session_id, source.event_id) for source in retraction.evidence)
+            # One result can be evidence for several lessons, so it decides only where the id has changed.
+            still = {session_id for session_id, _ in self.supports.get(retraction.experience_id, ())}
+            self.retracted.update(
+                (s.session_id, s.event_id) for s in retraction.evidence if s.session_id not in still
+            )
 
     def family(self, session_id: str) -> str:
         """The session that this one descends from."""
@@ -116,7 +122,7 @@ class _Ledger:
         contradictions = [
             seen
             for claim in {claim for lesson in lessons for claim in lesson.claims}
-            for seen in self.contradictions.get((best.project, claim), ())
+            for seen in self.contradictions.get((best.project, best.audience, claim), ())
             if _follows(seen, supports[-1]) and (anywhere or seen[1].platform in (None, *platforms))
         ]
         letdowns = [s for s in self.letdowns.get(experience_id, ()) if concerns(s[1], best.terms, errors)]
@@ -146,6 +152,7 @@ class _Ledger:
             tuple(sorted(errors)),
             tuple(sorted(platforms)),
             lessons[-1].at,
+            best.audience,
         )
 
 

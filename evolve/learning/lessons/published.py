@@ -6,6 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from evolve.files import write_atomically
+from evolve.folds.audience import Audiences, Chat
 from evolve.ids import digest
 from evolve.learning.lessons.experiences import Experience
 from evolve.learning.lessons.skills import Skill
@@ -22,9 +23,13 @@ class Lessons(_Withdrawn):
     experiences: list[Experience] = []
     capsules: list[Experience] = []
     skills: list[Skill] = []
+    """Those two are for every audience, since the owner approved them."""
+    chats: dict[str, Chat] = {}
 
-    def on_offer(self, settings: Settings) -> list[Experience]:
-        return [*(self.experiences if settings.evolution.mining else ()), *self.capsules]
+    def on_offer(self, settings: Settings, session: str, chat: Chat) -> list[Experience]:
+        audience = Audiences(self.chats).of(session, chat)
+        mined = self.experiences if settings.evolution.mining else ()
+        return [*(experience for experience in mined if experience.audience == audience), *self.capsules]
 
 
 _Part = TypeVar("_Part", bound=_Withdrawn)

@@ -6,9 +6,10 @@ from contextlib import suppress
 from datetime import datetime
 
 from evolve.errors import DamagedLog, InvalidInput, NotFound
-from evolve.events import DECISIONS, Event, SessionStarted
+from evolve.events import DECISIONS, Event
 from evolve.log.log import Log
 from evolve.log.records import head_of
+from evolve.upkeep.catalogue import Catalogue
 from evolve.upkeep.forgetting.marks import base_name, opening
 
 
@@ -38,16 +39,13 @@ def last_active(log: Log, session: str) -> float:
 class Families:
     """The stored sessions, and how they are related."""
 
-    def __init__(self, log: Log) -> None:
-        self._log = log
-        self.starts: dict[str, SessionStarted | None] = {}
+    def __init__(self, log: Log, *, saving: bool = True) -> None:
+        self._log, self.catalogue = log, Catalogue(log, saving=saving)
+        self.starts = self.catalogue.catch_up(lambda session: session != DECISIONS)
         self._dependants: dict[str, list[str]] = defaultdict(list)
-        for session in sorted(log.sessions().keys() - {DECISIONS}):
-            self.starts[session] = None
-            with suppress(DamagedLog):
-                start = self.starts[session] = log.start(session)
-                if start and start.relation == "subagent" and start.parent_id:
-                    self._dependants[start.parent_id].append(session)
+        for session, start in self.starts.items():
+            if start and start.relation == "subagent" and start.parent_id:
+                self._dependants[start.parent_id].append(session)
             if self.is_copy(session):
                 self._dependants[base_name(session)].append(session)
 

@@ -4,68 +4,57 @@ The job is on disk before anything is erased, and holds all that is needed to go
 edits to other sessions. So it does not matter what has gone by the time that it is taken up again.
 """
 
+import shutil
 import time
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-
-import msgspec
-from msgspec import Struct
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
 
 from evolve.errors import DamagedLog
-from evolve.events import DECISIONS, ERASED, Erasure, Event, Proposal, Verdict
-from evolve.files import sync, write_atomically
+from evolve.events import DECISIONS, Erasure, Event, Verdict
+from evolve.files import sync
 from evolve.ids import digest
-from evolve.learning.lessons import published
 from evolve.learning.lessons.mutations import mutations_of
-from evolve.log import rewriting
+from evolve.log import records, rescue, rewriting
 from evolve.log.log import Log
-from evolve.log.tombstones import Tombstone
-from evolve.upkeep.forgetting import derived, marks, quotations
+from evolve.log.tombstones import Tombstones
+from evolve.upkeep.catalogue import Catalogue
+from evolve.upkeep.forgetting import backups, derived, elsewhere, quotations, tracing
 from evolve.upkeep.forgetting.choosing import Families, readable
+from evolve.upkeep.forgetting.job import ErasingJob, ErasingReport
+
+Purge = Callable[[Collection[str]], Collection[Path]]
+"""Copies the tables without these sessions, and returns the new files. Without one, all must be rebuilt."""
 
 
-class ErasingJob(Struct):
-    stones: set[Tombstone] = set()
-    marks: list[list[str]] = []
-    """Each list becomes a file."""
-    edits: dict[str, dict[str, Event]] = {}
-    """By session and id, what takes the place of each event that held a quotation."""
-
-
-class ErasingReport(Struct):
-    sessions: list[str] = []
-    events: int = 0
-    experiences: list[str] = []
-    """Those that the sessions were evidence for."""
-    skills: list[str] = []
-    """The ids of the mutations that were drafted from those."""
-    quotations: dict[str, int] = {}
-    """By session that stays, the events that lose some text."""
-    forks: list[str] = []
-    """The relatives that stay."""
-    unreached: list[str] = []
-
-
-def preview(log: Log, families: Families, sessions: Sequence[str]) -> ErasingReport:
-    """What `forget` would do. Nothing is written."""
-    job, outcome = ErasingJob(), ErasingReport()
-    _take_on(log, families, sessions, job, outcome)
-    _trace(log, job, outcome)
+def preview(
+    log: Log, families: Families, sessions: Sequence[str], also: ErasingJob | None = None
+) -> ErasingReport:
+    """What `forget` would do. The log is not written."""
+    job = deepcopy(also) or ErasingJob()
+    outcome = tracing.take_on(log, families, sessions, job)
+    tracing.trace(log, families.catalogue, job, outcome)
     return outcome
 
 
 def forget(
-    log: Log, families: Families, sessions: Sequence[str], also: ErasingJob | None = None
+    log: Log,
+    families: Families,
+    sessions: Sequence[str],
+    also: ErasingJob | None = None,
+    purge: Purge | None = None,
 ) -> ErasingReport:
-    """`also` has the tombstones of another store."""
+    """`also` has the tombstones of another log."""
     with _alone(log):
-        job, outcome = _saved(log), ErasingReport()
+        job = ErasingJob.unfinished(log.tombstones)
         if also:
             job.stones |= also.stones
             job.marks += also.marks
-        _take_on(log, families, sessions, job, outcome)
-        _save(log, job)
-        _carry_out(log, job, outcome)
+        outcome = tracing.take_on(log, families, sessions, job)
+        job.save(log.tombstones)
+        _carry_out(log, job, outcome, purge)
     return outcome
 
 
@@ -76,8 +65,17 @@ def finish(log: Log) -> ErasingReport | None:
     outcome = ErasingReport()
     with _alone(log):
         if log.tombstones.unfinished.exists():  # else it was under way
-            _carry_out(log, _saved(log), outcome)
+            _carry_out(log, ErasingJob.unfinished(log.tombstones), outcome)
     return outcome
+
+
+def follow(backup: Log, tombstones: Tombstones) -> list[str]:
+    """Have a store's earlier log forget all that the store has. Returns the sessions that go."""
+    job = elsewhere.news(backup.tombstones, tombstones, same_store=True)
+    if not (job.stones or job.marks or backup.tombstones.unfinished.exists()):
+        return []
+    families = Families(backup)
+    return forget(backup, families, elsewhere.meant(backup, families, job), job).sessions
 
 
 @contextmanager
@@ -89,109 +87,40 @@ def _alone(log: Log) -> Iterator[None]:
         yield
 
 
-def _saved(log: Log) -> ErasingJob:
-    path = log.tombstones.unfinished
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=ErasingJob) if path.exists() else ErasingJob()
-    except (msgspec.DecodeError, ValueError) as error:
-        raise DamagedLog(f"{path} cannot be read: {error}. Remove it, and forget again") from None
-
-
-def _save(log: Log, job: ErasingJob) -> None:
-    write_atomically(log.tombstones.unfinished, msgspec.json.encode(job))
-    sync(log.store.log)
-
-
-def _take_on(
-    log: Log, families: Families, sessions: Sequence[str], job: ErasingJob, outcome: ErasingReport
-) -> None:
-    going, found, sources = set(sessions), set[str](), set[str]()
-    lessons: dict[str, str] = {}
-    taught = {
-        experience.experience_id
-        for project in published.all_published(log.store).values()
-        for experience in project.experiences
-        if any(source.session_id in going for source in experience.evidence)
-    }
-    for session in sessions:
-        events, start = readable(log, session), families.starts[session]
-        is_copy = families.is_copy(session) and marks.base_name(session) not in going
-        job.stones.add(marks.tombstone(session, events, is_copy=is_copy))
-        job.edits.pop(session, None)
-        found.update(marks.quotable(session, events), marks.copyable(session, events))
-        lessons |= marks.taught(events)
-        outcome.events += len(events)
-        sources.update([start.source] if start and start.source else [])
-    taught |= lessons.keys()
-    job.marks.append(sorted({*found, *taught, *derived.shown_as(log, lessons.values())}))
-    outcome.sessions, outcome.experiences = list(sessions), sorted(taught)
-    outcome.forks = families.forks_of(sessions)
-    outcome.unreached += [f"{source}: the host's own file" for source in sorted(sources)]
-
-
-def _trace(log: Log, job: ErasingJob, outcome: ErasingReport) -> set[str]:
-    """Adds the edits to the job, also for quotations of quotations. Returns all the marks."""
-    named = {}
-    for session in sorted(log.sessions().keys() - set(outcome.sessions)):
-        try:
-            named[session] = derived.named_by(log, session)
-        except DamagedLog as error:
-            outcome.unreached.append(f"{session}: not searched for quotations, because {error}")
-    outcome.unreached += [f"{path}: too damaged to tell whose it is" for path in log.unreadable]
-    outcome.unreached += [
-        f"{path}: a backup, or files set aside" for path in sorted(log.store.backups.glob("*"))
-    ]
-
-    first = {mark for part in job.marks for mark in part}
-    known, fresh, earlier = set(first), first, dict(job.edits)
-    while fresh:
-        sought, fresh = fresh, set()
-        for session, names in named.items():
-            if session == DECISIONS or session in earlier or not sought.isdisjoint(names):
-                edits = earlier.get(session, {})
-                if edits := edits | _further(session, log.read(session), known, edits):
-                    job.edits[session] = edits
-                    fresh |= {*marks.quotable(session, edits.values()), *_skills(edits)} - known
-        known |= fresh
-    job.marks.append(sorted(known - first))
-    outcome.quotations = {session: len(edits) for session, edits in sorted(job.edits.items())}
-    outcome.skills = _skills(job.edits.get(DECISIONS, {}))
-    return known
-
-
-def _further(
-    session: str, events: list[Event], known: Collection[str], edits: dict[str, Event]
-) -> dict[str, Event]:
-    return quotations.erased(session, [edits.get(event.id, event) for event in events], known, edits)
-
-
-def _skills(edits: dict[str, Event]) -> list[str]:
-    return [event.id for event in edits.values() if isinstance(event, Proposal) and event.text == ERASED]
-
-
-def _carry_out(log: Log, job: ErasingJob, outcome: ErasingReport) -> None:
+def _carry_out(log: Log, job: ErasingJob, outcome: ErasingReport, purge: Purge | None = None) -> None:
+    store, catalogue = log.store, Catalogue(log)
+    log.tombstones.add_spares()
     for part in job.marks:
         log.tombstones.add("marks", part)
     log.tombstones.add("sessions", job.stones)
-    derived.drop_projections(log.store)  # so that no further session is shown its lessons
+    shutil.rmtree(store.lessons, ignore_errors=True)  # so that no further session is shown them
     rewriting.remove_hot_files(log)
+    damage = _hand_over(log, job)
+    catalogue.drop(job.handovers)
 
-    known = _trace(log, job, outcome)
-    _save(log, job)
+    known = tracing.trace(log, catalogue, job, outcome)
+    job.handovers = job.handovers if damage else {}
+    job.save(log.tombstones)
     log.tombstones.add("marks", job.marks[-1])
-    damage = rewriting.rewrite_segments(log, job.edits)
+    damage += rewriting.rewrite_segments(log, job.edits)
     for session, edits in job.edits.items():
-        try:
-            _rewrite_tail(log, session, known, edits)
-        except DamagedLog as error:
-            damage.append(str(error))
+        with _noting(damage):
+            _rewrite_tail(log, session, edits, known)
+    _rewrite_rescued(log, known)
     _withdraw(log, outcome.skills)
-    derived.drop_projections(log.store)  # snapshots and bookmarks that were saved meanwhile
+
+    changed = {*job.sessions, *job.edits, *outcome.handed_over, *catalogue.damaged}
+    catalogue.drop(changed)
+    untouched = [store.snapshot(session) for session in log.sessions().keys() - changed] if purge else []
+    derived.drop_projections(store, {store.catalogue, *untouched, *(purge(changed) if purge else ())})
     derived.clear_runs(log, known)
-    try:
+    backups.remove_scratch(store)
+    for path in map(Path, list(outcome.backups)):
+        for why in backups.erase_in(path, changed, partial(follow, tombstones=log.tombstones)):
+            outcome.backups.remove(str(path))
+            outcome.unreached.append(why)
+    with _noting(damage):
         rewriting.remove_unnamed(log)
-    except DamagedLog as error:
-        damage.append(str(error))
     if damage:
         raise DamagedLog(
             f"the erasing is not finished, because {damage[0]}. Run `evolve doctor --repair`, then this again"
@@ -200,17 +129,48 @@ def _carry_out(log: Log, job: ErasingJob, outcome: ErasingReport) -> None:
     sync(log.tombstones.folder)
 
 
-def _rewrite_tail(log: Log, session: str, known: Collection[str], edits: dict[str, Event]) -> None:
-    """Also what the session has made of its quotations since they were traced."""
+@contextmanager
+def _noting(damage: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except DamagedLog as error:
+        damage.append(str(error))
+
+
+def _hand_over(log: Log, job: ErasingJob) -> list[str]:
+    """Returns what damage prevented."""
+    edits = {session: handover.edits for session, handover in job.handovers.items()}
+    damage = rewriting.rewrite_segments(log, edits) if edits else []
+    for session, handover in job.handovers.items():
+        with _noting(damage):
+            log.append(session, handover.events)
+            _rewrite_tail(log, session, handover.edits)
+    return damage
+
+
+def _rewrite_tail(log: Log, session: str, edits: dict[str, Event], known: Collection[str] = ()) -> None:
+    """With the `known` marks, also what the session has made of its quotations since they were traced."""
     stream = log.stream(session)
     with stream.locked():
-        edits = _further(session, stream.read(), known, edits) | edits
-        rewriting.rewrite_hot_file(log, session, edits)
+        events = stream.read()
+        later = tracing.further(session, events, known, edits) if known else {}
+        rewriting.rewrite_lines(log, stream.path, session, later | edits)
         stream = log.stream(session)
         stream.read()
         if session != DECISIONS:
             stream.write([Erasure(id=f"@{stream.cursor.offset}", at=time.time_ns() // 1_000_000)])
     stream.sync()
+
+
+def _rewrite_rescued(log: Log, known: Collection[str]) -> None:
+    for session, found in rescue.rescued(log).items():
+        events = {event.id: event for event in readable(log, session)}
+        for record in found:
+            with suppress(DamagedLog):
+                event = records.decode(log.blobs.whole(record))
+                events[event.id] = event
+        edits = quotations.erased(session, list(events.values()), known)
+        rewriting.rewrite_lines(log, rescue.path_of(log, session), session, edits)
 
 
 def _withdraw(log: Log, skills: Collection[str]) -> None:

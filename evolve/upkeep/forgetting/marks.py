@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from evolve.events import Event, Injection, Message, Observation, SessionStarted, Summary
-from evolve.folds.matching import fingerprint, nodes_of
+from evolve.folds.matching import fingerprint
 from evolve.folds.order import Node
 from evolve.formats.transcripts.hosts import FORMATS, fork_style
+from evolve.formats.transcripts.kinship import LIST_HOSTS, copy_key, list_keys, opening_key, said_in
 from evolve.ids import digest, message_id
 from evolve.learning.findings import Lesson
 from evolve.learning.learner import findings_in
 from evolve.learning.lessons.experiences import id_of
 from evolve.log.tombstones import Tombstone, hashed
 from evolve.settings import Settings
+from evolve.upkeep.forgetting.traces import kin_key
 
+_SHORTEST_NAME = 6
 _RENAMED = re.compile(r"~[0-9a-f]{10}$")
 
 
@@ -64,43 +68,97 @@ def taught(events: Sequence[Event]) -> dict[str, str]:
     return {id_of(f): f.text for f in found if isinstance(f, Lesson) and f.stance == "supports"}
 
 
-def copyable(session: str, events: Sequence[Event]) -> Iterator[str]:
-    """What `copied` looks for."""
-    start, nodes = events[0] if events else None, nodes_of(events)
-    if not isinstance(start, SessionStarted) or start.host not in FORMATS:
-        return
-    if fork_style(start.host) == "same ids":
-        yield from (digest(start.cwd or "", node.id) for node in nodes if _has_uuid(node))
-        return
-    for kin in {base_name(session), start.parent_id if start.relation == "fork" else None} - {None}:
-        yield digest("kin", str(kin))
-        chain = f"{kin} {start.inherited}"
-        for message in filter(_is_said, nodes):
-            yield (chain := digest(chain, fingerprint(message)))
+def name_key(name: str) -> str:
+    return digest("named", name)
+
+
+def nameable(session: str) -> Iterator[str]:
+    """What a command that shows the session is likely to call it."""
+    short = session.partition(":")[2] if is_unique(session) else ""
+    beginnings = (short[:length] for length in range(_SHORTEST_NAME, len(short)))
+    for part in (*beginnings, short) if short else ():
+        yield from map(name_key, (part, f"{session.partition(':')[0]}:{part}"))
+    yield name_key(session)
+
+
+class Strand(NamedTuple):
+    """Nodes that follow each other in a transcript."""
+
+    position: int
+    """How many messages are in front of them."""
+    nodes: list[Node]
+
+
+def copyable(
+    start: SessionStarted, runs: Sequence[Strand], kin: Iterable[str], spared: str | None
+) -> Iterator[str]:
+    """What `copied` looks for in the transcripts of this `kin`, but not in that of the `spared` parent."""
+    found = [
+        mark
+        for run in runs
+        for node in run.nodes
+        if (key := copy_key(start, node.id, node.at))
+        for mark in {key, _exactly(start, key, node)}
+    ]
+    for name in kin if fork_style(start.host) == "same words" else ():
+        yield kin_key(name)
+        for position, nodes in runs:
+            chain = f"{name} {position}"
+            found += [chain := digest(chain, fingerprint(message)) for message in said_in(nodes)]
+    yield from found
+    yield from (digest(spared, mark) for mark in found) if spared else ()
 
 
 def copied(
-    marks: Collection[str], start: SessionStarted, nodes: Sequence[Node], family: Iterable[str]
-) -> list[Node]:
-    """The nodes of a transcript that it has from a forgotten relative.
+    marks: Collection[str], session: str, start: SessionStarted, run: Strand, family: Iterable[str]
+) -> tuple[list[Node], int]:
+    """The nodes that were copied from a forgotten relative, and how many opening nodes end with those.
 
-    Claude Code's copies keep their uuids. The other hosts' say the same at the same place in the family.
+    Copies keep their ids, or else say the same at the same place in the family.
     """
-    if fork_style(start.host) == "same ids":
-        return [node for node in nodes if _has_uuid(node) and digest(start.cwd or "", node.id) in marks]
-    bereaved = [kin for kin in map(base_name, family) if digest("kin", kin) in marks]
-    said = [(i, fingerprint(node)) for i, node in enumerate(nodes) if bereaved and _is_said(node)]
-    end, chains = 0, list[str]()
-    for position, (index, words) in enumerate(said):
+
+    def marked(mark: str) -> bool:
+        return mark in marks and digest(base_name(session), mark) not in marks
+
+    nodes = run.nodes
+    keyed = ((i, n, key) for i, n in enumerate(nodes) if (key := copy_key(start, n.id, n.at)))
+    found = {i for i, node, key in keyed if key in marks and marked(_exactly(start, key, node))}
+    if fork_style(start.host) != "same words":
+        return [nodes[i] for i in sorted(found)], 0
+    if start.relation != "fork" and not any(m.origin == "model" for m in said_in(nodes[i] for i in found)):
+        found = set()  # too little to tell a copy by
+    opening = opening_key(nodes) if start.relation == "fork" and not run.position else None
+    bereaved = [kin for kin in (*map(base_name, family), opening) if kin and kin_key(kin) in marks]
+    said = [(i, fingerprint(n)) for i, n in enumerate(nodes) if bereaved and said_in([n])]
+    chains: list[str] = []
+    for position, (index, words) in enumerate(said, run.position):
         chains += [f"{kin} {position}" for kin in bereaved]
-        if chains := [longer for chain in chains if (longer := digest(chain, words)) in marks]:
-            end = index + 1
-    return list(nodes[:end])
+        if chains := [longer for chain in chains if marked(longer := digest(chain, words))]:
+            found.add(index)
+    return [nodes[i] for i in sorted(found)], max(found, default=-1) + 1
 
 
-def _has_uuid(node: Node) -> bool:
-    return node.at is not None and node.id[0] not in "#@"
+def listable(session: str, events: Sequence[Event]) -> list[str]:
+    """What knows a list of messages at any place in a file, and says that this one can be known so."""
+    start = events[0] if events else None
+    if not isinstance(start, SessionStarted) or start.host not in LIST_HOSTS:
+        return []
+    return [
+        digest("listed", base_name(session)),
+        *(digest("whole", k) for _, k in list(list_keys(events))[-1:]),
+    ]
 
 
-def _is_said(node: Node) -> bool:
-    return isinstance(node, Message) and not node.aside
+def lists_forgotten(marks: Collection[str], events: Sequence[Event]) -> bool:
+    """Whether this list is a forgotten one, or goes on from one that the model had answered."""
+    keys, answered = list(list_keys(events)), False
+    for count, (message, key) in enumerate(keys, 1):
+        answered |= message.origin == "model"
+        if (answered or count == len(keys)) and digest("whole", key) in marks:
+            return True
+    return False
+
+
+def _exactly(start: SessionStarted, key: str, node: Node) -> str:
+    """Short ids and times may meet by chance."""
+    return key if fork_style(start.host) == "same ids" else digest(key, fingerprint(node))

@@ -1,7 +1,6 @@
 """From a stream that stays, and the marks of what is forgotten, to the events that must change."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import msgspec
 from msgspec import structs
@@ -11,6 +10,7 @@ from evolve.context.window import Window
 from evolve.events import (
     DECISIONS,
     ERASED,
+    Correction,
     Cut,
     Event,
     Evidence,
@@ -25,17 +25,20 @@ from evolve.events import (
     Verdict,
     Withdrawal,
 )
+from evolve.folds.actions import plain_arguments
 from evolve.folds.timeline import Moment, moments
 from evolve.ids import message_id
 from evolve.settings import Settings
 from evolve.tokens import tokens
-from evolve.upkeep.forgetting.marks import quotable
-
-_ID = re.compile(rb"(?:msg|sum|exp|mut)_[0-9a-f]{14}")
-
-
-def named_in(data: bytes) -> set[str]:
-    return {found.decode() for found in _ID.findall(data)}
+from evolve.upkeep.forgetting.marks import name_key, quotable
+from evolve.upkeep.forgetting.outputs import (
+    exported_in,
+    files_written,
+    runs_evolve,
+    sessions_shown,
+    without_lines,
+)
+from evolve.upkeep.forgetting.traces import named_in
 
 
 def erased(
@@ -47,12 +50,29 @@ def erased(
     """
     if session == DECISIONS:
         found = list(_decisions(events, marks))
-    elif earlier or any(name in marks for event in events for name in named_in(msgspec.json.encode(event))):
+    elif earlier or any(may_quote(event, marks) for event in events):
         found = _Quoter(session, events, marks, earlier).erased()
     else:
         return {}
     stored = {event.id: event for event in events}
     return {event.id: event for event in found if event != stored[event.id]}
+
+
+def may_quote(event: Event, marks: Collection[str]) -> bool:
+    """A quick first test."""
+    if any(name in marks for name in named_in(msgspec.json.encode(event))):
+        return True
+    if not isinstance(event, Message):
+        return False
+    commands = (plain_arguments(call.arguments) for call in event.calls if "evolve" in call.arguments)
+    names = [*exported_in(event.text), *(name for command in commands for name in sessions_shown(command))]
+    return any(name_key(name) in marks for name in names)
+
+
+def blanked(message: Message) -> Message:
+    """A copy of a forgotten message. Its calls keep their results."""
+    calls = (structs.replace(call, arguments="{}") for call in message.calls)
+    return structs.replace(message, blocks=(Text(ERASED), *calls), extra=None)
 
 
 class _Quoter:
@@ -66,7 +86,11 @@ class _Quoter:
         self._own = set(quotable(session, events))
         self._gone = set(quotable(session, (event for event in events if event.id in earlier)))
         self._injected = [e.text for e in events if isinstance(e, Injection) and self._names(e.sources)]
-        self._in_notes = False
+        self._in_notes = self._after_erased = False
+        self._trimmed: set[str] = set()
+        """The results that have only lost some lines."""
+        self._saved: dict[str, bool] = {}
+        """The names of the files that have evolve's output, and whether it was of a forgotten session."""
 
     def erased(self) -> list[Event]:
         found: dict[str, Event] = {}
@@ -96,8 +120,12 @@ class _Quoter:
                 yield structs.replace(event, text=ERASED)
             case Withdrawal() if event.text and message_id(self._session, event.injection_id) in self._gone:
                 yield structs.replace(event, text=ERASED)
-            case Observation(text=str(text)) if self._quotes(text):
+            case Observation(text=str(text)) if self._quotes(text) and event.id not in self._earlier:
+                yield structs.replace(event, text=without_lines(text, self._quotes))
+            case Correction() if self._after_erased:
                 yield structs.replace(event, text=ERASED)
+            case Reduction() if event.message_id in self._trimmed:
+                yield structs.replace(event, text=without_lines(event.text, self._quotes))
             case Reduction() if event.message_id in self._gone or self._quotes(event.text):
                 yield structs.replace(event, text=ERASED)
             case Summary() if self._names(event.sources) or self._quotes(event.text):
@@ -106,19 +134,43 @@ class _Quoter:
                 yield structs.replace(event, notes="")
 
     def _message(self, message: Message, moment: Moment) -> Iterator[Event]:
-        seen, asked = moment.observation, moment.result.call.arguments if moment.result else ""
-        if message.role == "tool" and self._quotes(f"{asked} {message.text} {seen.text if seen else ''}"):
+        seen, name = moment.observation, message_id(self._session, message.id)
+        if message.origin == "human":
+            self._after_erased = message.text == ERASED
+        if message.role == "tool" and self._is_copy(message, moment):
             yield structs.replace(message, blocks=(Text(ERASED),), extra=None)
             if seen and seen.text is not None:
                 yield structs.replace(seen, text=ERASED)
         elif any(text in message.text for text in self._injected):  # a host stored what it was to show
-            blocks = [Text(self._cleared(b.text)) if isinstance(b, Text) else b for b in message.blocks]
-            yield structs.replace(message, blocks=tuple(blocks))
+            yield _reworded(message, self._cleared)
+        elif message.role == "tool" and self._quotes(f"{message.text} {seen.text if seen else ''}"):
+            self._trimmed.add(name)
+            yield _reworded(message, lambda text: without_lines(text, self._quotes))
+        elif message.role == "tool" and name in self._gone and message.text != ERASED:
+            self._trimmed.add(name)
+
+    def _is_copy(self, result: Message, moment: Moment) -> bool:
+        """Whether evolve made it from what is forgotten. It then has nothing that is not stored elsewhere."""
+        seen, call = moment.observation, moment.result.call if moment.result else None
+        text, asked = (
+            f"{result.text}\n{seen.text if seen else ''}",
+            plain_arguments(call.arguments) if call else "",
+        )
+        command = call.action.command if call and call.action.kind == "shell" else ""
+        read = [forgotten for file, forgotten in self._saved.items() if file in asked]
+        named = any(
+            name_key(n) in self._marks and n not in self._session
+            for n in (*sessions_shown(command), *exported_in(text))
+        )
+        ours = not call or call.action.kind == "recall" or runs_evolve(command)
+        named |= ours and self._quotes(asked)
+        self._saved |= dict.fromkeys(files_written(command), named) if runs_evolve(command) else {}
+        return named or any(read) or ((ours or bool(read)) and self._quotes(text))
 
     def _cleared(self, text: str) -> str:
         for injected in self._injected:
             text = text.replace(injected, ERASED)
-        return text
+        return without_lines(text, self._quotes)
 
     def _summarised_again(self, found: dict[str, Event]) -> dict[str, Event]:
         """So that the session keeps its context. One that is out of line stays without a text."""
@@ -135,6 +187,11 @@ class _Quoter:
                     text = summarise(node.facts, words_limit=size, rest_limit=size // 2)
                     again[event.id] = structs.replace(event, text=text or ERASED)
         return again
+
+
+def _reworded(message: Message, change: Callable[[str], str]) -> Message:
+    blocks = (Text(change(block.text)) if isinstance(block, Text) else block for block in message.blocks)
+    return structs.replace(message, blocks=tuple(blocks))
 
 
 def _decisions(events: Sequence[Event], marks: Collection[str]) -> Iterator[Event]:

@@ -1,0 +1,86 @@
+"""The keys under which the catalogue lists a session. Marks are made of the same, so they find it there."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from evolve.events import Claim, Injection, Message, SessionStarted
+from evolve.folds.matching import fingerprint
+from evolve.formats.transcripts import kinship
+from evolve.formats.transcripts.hosts import fork_style
+from evolve.ids import digest
+from evolve.learning.coach import lines_in
+from evolve.log import records
+from evolve.log.records import Record
+
+RAN_EVOLVE = "ran evolve"
+"""The key of a session that may have a copy of another which names none of its messages."""
+
+_ID_END = re.compile(rb"_[0-9a-f]{14}")
+_PREFIXES = (b"msg", b"sum", b"exp", b"mut")
+_EXPORT = re.compile(rb"evolve[^|;&]{0,200}?\b(?:export|sessions|sql)\b")
+
+
+def named_in(data: bytes) -> set[str]:
+    found = (data[max(end.start() - 3, 0) : end.end()] for end in _ID_END.finditer(data))
+    return {name.decode() for name in found if name.startswith(_PREFIXES)}
+
+
+def kin_key(kin: str) -> str:
+    """Of a session's id, or of an opening. Its forks have it."""
+    return digest("kin", kin)
+
+
+def claims_key(holder: str) -> str:
+    return digest("claims", holder)
+
+
+def shown_key(line: str) -> str:
+    return digest("shown", line)
+
+
+class Traces(Struct):
+    """Takes a session's records in order of arrival, and decodes as few as it can."""
+
+    start: SessionStarted | None = None
+    opening: str | None = "opening"
+    """As `kinship.opening_key`, so far. None once it is complete."""
+    whole: str = "list"
+    """As the last of `kinship.list_keys`."""
+
+    def keys(self, record: Record, data: bytes) -> Iterator[str]:
+        head, start = records.head_of(record.data), self.start
+        yield from named_in(data)
+        if head.kind in ("message", "boundary") and start:
+            yield from filter(None, [kinship.copy_key(start, head.id, head.at)])
+            if _EXPORT.search(data) or (b"# `" in data and b"## User" in data):
+                yield RAN_EVOLVE
+            opens = self.opening and not start.inherited and fork_style(start.host) == "same words"
+            if opens or start.host in kinship.LIST_HOSTS:
+                yield from self._said(records.decode(data), start)
+        elif head.kind in ("session", "injection", "claim"):
+            match event := records.decode(data):
+                case SessionStarted():
+                    self.start = start or event
+                    yield from (
+                        [kin_key(event.parent_id)] if event.relation == "fork" and event.parent_id else []
+                    )
+                case Injection():
+                    yield from map(shown_key, lines_in(event).values())
+                case Claim():
+                    yield claims_key(event.holder)
+
+    def latest(self) -> list[str]:
+        return [self.whole] if self.whole != "list" else []
+
+    def _said(self, message: object, start: SessionStarted) -> Iterator[str]:
+        if not isinstance(message, Message) or message.aside:
+            return
+        if start.host in kinship.LIST_HOSTS:
+            self.whole = digest(self.whole, fingerprint(message))
+        elif self.opening:
+            self.opening = digest(self.opening, fingerprint(message))
+            if message.origin == "model":
+                yield from [self.opening, *([kin_key(self.opening)] if start.relation == "fork" else [])]
+                self.opening = None
