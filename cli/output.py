@@ -17,6 +17,8 @@ Fields = Mapping[str, Any]
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+# Where a spreadsheet with another separator starts a cell. A dash that calls nothing is a list's or a flag's.
+_INNER_FORMULA = re.compile(r'(?<=[;\t\r\n])(?=[ "]{0,9}(?:[=@＝＠]|[+\-＋－][^;\r\n]{0,200}?(?:\w\(|\|)))')
 
 
 def harmless(text: str) -> str:
@@ -75,7 +77,9 @@ def print_fields(row: Fields) -> None:
 
 def print_csv(names: Sequence[str], rows: Sequence[Fields]) -> None:
     def inert(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+        if not isinstance(value, str):
+            return value
+        return "'" * bool(_FORMULA.match(value)) + _INNER_FORMULA.sub("'", value)
 
     # A cell with a lone CR would start a new row, and csv quotes it only if its own lines end in CRLF.
     writer = csv.writer(SimpleNamespace(write=lambda line: sys.stdout.write(line[:-2] + "\n")))

@@ -169,11 +169,13 @@ def test_a_query_that_needs_too_much_memory_is_stopped(cli, monkeypatch, query, 
 
 
 def test_no_cell_or_header_of_a_csv_can_start_a_formula(cli):
-    cells = ["=1", "+1", "-1", "@a", " =1", "\t=1", "\r=1", "＝1", "a\r=1", "a\n=1", 'a",=1']
-    values = ", ".join("'" + cell + "'" for cell in cells)
+    """`^` is where a quote goes in."""
+    cells = ["^=1", "^+1", "^-1", "^@a", "^ =1", "^\t^=1", "^\r^=1", "^＝1", "a\r^=1", "a\n^=1", 'a",=1']
+    cells += ["a;^=1", "a;^-SUM(1)", "a\n- item; -v"]
+    values = ", ".join("'" + cell.replace("^", "") + "'" for cell in cells)
     output = cli("sql", "--csv", f'select unnest([{values}]) as "=header"').stdout_bytes.decode()
     read = [cell for (cell,) in csv.reader(io.StringIO(output, newline=""))]
-    assert read == ["'=header", *(cell if cell[0] == "a" else f"'{cell}" for cell in cells)]
+    assert read == ["'=header", *(cell.replace("^", "'") for cell in cells)]
 
 
 def test_a_tool_result_of_ten_megabytes_is_ordinary(tmp_path, home, cli):
