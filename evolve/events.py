@@ -8,6 +8,9 @@ Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Role = Literal["system", "user", "assistant", "tool"]
 Origin = Literal["human", "model", "tool", "harness", "evolve"]
 InjectionType = Literal["reset", "experiences", "skills"]
+Dialect = Literal["openai", "anthropic", "responses"]
+Extra = dict[str, Any] | None
+"""How a protocol's object differed from evolve's plain form of it, mostly by a provider's own keys."""
 
 START = "session"
 """The id of a session's first event. A message that comes `after` it rewinds to the beginning."""
@@ -25,6 +28,7 @@ class _BlockBase(Struct, frozen=True, omit_defaults=True, tag_field="type"):
 
 class Text(_BlockBase, frozen=True, tag="text"):
     text: str
+    extra: Extra = None
 
 
 class Thinking(_BlockBase, frozen=True, tag="thinking"):
@@ -32,6 +36,7 @@ class Thinking(_BlockBase, frozen=True, tag="thinking"):
 
     text: str = ""
     signature: str = ""
+    extra: Extra = None
 
 
 class Image(_BlockBase, frozen=True, tag="image"):
@@ -39,6 +44,7 @@ class Image(_BlockBase, frozen=True, tag="image"):
 
     url: str
     detail: str = ""
+    extra: Extra = None
 
 
 class ToolCall(_BlockBase, frozen=True, tag="tool_call"):
@@ -47,12 +53,14 @@ class ToolCall(_BlockBase, frozen=True, tag="tool_call"):
     call_id: str
     tool: str
     arguments: str
+    extra: Extra = None
 
 
 class Opaque(_BlockBase, frozen=True, tag="opaque"):
     """A block that evolve does not interpret, kept as the host wrote it."""
 
     data: Any
+    extra: Extra = None
 
 
 Block = Text | Thinking | Image | ToolCall | Opaque
@@ -97,6 +105,18 @@ class Sender(Struct, frozen=True, omit_defaults=True):
     """The host knows them as the agent's owner."""
 
 
+class Form(Struct, frozen=True, omit_defaults=True):
+    """How a caller gave a message, so that it can be handed back alike."""
+
+    dialect: Dialect = "openai"
+    listed: bool = False
+    """Its content was a list of parts, and not a string."""
+    joins: Literal["message", "text"] | None = None
+    """It was one with the message before it, or even with that one's last text."""
+    model: str | None = None
+    """The one that wrote it, if known."""
+
+
 class Message(_EventBase, frozen=True, kw_only=True, tag="message"):
     """A message, a tool's result, or one part of a model's response."""
 
@@ -116,8 +136,9 @@ class Message(_EventBase, frozen=True, kw_only=True, tag="message"):
     """Only when the host reports it as a field. A code in the text is read by a fold."""
     aside: bool = False
     """Kept and searchable, but no part of the context: a host's own summary, an echo, a nested call."""
-    extra: dict[str, Any] | None = None
-    """Further keys of a chat message, such as `name`, handed back with it."""
+    extra: Extra = None
+    form: Form | None = None
+    """Without one, it has the plain form, and any `extra` is of an OpenAI chat message."""
 
     @property
     def text(self) -> str:

@@ -15,7 +15,10 @@ STAND_IN = "lcm-"
 
 
 def _said(node: Node) -> object:
-    return (node.role, node.call_id, node.blocks) if isinstance(node, Message) else node.reason
+    if not isinstance(node, Message):
+        return node.reason
+    blocks = tuple([structs.replace(block, extra=None) if block.extra else block for block in node.blocks])
+    return node.role, node.call_id, blocks
 
 
 def fingerprint(node: Node) -> str:
