@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Lock, Thread
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from evolve import config
 from evolve.errors import Busy, InvalidInput
-from evolve.events import DECISIONS
+from evolve.events import DECISIONS, Dialect
 from evolve.learning.lessons import published
 from evolve.log.log import Log
 from evolve.log.sealing import seal
@@ -48,14 +48,22 @@ class Memory:
         self._settled.set()
 
     def session(
-        self, id: str, *, project: str | None = None, agent: str | None = None, **settings: Any
+        self,
+        id: str,
+        *,
+        project: str | None = None,
+        agent: str | None = None,
+        dialect: Dialect = "openai",
+        **settings: Any,
     ) -> Session:
         """Start or resume a session. Further arguments are settings, such as `budget` and `recipe`."""
         if id == DECISIONS:
             raise InvalidInput(f"the session id {id!r} is evolve's own")
+        if dialect not in get_args(Dialect):
+            raise InvalidInput(f"a dialect is openai, anthropic or responses, not {dialect!r}")
         start, named = start_here(project, agent), {"project": project, "agent": agent}
         live = LiveSession(self, id, start, config.override(self.settings, settings), insists_on=named)
-        session = Session(live, self.in_background)
+        session = Session(live, self.in_background, dialect)
         self._sessions = [*(other for other in self._sessions if not other._closed), session]
         return session
 
@@ -75,6 +83,14 @@ class Memory:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        import asyncio
+
+        await asyncio.to_thread(self.close)
 
     def history(self) -> History:
         from evolve.projections.search.stored_history import StoredHistory

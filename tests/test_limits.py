@@ -26,7 +26,7 @@ from evolve.importing import json_values
 from evolve.log import blobs, records
 from evolve.log.log import Log
 from evolve.projections import sql
-from evolve.upkeep import backup
+from evolve.upkeep import archive, backup
 from tests.support.chats import assistant, call, events_of, result, user
 from tests.support.durability import texts, transcript
 
@@ -52,7 +52,7 @@ def session():
 def test_the_manual_states_the_limits():
     page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text("utf-8")
     sizes = [records.MAX_EVENT_BYTES, json_values.MAX_VALUE, json_values.MAX_UNPACKED, json_values.MAX_VALUE]
-    sizes += [rpc.MAX_LINE_BYTES, payload.MAX_BYTES, backup.MAX_FILE_BYTES, backup.MAX_LIST_BYTES]
+    sizes += [rpc.MAX_LINE_BYTES, payload.MAX_BYTES, archive.MAX_FILE_BYTES, archive.MAX_LIST_BYTES]
     sizes += [sql.MAX_MEMORY] * 2
     stated = re.findall(r"(\d+) ([MG])iB", page)
     assert [int(number) << {"M": 20, "G": 30}[unit] for number, unit in stated] == sizes
@@ -133,7 +133,9 @@ def test_a_backup_that_unpacks_to_too_much_is_refused_unread(tmp_path, home, mon
     with zipfile.ZipFile(path := tmp_path / "b.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for member, data in members.items():
             archive.writestr(member, data)
-    monkeypatch.setattr(backup, "MAX_LIST_BYTES" if name.endswith(".json") else "MAX_FILE_BYTES", MIB)
+    monkeypatch.setattr(
+        f"evolve.upkeep.archive.MAX_{'LIST' if name.endswith('.json') else 'FILE'}_BYTES", MIB
+    )
     with at_most(MIB), pytest.raises(InvalidInput, match="unpacks to more than 1 MiB"):
         backup.restore(home, path)
     assert not (home / "log").exists()

@@ -17,7 +17,8 @@ from evolve.context.reducers.reduce import keep_whole, shrink
 from evolve.errors import InvalidInput
 from evolve.events import Message, Reduction, ToolCall
 from evolve.formats.fields import scrub
-from evolve.formats.openai import Chat, from_chat, usage_of
+from evolve.formats.openai import Chat, from_chat
+from evolve.formats.usage import usage_of
 from evolve.log.log import Log
 from evolve.memory import Memory
 from evolve.models import ChatClient, ModelFailed, Reply

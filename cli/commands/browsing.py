@@ -11,6 +11,7 @@ from evolve.cli import store
 from evolve.cli.options import MAX_PAGE, Command, common, home, paged, session_option, time_option
 from evolve.cli.output import Fields, print_fields, print_json, print_page, say
 from evolve.errors import NotFound
+from evolve.formats.dialects import rejoined
 from evolve.projections.views import browse
 
 
@@ -157,7 +158,7 @@ def export(session: str, style: str, output: Path | None, everything: bool, as_j
     else:
         text = (
             msgspec.json.format(
-                msgspec.json.encode([to_chat(message, whole=True) for message in originals])
+                msgspec.json.encode([to_chat(message, whole=True) for message in rejoined(originals)])
             ).decode()
             + "\n"
         )

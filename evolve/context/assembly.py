@@ -54,8 +54,11 @@ def shown_entries(entries: Sequence[Entry]) -> list[Shown]:
         elif calls := message.calls:
             names = [_unique(call.call_id, used) for call in calls]
             shown.append((_renamed(message, calls, names), entry.tokens))
-            for position, name in enumerate(names):
-                if result := results.get((entry.seq, position)):
+            answers = [(results.get((entry.seq, position)), name) for position, name in enumerate(names)]
+            if message.form and message.form.dialect != "openai":  # as they came, since these go by id alone
+                answers.sort(key=lambda answer: answer[0].seq if answer[0] else 0)
+            for result, name in answers:
+                if result:
                     answer = result.message
                     answer = answer if answer.call_id == name else structs.replace(answer, call_id=name)
                     shown.append((answer, result.tokens))

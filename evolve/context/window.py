@@ -9,17 +9,20 @@ from evolve.context.notes import WorkingSet
 from evolve.events import (
     Boundary,
     Cut,
+    Extra,
     Image,
     Injection,
     Message,
     Reduction,
     Summary,
     Text,
-    ToolCall,
+    Thinking,
     Usage,
     Withdrawal,
 )
 from evolve.folds.timeline import Moment, joined
+from evolve.formats.extras import noted
+from evolve.formats.thinking import is_signed
 from evolve.settings import Settings
 from evolve.tokens import size
 
@@ -51,6 +54,10 @@ class Window(Struct):
     working: WorkingSet = field(default_factory=WorkingSet)
     reported: tuple[tuple[int, int], tuple[int, int]] | None = None
     """The sizes of the smallest prompt and of the latest, each by the ruler and by the provider."""
+    outdated: set[str] = set()
+    """The responses whose signed thinking followed other messages than it does now."""
+    interrupted: str | None = None
+    """Of those, the one whose calls were the latest step when that changed."""
     just_reset: bool = False
     task: int = 0
     cuts: int = 0
@@ -90,6 +97,8 @@ class Window(Struct):
         if self.just_reset and message.role == "system":  # the new conversation brings its own prompt
             self.system = []
         self.just_reset = False
+        if message.role == "system":  # for Anthropic, it goes in front
+            self._rewritten()
         if moment.continues:
             for entry in reversed(self.tail[self.drafted :]):
                 if entry.seq == moment.seq and not entry.injected:
@@ -117,7 +126,14 @@ class Window(Struct):
         else:
             self.tail.append(entry)
 
+    def _rewritten(self) -> None:
+        replies = [entry.message for entry in self.tail if entry.message.role == "assistant"]
+        self.outdated = {reply.id for reply in replies if is_signed(reply)}
+        self.interrupted = next((r.id for r in replies[-1:] if r.calls and r.id in self.outdated), None)
+
     def _end_task(self) -> None:
+        if self.offers or any(entry.is_offer for entry in self.tail):
+            self._rewritten()
         self.offers = []
         self.drafted -= sum(entry.is_offer for entry in self.tail[: self.drafted])
         self.tail = [entry for entry in self.tail if not entry.is_offer]
@@ -135,9 +151,13 @@ class Window(Struct):
         self.tail, self.notes, self.working = [], "", WorkingSet()
 
     def _reduce(self, reduction: Reduction) -> None:
+        seen = False
         for entries in (self.tail, self.system, self.offers):
             for entry in reversed(entries):
+                seen = seen or entry.message.role == "assistant"
                 if entry.id == reduction.message_id:
+                    if seen:
+                        self._rewritten()
                     shown = reduced(entry.message, reduction)
                     entry.original = entry.original or (
                         entry.message if entry.tokens <= _KEPT_ORIGINAL else shown
@@ -181,6 +201,7 @@ class Window(Struct):
         self.front, self.notes = list(self.draft), cut.notes
         self.cuts += 1
         self.tail, self.drafted, self.sources = self.tail[self.drafted :], 0, set()
+        self._rewritten()
 
 
 def reduced(message: Message, reduction: Reduction) -> Message:
@@ -189,11 +210,25 @@ def reduced(message: Message, reduction: Reduction) -> Message:
         call.arguments for call in message.calls[len(reduction.arguments) :]
     )
     calls = [
-        ToolCall(call.call_id, call.tool, new) for call, new in zip(message.calls, arguments, strict=False)
+        structs.replace(call, arguments=new) for call, new in zip(message.calls, arguments, strict=False)
     ]
-    text = [Text(reduction.text)] if reduction.text else []
+    first = next((block for block in message.blocks if isinstance(block, Text)), Text(""))
+    text = [Text(reduction.text, _slim(first.extra))] if reduction.text else []
     if reduction.reducer != "clip":
         images = [block for block in message.blocks if isinstance(block, Image)]
         return structs.replace(message, blocks=(*text, *images, *calls))
-    short = {key: value for key, value in (message.extra or {}).items() if key in ("name", "role")}
-    return structs.replace(message, blocks=(*text, *calls), extra=short or None)
+    # Providers want a call's reasoning back with it: unchanged if it is theirs, and else at least the field.
+    thoughts = [
+        b if b.signature or b.extra else Thinking()
+        for b in message.blocks
+        if calls and isinstance(b, Thinking)
+    ]
+    signed = {"thinking_blocks": blocks} if calls and (blocks := noted(message, "thinking_blocks")) else {}
+    return structs.replace(
+        message, blocks=(*thoughts, *text, *calls), extra=(_slim(message.extra) or {}) | signed or None
+    )
+
+
+def _slim(extra: Extra) -> Extra:
+    """Ids, names and marks, without whatever could hold the text again."""
+    return {key: value for key, value in (extra or {}).items() if len(str(value)) < 200} or None

@@ -1,16 +1,21 @@
 """The one decoder of blocks, in any protocol's or host's spelling, and messages that have no id yet."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
+import msgspec
+from msgspec import structs
+
 from evolve.errors import InvalidInput
-from evolve.events import Block, Image, Message, Opaque, Origin, Role, Sender, Text, Thinking, ToolCall
+from evolve.events import Block, Form, Image, Message, Opaque, Origin, Role, Sender, Text, Thinking, ToolCall
 from evolve.formats import fields
 from evolve.formats.authors import split_by_author
 from evolve.formats.fields import arguments_text
 
 _NO_THOUGHT = Thinking()
+_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def blocks_of(content: Any) -> tuple[Block, ...]:
@@ -102,3 +107,15 @@ def nested(call_id: Any, tool: Any, arguments: Any, content: Any, is_error: Any)
     """A call that another call made. The model saw only the outer one."""
     made = call(call_id, fields.text(tool) or "", arguments)
     return [*reply((made,), aside=True), result(call_id, content, is_error, aside=True)]
+
+
+def json_arguments(text: str) -> str:
+    """Providers refuse a call whose arguments are no JSON object, as when the output limit cut them off."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        _OBJECT.decode(text)
+        return text
+    return arguments_text({"invalid_json": text} if text.strip() else {})
+
+
+def formed(message: Message, **changes: Any) -> Message:
+    return structs.replace(message, form=structs.replace(message.form or Form(), **changes))

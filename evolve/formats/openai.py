@@ -1,15 +1,18 @@
 """OpenAI chat messages to and from the log's messages."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
-from typing import Any
+from itertools import groupby
+from typing import Any, cast
 
-import msgspec
+from msgspec import structs
 
 from evolve.errors import InvalidInput
-from evolve.events import Block, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall, Usage
-from evolve.formats.content import block_of
-from evolve.formats.fields import arguments_text, scrub, table
+from evolve.events import Block, Form, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall
+from evolve.formats.content import block_of, json_arguments
+from evolve.formats.extras import Wire, extra_of, in_dialect, kept, noted, with_extra
+from evolve.formats.fields import arguments_text, table
+from evolve.formats.thinking import thinking_part
 
 Chat = dict[str, Any]
 
@@ -22,20 +25,22 @@ _ROLES: dict[str, tuple[Role, Origin]] = {
     "function": ("tool", "tool"),
 }
 _READ = {"role", "content", "tool_calls", "function_call", "tool_call_id", "is_error", "exit_code"}
+_LISTED = Form(listed=True)
 
 
 def _block(part: Any) -> Block:
     """A part of another protocol's is handed back as it came."""
     is_ours = isinstance(part, str) or table(part).get("type") in ("text", "image_url", "thinking")
-    return block_of(part) if is_ours else Opaque(part)
+    return kept(block_of(part), part, _part) if is_ours else Opaque(part)
 
 
-def _call(call: Any) -> ToolCall:
-    match call:
-        case {"function": {"name": str(name), **rest}}:
-            return ToolCall(str(call.get("id") or ""), name, arguments_text(rest.get("arguments")))
-        case {"custom": {"name": str(name), **rest}}:
-            return ToolCall(str(call.get("id") or ""), name, arguments_text(rest.get("input")))
+def _call(call: Any) -> Block:
+    for kind, key in (("function", "arguments"), ("custom", "input")):
+        if isinstance(name := (body := table(table(call).get(kind))).get("name"), str):
+            made = ToolCall(str(call.get("id") or ""), name, arguments_text(body.get(key)))
+            return kept(
+                made, call | {"id": made.call_id, "type": kind, kind: body | {key: made.arguments}}, _part
+            )
     raise InvalidInput("each of a message's tool_calls needs a function with a name")
 
 
@@ -59,7 +64,10 @@ def from_chat(
     if role == "tool" and call_id is None:
         raise InvalidInput("a tool message needs the tool_call_id of the call that it answers")
 
-    extra = {key: value for key, value in chat.items() if key not in _READ and value is not None}
+    extra = {key: value for key, value in chat.items() if key not in _READ}
+    extra |= {key: None for key in ("tool_calls", "function_call") if chat.get(key, "") is None and not calls}
+    if calls and "content" not in chat:
+        extra |= extra_of({"content": None}, {})
     blocks: list[Block] = []
     if isinstance(extra.get("reasoning_content"), str):
         blocks.append(Thinking(extra.pop("reasoning_content")))
@@ -78,84 +86,70 @@ def from_chat(
         is_error=chat.get("is_error"),
         exit_code=chat.get("exit_code"),
         extra=extra or None,
+        form=_LISTED if isinstance(content, list) else None,
     )
 
 
-class _Cached(msgspec.Struct):
-    cached_tokens: int | None = None
-
-
-class _Reported(msgspec.Struct):
-    """The fields of OpenAI's, DeepSeek's and Anthropic's `usage`."""
-
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    prompt_tokens_details: _Cached | None = None
-    prompt_cache_hit_tokens: int | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-
-
-def usage_of(reported: Any, estimate: int | None) -> Usage:
-    try:
-        usage = msgspec.convert(scrub(reported), _Reported)
-    except msgspec.ValidationError as error:
-        raise InvalidInput(f"bad usage: {error}") from None
-    if usage.prompt_tokens is None and usage.input_tokens is None:
-        raise InvalidInput("usage needs prompt_tokens or input_tokens")
-    cached = (usage.prompt_tokens_details or _Cached()).cached_tokens or usage.prompt_cache_hit_tokens
-    read, written = cached or usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
-    return Usage(
-        id="",
-        # Anthropic's input_tokens leaves out the cached part.
-        input_tokens=usage.prompt_tokens or (usage.input_tokens or 0) + read + written,
-        output_tokens=usage.completion_tokens or usage.output_tokens or 0,
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-        estimate=estimate,
-    )
-
-
-def _parts(message: Message) -> list[Any]:
-    parts: list[Any] = []
-    for block in message.blocks:
-        if isinstance(block, Text):
-            parts.append({"type": "text", "text": block.text})
-        elif isinstance(block, Image):
-            detail = {"detail": block.detail} if block.detail else {}
-            parts.append({"type": "image_url", "image_url": {"url": block.url, **detail}})
-        elif isinstance(block, Opaque):
-            parts.append(deepcopy(block.data))
-    return parts
+def _part(block: Block) -> Wire:
+    match block:
+        case Text():
+            plain: Wire = {"type": "text", "text": block.text}
+        case Image():
+            plain = {
+                "type": "image_url",
+                "image_url": {"url": block.url} | ({"detail": block.detail} if block.detail else {}),
+            }
+        case ToolCall() if noted(block, "type") == "custom":
+            plain = {"id": block.call_id, "custom": {"name": block.tool, "input": block.arguments}}
+        case ToolCall():
+            plain = {
+                "id": block.call_id,
+                "type": "function",
+                "function": {"name": block.tool, "arguments": block.arguments},
+            }
+        case Thinking():
+            return thinking_part(block)
+        case Opaque():
+            return cast(Wire, deepcopy(block.data))
+    return with_extra(plain, block.extra)
 
 
 def _reasoning(message: Message, whole: bool) -> Chat:
+    """A host's signature with no text may be any provider's."""
+    thoughts = [block for block in message.blocks if isinstance(block, Thinking)]
     signed = [
-        {"type": "thinking", "thinking": block.text, "signature": block.signature}
-        for block in message.blocks
-        if isinstance(block, Thinking) and block.signature and (block.text or whole)
+        thinking_part(block)
+        for block in thoughts
+        if block.signature and (block.text or message.form or whole)
     ]
-    fields = {"reasoning_content": message.thinking, "thinking_blocks": signed}
-    return {name: value for name, value in fields.items() if value}
+    said = message.thinking or not all(block.signature for block in thoughts)
+    return ({"reasoning_content": message.thinking} if said else {}) | (
+        {"thinking_blocks": signed} if signed else {}
+    )
 
 
 def to_chat(message: Message, *, whole: bool = False) -> Chat:
-    """`whole` adds what a provider would not take: encrypted reasoning, and how a call ended."""
-    texts, calls, thinks, plain = [], [], False, True
+    """`whole` adds what a provider would not take: other protocols' parts, and how a call ended."""
+    if whole and message.form and message.form.dialect != "openai":
+        plain = tuple(structs.replace(block, extra=None) for block in message.blocks)
+        message = structs.replace(message, blocks=plain, extra=None, form=None)
+    elif message.form:
+        message = in_dialect(message, "openai")
+    texts, calls, thinks, listed = [], [], False, bool(message.form and message.form.listed)
     for block in message.blocks:  # one pass, since each request converts the whole context
         if isinstance(block, Text):
             texts.append(block.text)
         elif isinstance(block, ToolCall):
-            function = {"name": block.tool, "arguments": block.arguments}
-            calls.append({"id": block.call_id, "type": "function", "function": function})
+            calls.append(_part(block))
         elif isinstance(block, Thinking):
             thinks = True
         else:
-            plain = False
-    text = "\n".join(texts) if texts or not calls else None
-    chat: Chat = {"role": message.role, "content": text if plain else _parts(message)}
+            listed = True
+    parts = [_part(b) for b in message.blocks if not isinstance(b, ToolCall | Thinking)] if listed else None
+    chat: Chat = {
+        "role": message.role,
+        "content": parts or ("\n".join(texts) if texts or not calls else None),
+    }
     if thinks:
         chat |= _reasoning(message, whole)
     if calls:
@@ -165,4 +159,22 @@ def to_chat(message: Message, *, whole: bool = False) -> Chat:
     if whole:
         chat |= {"is_error": True} if message.is_error else {}
         chat |= {} if message.exit_code is None else {"exit_code": message.exit_code}
-    return chat | deepcopy(message.extra) if message.extra else chat
+    return with_extra(chat, message.extra)
+
+
+def to_messages(messages: Iterable[Message]) -> Iterator[Chat]:
+    """Those of a request. A result holds only text here, so another protocol's images follow the results."""
+    for are_results, run in groupby(messages, lambda message: message.role == "tool"):
+        images: list[Block] = []
+        for message in run:
+            if are_results and message.form and message.form.dialect != "openai":
+                message = in_dialect(message, "openai")
+                images += [block for block in message.blocks if isinstance(block, Image)]
+                message = structs.replace(message, blocks=(Text(message.text),))
+            chat = to_chat(message)
+            for call in chat.get("tool_calls") or ():
+                if function := call.get("function"):
+                    function["arguments"] = json_arguments(function["arguments"])
+            yield chat
+        if images:
+            yield {"role": "user", "content": list(map(_part, images))}

@@ -59,7 +59,11 @@ def encode(event: Event) -> bytes:
     """msgspec checks types only when it decodes, and an unreadable event must never reach the log."""
     try:
         if isinstance(event, Message):
-            free = [block.data for block in event.blocks if isinstance(block, Opaque)]
+            free = [
+                b.data if isinstance(b, Opaque) else b.extra
+                for b in event.blocks
+                if b.extra or isinstance(b, Opaque)
+            ]
             if (free or event.extra) and nested_beyond(MAX_DEPTH, [event.extra, *free]):
                 raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
         data = _encode(event)

@@ -1,17 +1,28 @@
 """A session as an agent's loop uses it."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from evolve.context.assembly import total
 from evolve.errors import InvalidInput
-from evolve.events import START, SessionStarted
+from evolve.events import START, Dialect, Message, SessionStarted
+from evolve.formats import dialects
+from evolve.formats.dialects import Given
+from evolve.formats.extras import Wire
 from evolve.formats.fields import scrub
-from evolve.formats.openai import Chat, from_chat, to_chat, usage_of
+from evolve.formats.thinking import still_valid
+from evolve.formats.usage import usage_of
+from evolve.ids import message_id
 from evolve.session.session import LiveSession
+from evolve.session.syncing import Synced
 from evolve.store.projects import project_of
+
+if TYPE_CHECKING:
+    from evolve.session.asynchronous import AsyncSession
 
 
 def start_here(project: str | None, agent: str | None) -> SessionStarted:
@@ -24,41 +35,111 @@ def start_here(project: str | None, agent: str | None) -> SessionStarted:
 class Session:
     """Made by `Memory.session`. Several threads or processes may have the same one open."""
 
-    def __init__(self, live: LiveSession, in_background: Callable[[Callable[[], object]], None]) -> None:
-        self.id, self._live, self._in_background = live.id, live, in_background
+    def __init__(
+        self,
+        live: LiveSession,
+        in_background: Callable[[Callable[[], object]], None],
+        dialect: Dialect = "openai",
+    ) -> None:
+        self.id, self.dialect, self._live, self._in_background = live.id, dialect, live, in_background
         self._estimate: int | None = None
-        self._closed = False
+        self._closed = self._answered = False
+        self._synced: tuple[str | None, Synced] | None = None
+        """With the latest message that it knows of."""
+        self._sent: tuple[list[Wire], str | None] = [], None
+        """The latest context, and the message that it ended with."""
 
     def append(
-        self, message: Mapping[str, Any], *, usage: Mapping[str, Any] | None = None, id: str | None = None
+        self,
+        message: Any,
+        *,
+        usage: Any = None,
+        id: str | None = None,
+        origin: Literal["human", "harness"] | None = None,
     ) -> str:
-        """Record an OpenAI chat message, and return the id by which recall opens it.
+        """Record a message in any dialect, a list of them or a whole response, and return recall's id.
 
         `usage` is the provider's report for this response, which keeps the budget true to its count.
         With an `id` of your own, appending the same message again does nothing.
+        `origin="harness"` says that a user message is your program's text, and not a person's.
         """
+        if origin not in (None, "human", "harness"):
+            raise InvalidInput(f"origin is human or harness, not {origin!r}")
+        given = dialects.read(scrub(message), self.dialect, origin)
         # The caller's ids are marked, so that they cannot be taken for an offset or a host's.
-        said = from_chat(scrub(message), id="" if id is None else f"={id}")
-        return self._open.append(said, *[usage_of(usage, self._estimate)] if usage else [])
+        return self._store(given._replace(usage=usage or given.usage), "" if id is None else f"={id}")
+
+    def sync(self, history: Iterable[Any]) -> None:
+        """Record what is new in your whole list of messages. If you have rewritten it, that is a branch."""
+        if isinstance(history, str | Mapping):
+            raise InvalidInput(f"a history is a list of messages, not {type(history).__name__}")
+        listed = history if isinstance(history, list) else list(history)
+        with self._open.alone() as journal:
+            known, self._synced = self._synced, None
+            synced = known[1] if known and known[0] == journal.head else Synced(journal.events())
+            synced.stands_for(*self._sent, listed)
+            found = synced.compare(listed, lambda item: dialects.read(scrub(item), self.dialect))
+            if found.back_to:
+                self._live.rewind(found.back_to)
+            for event_id, prompt in found.prompts.items():
+                self._live.reword(event_id, prompt)
+            for has_usage, run in groupby(found.added, lambda given: bool(given.usage)):
+                for given in run if has_usage else [Given([piece for one in run for piece in one.pieces])]:
+                    synced.note(self._append(given, ""))
+            self._synced = journal.head, synced
+
+    def _store(self, given: Given, id: str) -> str:
+        with self._open.alone() as journal:
+            before, (known, self._synced) = journal.head, (self._synced, None)
+            stored = self._append(given, id)
+            if known and known[0] == before:
+                known[1].note(stored if journal.head != before else ())
+                self._synced = journal.head, known[1]
+        return message_id(self.id, stored[0].response or stored[0].id) if stored else ""
+
+    def _append(self, given: Given, id: str) -> list[Message]:
+        usage = [usage_of(given.usage, self._estimate, given.model)] if given.usage else []
+        first = given.pieces[0] if given.pieces else None
+        goes_on = bool(first and first.form and first.role == "assistant") and not (
+            self._answered or given.model
+        )
+        self._answered, self._estimate = bool(usage), None if usage else self._estimate
+        return self._live.append(given.pieces, *usage, id=id, goes_on=goes_on)
 
     def correct(self, text: str) -> str:
         """Record a user message that the user, or your interface, marks as a correction."""
         return self._open.correct(scrub(text))
 
-    def context(self) -> list[Chat]:
-        """What to send now: it fits the budget, and holds any reset or experiences."""
+    def context(self, model: str | None = None) -> list[Wire]:
+        """What to send now: it fits the budget, and holds any reset or experiences.
+
+        Name the `model` that it is for, if that may be another than last time.
+        """
+        request, last = self._request(model)
+        self._sent = list(request["messages"]), last
+        return cast(list[Wire], request["messages"])
+
+    @property
+    def system(self) -> str | list[Wire]:
+        """Anthropic's `system`, from the system messages. In the other dialects, they are in the context."""
+        return cast(str | list[Wire], self._request(None)[0].get("system", ""))
+
+    def _request(self, model: str | None) -> tuple[Wire, str | None]:
         shown = self._live.state().context() if self._closed else self._live.context()
         if self._live.narrator.due and not self._closed:
             self._in_background(self._live.narrator.narrate)
-        self._estimate = total(shown)
-        return [to_chat(message) for message, _ in shown]
+        self._estimate, state = total(shown), self._live.state()
+        messages = still_valid(
+            [message for message, _ in shown], state.window.outdated, state.window.interrupted, model
+        )
+        return dialects.request(messages, self.dialect), state.timeline.thread.head
 
     @property
     def tools(self) -> list[dict[str, Any]]:
-        """The recall tools' schemas, as OpenAI's `tools`."""
+        """The recall tools' schemas, as the dialect's `tools`."""
         from evolve.recall.parameters import schemas
 
-        return schemas()
+        return dialects.tools(schemas(), self.dialect)
 
     def call(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """Run a recall tool. A mistake in the call comes back as text that starts with `Error:`."""
@@ -87,6 +168,19 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @cached_property
+    def aio(self) -> "AsyncSession":
+        """The same session, with calls that are awaited."""
+        from evolve.session.asynchronous import AsyncSession
+
+        return AsyncSession(self)
+
+    async def __aenter__(self) -> "AsyncSession":
+        return self.aio
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aio.close()
 
     @property
     def _open(self) -> LiveSession:

@@ -33,7 +33,7 @@ class Journal:
         version = digest(code_version(__name__), repr((settings.stuck, settings.new_session_retain_depth)))
         self._snapshot = CacheFile(log.store.snapshot(session), tuple[Cursor, SessionState], version)
         self._stream = log.stream(session)
-        self._threads = RLock()
+        self._threads, self._in_turn = RLock(), False
         self._state = SessionState(Window(session))
         self._unfolded: list[Event] = []
         """Appending only writes. Folding waits until somebody looks."""
@@ -63,10 +63,15 @@ class Journal:
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Exclusive use of the session, caught up with its log. The other methods are for use inside it."""
-        with self._threads, self._stream.locked() if self._stored else nullcontext():
-            if self._stored:
-                self._catch_up()
-            yield
+        with self._threads:
+            outermost, self._in_turn = not self._in_turn, True
+            try:
+                with self._stream.locked() if self._stored and outermost else nullcontext():
+                    if self._stored and outermost:
+                        self._catch_up()
+                    yield
+            finally:
+                self._in_turn = not outermost
 
     def state(self) -> SessionState:
         unfolded, self._unfolded = self._unfolded, []
@@ -88,6 +93,10 @@ class Journal:
         if self._stored:
             self._catch_up()
         return self.state()
+
+    def events(self) -> list[Event]:
+        """All of them, read again."""
+        return self._log.read(self._stream.session) if self._stored else self._kept
 
     def has(self, event_id: str) -> bool:
         if self._ids is None:

@@ -103,6 +103,12 @@ class LiveSession:
         """Where its log ended when it last looked."""
         return self._journal.offset
 
+    @contextmanager
+    def alone(self) -> Iterator[Journal]:
+        """For several steps between which no other handle may write."""
+        with self._turn():
+            yield self._journal
+
     def state(self) -> SessionState:
         """Caught up with the log, for a caller that only looks."""
         with self._journal.turn():
@@ -116,28 +122,56 @@ class LiveSession:
 
     # Recording
 
-    def append(self, message: Message, *about: Event, inserted: bool = False) -> str:
-        """Log a message behind the latest one, unless its id is there, and return the id that recall opens.
+    def append(
+        self,
+        pieces: Sequence[Message],
+        *about: Event,
+        id: str = "",
+        inserted: bool = False,
+        goes_on: bool = False,
+    ) -> list[Message]:
+        """Log a message behind the latest one, unless its `id` is there. Returns its pieces with their ids.
 
-        It is `inserted` if a host writes the conversation, and will not know of it.
+        It is `inserted` if a host writes the conversation, and will not know of it. It `goes_on` if a
+        Responses item in it may be a further part of the latest response.
         """
-        journal = self._journal
+        journal, placed = self._journal, list[Message]()
         with self._turn():
-            name = message.id or f"{INSERTED if inserted else '@'}{journal.offset or 1}"
-            if not (message.id and journal.has(name)):
-                self._write(self._own.placed(structs.replace(message, id=name), journal.head), *about)
-                self._in_task, self._preview = True, None
-        self._sync_after(message)
-        return ids.message_id(self.id, name)
+            head, response = journal.head, self._latest_response() if goes_on else None
+            for index, piece in enumerate(pieces):
+                name = f"{INSERTED if inserted else '@'}{(journal.offset or 1) + index}"
+                name = f"{id}/{index}" if id and index else id or name
+                is_part = piece.role == "assistant" and piece.form and piece.form.dialect == "responses"
+                response = (response or name) if is_part else None
+                placed.append(structs.replace(piece, id=name, response=response))
+            if not placed or (id and journal.has(id)):
+                return placed[:1]
+            heads = [head, *(piece.id for piece in placed)]
+            self._write(*map(self._own.placed, placed, heads), *about)
+            self._in_task, self._preview = True, None
+        self._sync_after(placed[-1])
+        return placed
+
+    def rewind(self, to: str) -> None:
+        """What follows that id stays in the log, as an abandoned branch."""
+        with self._turn():
+            self._write(Boundary(id="", after=to, reason="rewind"))
+
+    def reword(self, event_id: str, prompt: Message) -> None:
+        """The model sees this text in place of that system message's."""
+        with self._turn():
+            window, name = self._journal.state().window, ids.message_id(self.id, event_id)
+            if any(e.id == name and e.message.text != prompt.text for e in window.system + window.tail):
+                self._write(Reduction(id="", message_id=name, reducer="replaced", text=prompt.text))
 
     def correct(self, text: str, *, inserted: bool = False) -> str:
         """The user states a correction outright. It becomes a message of theirs."""
         if not isinstance(text, str) or not text.strip():
             raise InvalidInput("a correction needs some text")
         said = Message(id="", role="user", origin="human", blocks=(Text(text),))
-        name = self.append(said, Correction(id="", text=text), inserted=inserted)
+        (stored,) = self.append([said], Correction(id="", text=text), inserted=inserted)
         self.sync()
-        return name
+        return ids.message_id(self.id, stored.id)
 
     def record(self, events: Sequence[Event], new_at: int | None = None) -> int:
         """Log those of a transcript's next events that the log lacks, and return how many.
@@ -344,6 +378,12 @@ class LiveSession:
             self.sync()
 
     # The rest is for use inside a turn of the journal.
+
+    def _latest_response(self) -> str | None:
+        """If nothing has followed it."""
+        state = self._journal.state()
+        is_last = state.window.tail and state.window.tail[-1].message.role == "assistant"
+        return state.timeline.response if is_last else None
 
     @property
     def _chat(self) -> Chat:

@@ -129,7 +129,7 @@ def test_no_get_changes_the_log_or_the_settings(page, cli, home):
     for path in waiting:
         if (kind := path if "over" in path else re.sub("=[^&]*", "", path)) not in seen:
             seen.add(kind)
-            waiting += links(page.get(path), "/")
+            waiting += [found for found in links(page.get(path), "/") if not found.startswith("/static")]
     page.get("/bench/ledger", run=run, id=SESSION)
     assert {path.partition("?")[0] for path in seen} >= app.PAGES.keys()
     for path in app.ACTIONS:

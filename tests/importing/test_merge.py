@@ -250,7 +250,7 @@ def test_nothing_is_erased_here_without_a_yes(cli, home, other, there, tmp_path)
     there(forget, cli, "claude-code:s")
     there(task, "new", user("Only there"))
     cli("import", write(tmp_path / "s.jsonl", claude_chat("s", SECRET, "b", "later")))
-    said = cli("import", other).stderr
+    said = cli("import", other).output
     assert "claude-code:s" in said and "--yes" in said
     assert cli.json("import", other)["forgotten_there"] == ["claude-code:s"]
     cli("import", write(tmp_path / "s.jsonl", claude_chat("s", SECRET, "b", "later", "on")))

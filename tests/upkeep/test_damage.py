@@ -340,7 +340,7 @@ def test_a_hot_file_that_lost_its_end_is_named_and_restored_from_the_tables(home
     shorten()
     for _ in range(2):
         assert f"has lost {9 - lines} events" in cli("sql", "from sessions").stderr
-        cli("project", "--rebuild")
+        cli("project", "--rebuild", code=1)
         assert f"has lost {9 - lines} events" in cli("doctor", code=1).stdout
     cli("doctor", "--repair")
     assert contents(home) == before

@@ -8,7 +8,7 @@ from evolve.context.passages import file_of
 from evolve.context.reducers.kinds import PRIORITIES, SOURCE_FILE, kind_of
 from evolve.context.reducers.lines import Lines
 from evolve.context.reducers.structured import load_json, shrink_json
-from evolve.events import Image, Opaque, Reduction
+from evolve.events import Image, Opaque, Reduction, Thinking
 from evolve.folds.results import uncoloured, unframed
 from evolve.tokens import head, tail, tokens
 
@@ -65,6 +65,10 @@ def _ends(text: str, limit: int, mark: str) -> str:
 def clip(entry: Entry, limit: int) -> Reduction:
     """Any message in about `limit` tokens: the start and end of its text, and of its calls' arguments."""
     message, mark = entry.message, f"\n[… the rest is in {entry.id}]\n"
+    if message.calls:  # these stay
+        limit = max(
+            limit - sum(tokens(b.text) for b in message.blocks if isinstance(b, Thinking) and b.signature), 25
+        )
     share = limit // (len(message.calls) + 1)
     arguments = []
     for call in message.calls:
