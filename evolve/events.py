@@ -219,7 +219,17 @@ class Cut(_EventBase, frozen=True, kw_only=True, tag="cut"):
 
     summaries: tuple[str, ...]
     notes: str = ""
-    """The names and lines in use at the time, shown after the summaries."""
+    """The state of the task and the lines in use at the time, shown after the summaries."""
+
+
+class Reread(_EventBase, frozen=True, kw_only=True, tag="reread"):
+    """With this result, the agent fetched again what had been hidden from it and had not changed."""
+
+    message_id: str
+    source: str
+    """The message that had it."""
+    hidden_by: str
+    """A summary's id, or `reduction:` and the reducer's name."""
 
 
 class Injection(_EventBase, frozen=True, kw_only=True, tag="injection"):
@@ -330,6 +340,7 @@ Event = (
     | Reduction
     | Summary
     | Cut
+    | Reread
     | Injection
     | Withdrawal
     | Routing

@@ -68,6 +68,9 @@ class Settings(_Section, frozen=True):
     context_threshold: Annotated[
         float, Meta(gt=0, le=1, description="Share of the budget at which compaction starts.")
     ] = 0.95
+    cache_minutes: Annotated[
+        float, Meta(ge=0, description="Idle time after which the provider's cache has lapsed; 0 for never.")
+    ] = 5
     fresh_tail_count: Annotated[
         int, Meta(ge=1, description="Fewest of the newest messages that a cut leaves, room permitting.")
     ] = 4

@@ -13,6 +13,10 @@ PER_IMAGE = 1000
 
 CJK = "\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef\U00020000-\U0003134f"
 _CJK_RUNS = regex.lazy(f"[{CJK}]+")
+_KINDS = bytes(
+    ord("0" if c.isdigit() else "a" if c.islower() else "A" if c.isupper() else " ")
+    for c in map(bytes, zip(range(256), strict=True))
+)
 
 
 def quarters(text: str) -> int:
@@ -64,3 +68,15 @@ def size(message: Message) -> int:
 
 def _as_text(data: Any) -> str:
     return data if isinstance(data, str) else msgspec.json.encode({} if data is None else data).decode()
+
+
+def surplus(text: str) -> int:
+    """How many more tokens than the ruler's a provider may count. Ordinary prose and code have none.
+
+    Tokenisers part a text wherever digits begin or case changes, as all through numbers, hex and base64.
+    """
+    data = text.encode(errors="replace")
+    kinds, length = data.translate(_KINDS), quarters(text)
+    numbers = kinds.count(b"0") / 8 + 1.7 * (kinds.count(b"a0") + kinds.count(b"A0") + kinds.count(b" 0"))
+    rare = (len(data) - len(text) - (length - len(text)) * 2 // 3) / 4  # other scripts, and symbols
+    return max(int(numbers + 2 * kinds.count(b"aA") + rare - length / 16), 0)

@@ -6,35 +6,42 @@ caller to apply each one to the window before it asks for the next.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import takewhile
 from math import inf
 
 from evolve import ids
 from evolve.context.assembly import assemble, shown_entries, shown_summaries, total
+from evolve.context.budget import corrected, surplus_in
+from evolve.context.dialogue import Remark, remarks_in
 from evolve.context.entries import Entry
-from evolve.context.facts import Facts, combined, facts_of
+from evolve.context.facts import MOST_DIALOGUE, combined, facts_of
 from evolve.context.reducers.reduce import clip
 from evolve.context.summariser import summarise
 from evolve.context.system import kept_system, retire_old_versions
+from evolve.context.thinning import size_of
 from evolve.context.window import SummaryNode, Window
 from evolve.errors import InvalidInput
-from evolve.events import Cut, Event, Reduction, Summary
+from evolve.events import Cut, Event, Reduction, Reread, Summary
 from evolve.settings import MIN_BUDGET, Settings
 
 Reducer = Callable[[Entry, int, int], Reduction | None]
 """Decides on a tool result as it arrives. `shrink` is evolve's own."""
 
 # Shares of the room, which is what the system messages leave below the threshold.
-_CARRIED = 0.46
-"""The fresh tail and the notes together."""
-_NOTES = 0.41
-_SUMMARIES = 0.2
-_HUMAN_WORDS = 0.12
-_OTHER_FACTS = 0.02
+_DIALOGUE = 0.33
+_NOTES = 0.33
+_TAIL = 0.05
+_CONDENSED = 0.88
+"""Of the dialogue's share, so that a few leaves can follow before it is condensed again."""
+_COLD = 0.8
+"""From this share of the threshold on, it is worth cutting at a moment when the cache has lapsed anyway."""
 
-_MOST_NOTES = 16_000
-"""Tokens. In a larger budget the rest goes to the fresh tail."""
+_MOST_NOTES = 12_000
+_PASSING = 400
+"""Tokens for a summary that is condensed before the model sees it."""
 _FAN_IN = 8
+_FRAME = 70
+"""Tokens of a summary's wrapper and first line."""
 _SMALLEST = 150
 """Tokens that the barest summary needs, with its wrapper."""
 
@@ -43,28 +50,43 @@ def result_limit(budget: int) -> int:
     return min(max(budget // 40, min(budget // 4, 600)), 4000)
 
 
-def corrected_budget(window: Window, budget: int) -> int:
-    """The budget by the ruler, given that the provider counted the latest prompt higher than it did."""
-    first, latest = window.reported or ((1, 1), (1, 1))
-    estimate, reported = latest
-    if reported <= estimate:
-        return budget
-    # Tool schemas add the same to every prompt, so the rate shows in growth, or else in a long prompt.
-    if (growth := estimate - first[0]) >= budget // 8:
-        rate = (reported - first[1]) / growth
-    else:
-        rate = reported / estimate if estimate >= budget // 8 else 1
-    rate = min(max(rate, 1), 2.5)
-    return max(int(estimate + (budget - reported) / rate), budget // 4, MIN_BUDGET)
+def fit(
+    window: Window,
+    settings: Settings,
+    waiting: Callable[[], bool],
+    reducer: Reducer,
+    *,
+    hosted: bool = False,
+    now: int | None = None,
+) -> Iterator[Event]:
+    """Bring the context within the budget. While it fits, a cut is put off as long as `waiting` says.
+
+    `now` is when the request is made, if that is later than its latest message.
+    """
+    yield from _judge_arrivals(window, settings, reducer)
+    budget, cuts = corrected(window, settings.budget, hosted=hosted), window.cuts
+    now = now or (window.tail[-1].message.at if window.tail else None)
+    idle = now - window.answered_at if now and window.answered_at and window.answered_at > 0 else 0
+    eagerness = _COLD if 0 < settings.cache_minutes * 60_000 < idle else 1.0
+    for _ in range(4):  # what a cut leaves can be denser than what it found
+        used, dense = total(assemble(window)), surplus_in(window)
+        if window.cuts > cuts and used + dense <= budget:
+            return
+        before, limit = (
+            window.cuts,
+            max(budget * used // max(used + dense, 1) if dense else budget, MIN_BUDGET),
+        )
+        yield from _compact(window, settings, used, limit, eagerness, waiting)
+        if window.cuts == before:
+            return
 
 
-def fit(window: Window, settings: Settings, waiting: Callable[[], bool], reducer: Reducer) -> Iterator[Event]:
-    """Bring the context within the budget. While it fits, a cut is put off as long as `waiting` says."""
-    limit = corrected_budget(window, settings.budget)
-    yield from _shrink_arrivals(window, settings.budget, reducer)
-    used = total(assemble(window))
+def _compact(
+    window: Window, settings: Settings, used: int, limit: int, eagerness: float, waiting: Callable[[], bool]
+) -> Iterator[Event]:
+    """`used` and `limit` are by the ruler."""
     system = sum(entry.tokens for entry in window.system + window.tail if entry.message.role == "system")
-    if used <= min(limit, system + settings.context_threshold * (limit - system)):
+    if used <= min(limit, system + eagerness * settings.context_threshold * (limit - system)):
         return
 
     if used > limit:
@@ -75,8 +97,8 @@ def fit(window: Window, settings: Settings, waiting: Callable[[], bool], reducer
     if window.draft == window.front:
         space = _space(window, limit)
         room = space * settings.context_threshold
-        by_count = _fresh_tail(window, _CARRIED * room, settings.fresh_tail_count)
-        start = min(by_count, _fresh_tail(window, _CARRIED * room - min(_NOTES * room, _MOST_NOTES)))
+        by_count = _fresh_tail(window, _NOTES * room, settings.fresh_tail_count)
+        start = min(by_count, _fresh_tail(window, _tail_room(window, room)))
         old = [
             entry for entry in window.tail[:start] if entry.message.role != "system" and not entry.injected
         ]
@@ -92,16 +114,33 @@ def fit(window: Window, settings: Settings, waiting: Callable[[], bool], reducer
     yield _cut(window, settings, limit)
 
 
-def _shrink_arrivals(window: Window, budget: int, reducer: Reducer) -> Iterator[Reduction]:
-    newer = 0
+def _tail_room(window: Window, room: float) -> float:
+    """It also gets half of what the dialogue and the notes cannot use."""
+    said = total(shown_summaries(window.draft)) + size_of(remarks_in(window.tail[-1000:]))
+    unused = _DIALOGUE * room - min(said, _dialogue_room(room)) + max(_NOTES * room - _MOST_NOTES, 0)
+    return _TAIL * room + max(unused, 0) / 2
+
+
+def _dialogue_room(room: float) -> int:
+    return int(max(min(_DIALOGUE * room, MOST_DIALOGUE), _SMALLEST))
+
+
+def _judge_arrivals(window: Window, settings: Settings, reducer: Reducer) -> Iterator[Reduction | Reread]:
+    budget, newer, arrivals = settings.budget, 0, list[Entry]()
     for entry in reversed(window.tail):
         if entry.judged or newer > budget:  # anything older is about to be summarised
-            return
+            break
         if entry.message.role == "tool":
             entry.judged = True
-            if not entry.original and (reduction := reducer(entry, result_limit(budget), budget // 4)):
-                yield reduction
-        newer += entry.tokens
+            arrivals += [] if entry.original or entry.reread else [entry]
+        newer += min(entry.tokens, budget // 4)
+    for entry in reversed(arrivals):
+        if reread := window.working.hidden.fetched_by(entry):
+            yield reread
+        # To shorten it as before would only have the agent ask once more.
+        limit = budget // 4 if reread and reread.hidden_by.startswith("reduction") else result_limit(budget)
+        if reduction := reducer(entry, limit, budget // 4):
+            yield reduction
 
 
 def _space(window: Window, limit: int) -> int:
@@ -168,41 +207,41 @@ def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator
                 used = 0
             chunks[-1].append(entry)
             used += entry.tokens
-    for chunk in chunks:
-        text = _text(facts_of(chunk), room, most=sum(entry.tokens for entry in chunk) / 3)
+    allowed, facts = _dialogue_room(room), list(map(facts_of, chunks))
+    said = total(shown_summaries(window.draft)) + sum(size_of(part.remarks) + _FRAME for part in facts)
+    condenses = said > allowed and len(window.draft) + len(chunks) > 1
+    later = list(remarks_in(window.tail[end:]))
+    for chunk, part in zip(chunks, facts, strict=True):
+        is_seen = not condenses or settings.incremental_max_depth == 0
+        share = allowed if said <= allowed else allowed * (size_of(part.remarks) + _FRAME) // said
+        text = summarise(part, max(share - _FRAME, _FRAME) if is_seen else min(_PASSING, allowed), later)
         yield _summary(0, [entry.id for entry in chunk], text, settings)
 
-    deepest = settings.incremental_max_depth
-    while (used := total(shown_summaries(window.draft))) > _summaries_limit(window, room):
-        runs = [list(run) for _, run in groupby(window.draft, key=lambda node: node.summary.depth)]
-        allowed = [run for run in [*runs[::-1], window.draft] if deepest < 0 or _depth(run) <= deepest]
-        run = next((run for run in allowed if len(run) > 1), window.draft if used > room / 2 else None)
-        if run is None:
-            return
-        for start in range(0, max(len(run) - 1, 1), _FAN_IN):
-            yield _condensed(run[start : start + _FAN_IN], room, settings)
-        if len(run) == 1:  # made for a larger budget, and now as small as it gets
-            return
+    used, deepest = total(shown_summaries(window.draft)), settings.incremental_max_depth
+    if not (condenses or used > allowed + _FRAME):
+        return
+    run = list(window.draft)
+    if 0 <= deepest < _depth(run) and used <= room / 2:
+        run = [*takewhile(lambda node: node.summary.depth < deepest, run[::-1])][::-1]
+        allowed = max(allowed - total(shown_summaries(window.draft[: -len(run) or None])), allowed // 4)
+    while len(run) > _FAN_IN:
+        first = len(window.draft) - len(run)
+        for start in range(0, len(run) - 1, _FAN_IN):
+            yield _condensed(run[start : start + _FAN_IN], min(_PASSING, allowed), settings)
+        run = window.draft[first:]
+    if run:
+        yield _condensed(run, int(_CONDENSED * allowed) - _FRAME, settings, later)
 
 
-def _summaries_limit(window: Window, room: float) -> float:
-    """When the human's words alone fill the share, there is still room for a few leaves behind them."""
-    condensed = total(shown_summaries(node for node in window.draft[:1] if node.summary.depth))
-    return max(_SUMMARIES * room, min(condensed + 0.06 * room, 0.4 * room), _SMALLEST)
-
-
-def _text(facts: Facts, room: float, most: float = inf) -> str:
-    rest = max(_OTHER_FACTS * room, min(400, room / 8))
-    return summarise(facts, words_limit=int(_HUMAN_WORDS * room), rest_limit=int(min(rest, most)))
+def _condensed(
+    nodes: Sequence[SummaryNode], limit: int, settings: Settings, later: Sequence[Remark] = ()
+) -> Summary:
+    text = summarise(combined([node.facts for node in nodes]), limit, later)
+    return _summary(_depth(nodes), [node.summary.summary_id for node in nodes], text, settings)
 
 
 def _depth(nodes: Sequence[SummaryNode]) -> int:
     return 1 + max(node.summary.depth for node in nodes)
-
-
-def _condensed(nodes: Sequence[SummaryNode], room: float, settings: Settings) -> Summary:
-    text = _text(combined([node.facts for node in nodes]), room)
-    return _summary(_depth(nodes), [node.summary.summary_id for node in nodes], text, settings)
 
 
 def _summary(depth: int, sources: list[str], text: str, settings: Settings) -> Summary:
@@ -241,10 +280,9 @@ def _make_room(window: Window, settings: Settings, limit: int) -> Iterator[Event
 
 def _cut(window: Window, settings: Settings, limit: int) -> Cut:
     room = _space(window, limit) * settings.context_threshold
-    tail = sum(entry.tokens for entry in window.tail[window.drafted :])
-    # A large last step is about to be summarised too, so it takes only some of the notes' room.
+    unused = max(_dialogue_room(room) - total(shown_summaries(window.draft)), 0)
     spare = -_excess(window, limit) - (1 - settings.context_threshold) * limit
-    size = min(_NOTES * room, _MOST_NOTES, max(_CARRIED * room - tail, 0.9 * _NOTES * room), spare * 0.6)
+    size = min(_NOTES * room + unused / 2, _MOST_NOTES, spare * 0.6)
     summaries = "\n".join(node.summary.text for node in window.draft)
-    notes = window.working.notes(_staying(window), summaries, int(size))
+    notes = window.working.notes(_staying(window), summaries, int(size)) if window.draft else ""
     return Cut(id="", summaries=tuple(node.summary.summary_id for node in window.draft), notes=notes)

@@ -1,10 +1,16 @@
 """The messages of a context."""
 
+from collections.abc import Iterable, Iterator
+
 from msgspec import Struct
 
+from evolve import regex
 from evolve.events import InjectionType, Message
-from evolve.folds.actions import Action
+from evolve.folds.actions import Action, parse_arguments
 from evolve.folds.timeline import Moment
+
+_DELEGATES = regex.lazy(r"(?i)^task$|agent$|spawn|delegate")
+_TASKS = ("description", "label", "task", "prompt", "message")
 
 
 class Answer(Struct, frozen=True):
@@ -17,13 +23,18 @@ class Answer(Struct, frozen=True):
     action: Action
     failed: bool
     exit_code: int | None
+    about: str = ""
+    """The task that a subagent was given, or the arguments of a call to recall."""
 
 
 def answer_of(moment: Moment) -> Answer | None:
     if not (result := moment.result):
         return None
     call = result.call
-    return Answer(call.seq, call.position, call.tool, call.action, result.is_error, result.exit_code)
+    given = parse_arguments(call.arguments) if _DELEGATES.search(call.tool) else {}
+    task = next((text for key in _TASKS if isinstance(text := given.get(key), str)), "")[:200]
+    about = call.arguments[:200] if call.action.kind == "recall" else task
+    return Answer(call.seq, call.position, call.tool, call.action, result.is_error, result.exit_code, about)
 
 
 class Entry(Struct):
@@ -37,6 +48,12 @@ class Entry(Struct):
     answer: Answer | None = None
     injected: InjectionType | None = None
     """Set for evolve's own text, which no summary has as a source."""
+    opens: bool = False
+    """A harness' text that stands in place of a person's first request."""
+    surplus: int | None = None
+    """How many more tokens than the ruler's it is likely to be, once that is known."""
+    reread: bool = False
+    """It brings back what was hidden."""
     judged: bool = False
     """The reducers have looked at it. This only saves them looking again."""
 
@@ -48,3 +65,17 @@ class Entry(Struct):
     @property
     def whole(self) -> Message:
         return self.original or self.message
+
+
+def answered(entries: Iterable[Entry]) -> Iterator[tuple[Entry, Entry]]:
+    """Each result that has its call among them, after the message that makes that call."""
+    calling: dict[int, Entry] = {}
+    for entry in entries:
+        if entry.message.role == "assistant":
+            calling[entry.seq] = entry
+        elif (
+            (answer := entry.answer)
+            and answer.seq in calling
+            and calling[answer.seq].whole.calls[answer.position :]
+        ):
+            yield calling[answer.seq], entry

@@ -1,27 +1,36 @@
 """The pieces of files that the agent has read or written, ranked by how likely it is to quote them again."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
 from itertools import groupby
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evolve.context.entries import Entry
 from evolve.context.quoting import inert, wrap
 from evolve.context.reducers.kinds import NUMBERED
+from evolve.context.reducers.names import names_in
 from evolve.folds.actions import Action
 from evolve.folds.results import unframed
 from evolve.tokens import quarters
 
-_FILE = re.compile(r"(?<![^\s'\"=])[\w./@~-]{1,300}\.[A-Za-z]{1,6}(?![^\s'\";|])")
-_PRINTS = re.compile(r"(?:^|[;&|] *)(?:cat|sed|head|tail|nl|bat|type|Get-Content) ")
+_FILE = re.compile(r"(?<![^\s'\"=])(?!\S*\w\.\.)[\w./@~-]{1,300}\.[A-Za-z]{1,6}(?![^\s'\";|])")
+_PRINTS = re.compile(
+    r"(?:^|[;&|] *)(?:cat|sed(?! -i)|head|tail|nl|bat|type|Get-Content) (?!>|<<)((?:'[^']*'|[^;&|>])*)"
+)
 _SCANNED = 60_000
-_LINES = 8
-_KEPT = 1500
+_LINES = 4
+_KEPT = 3000
 _QUOTABLE = 20
 """Characters. Shorter lines, such as a closing brace, say nothing about where they are from."""
 _HALF_LIFE = 20
 """Messages."""
+_IN_PLAY = 200
+"""A file that was not touched for so many messages is no longer being worked on."""
+_NAMES = 35
+"""Characters of a passage that one such name is worth."""
 _WRITTEN = 2.5
 """An agent returns to its own edits more than to what it read."""
 
@@ -42,8 +51,7 @@ def _short(path: str) -> str:
 def printed_file(action: Action) -> str:
     """The file that a shell command prints, which is how some agents read."""
     command = action.command[:2000] if action.kind == "shell" else ""
-    found = _FILE.search(command) if _PRINTS.search(command) else None
-    return found[0] if found else ""
+    return next((found[0] for words in _PRINTS.findall(command) if (found := _FILE.search(words))), "")
 
 
 def file_of(entry: Entry) -> str:
@@ -97,39 +105,71 @@ class Passages(Struct):
             if passage.file == file:
                 passage.lines = ["…" if line.strip() in gone else line for line in passage.lines]
 
-    def show(self, visible: Sequence[Entry], text: str, now: int, limit: int) -> str:
+    def show(self, visible: Sequence[Entry], text: str, limit: int) -> str:
         """The likeliest passages that `text`, the rest of the context, lacks."""
-        touched = {passage.file: passage.seq for passage in self.kept}
-        touched |= {file_of(entry): entry.seq for entry in visible}
-
-        def likelihood(index: int) -> float:
-            passage = self.kept[index]
-            in_use = 1 + 3 / (1 + abs(now - touched[passage.file]) / _HALF_LIFE)
-            return (_WRITTEN if passage.written else 1) * in_use / (1 + abs(now - passage.seq) / _HALF_LIFE)
-
-        seen = {NUMBERED.sub("", line).strip() for line in text.split("\n")}
-        room, chosen, labelled = 4 * limit, [], set[tuple[str, str]]()
-        for index in sorted(range(len(self.kept)), key=likelihood, reverse=True):
-            passage = self.kept[index]
-            quotable, label = _quotable(passage.lines), (passage.id, passage.file)
-            cost = sum(quarters(line) + 1 for line in passage.lines) + 2
-            cost += 0 if label in labelled else 55 + quarters(passage.file)
-            if cost <= room and 2 * sum(line not in seen for line in quotable) > len(quotable):
-                room -= cost
-                chosen.append(index)
-                labelled.add(label)
-                seen.update(quotable)
-
-        shown = []
-        for (id, file), run in groupby(
-            sorted(chosen), lambda index: (self.kept[index].id, self.kept[index].file)
-        ):
+        current = Passages([structs.replace(passage) for passage in self.kept])
+        for entry in visible:
+            for file, written, is_edit in _texts(entry):
+                if is_edit and entry.answer:
+                    current._forget(file, entry.answer.action.quoted, written)
+        kept = current.kept
+        chosen, shown = _chosen(kept, _likelihoods(kept, visible), text, limit), []
+        for (id, file), run in groupby(sorted(chosen), lambda index: (kept[index].id, kept[index].file)):
             lines, previous = list[str](), None
             for index in run:
-                lines += ["…"] * (previous not in (None, index - 1)) + self.kept[index].lines
+                lines += ["…"] * (previous not in (None, index - 1)) + kept[index].lines
                 previous = index
             body = "\n".join(
                 line for line, repeats in groupby(lines) for _ in (repeats if line != "…" else [0])
             )
             shown.append(wrap("file", f"\n{inert(body)}\n", path=file, id=id))
         return "\n".join(shown)
+
+
+def _likelihoods(kept: Sequence[Passage], visible: Sequence[Entry]) -> dict[int, float]:
+    """By index, for the passages of the files that are still in use."""
+    touched = {passage.file: passage.seq for passage in kept} | {file_of(e): e.seq for e in visible}
+    now = max(touched.values(), default=0)
+    return {
+        index: (_WRITTEN if passage.written else 1)
+        * (1 + 3 / (1 + idle / _HALF_LIFE))
+        / (1 + (now - passage.seq) / _HALF_LIFE)
+        for index, passage in enumerate(kept)
+        if (idle := now - touched[passage.file]) <= _IN_PLAY
+    }
+
+
+def _chosen(kept: Sequence[Passage], likely: dict[int, float], text: str, limit: int) -> Iterator[int]:
+    """A passage counts for more if it shows a name that those files use much, and that the context lacks."""
+    names, weights = (
+        {index: names_in("\n".join(kept[index].lines)) for index in likely},
+        defaultdict[str, float](float),
+    )
+    for index, likelihood in likely.items():
+        for name in names[index]:
+            weights[name] += likelihood
+    for name in names_in(text, len(text)):
+        weights.pop(name, None)
+    costs = {index: sum(quarters(line) + 1 for line in kept[index].lines) + 2 for index in likely}
+
+    def rank(index: int) -> tuple[float, int]:
+        return -likely[index] - _NAMES * sum(weights.get(name, 0) for name in names[index]) / costs[
+            index
+        ], index
+
+    seen = {NUMBERED.sub("", line).strip() for line in text.split("\n")}
+    room, labelled, waiting = 4 * limit, set[tuple[str, str]](), sorted(map(rank, likely))
+    while waiting and room > _QUOTABLE:
+        _, index = ranked = heappop(waiting)
+        if (now := rank(index)) != ranked:
+            heappush(waiting, now)
+            continue
+        quotable, label = _quotable(kept[index].lines), (kept[index].id, kept[index].file)
+        cost = costs[index] + (0 if label in labelled else 55 + quarters(label[1]))
+        if cost <= room and 2 * sum(line not in seen for line in quotable) > len(quotable):
+            room -= cost
+            labelled.add(label)
+            seen.update(quotable)
+            for name in names[index]:
+                weights.pop(name, None)
+            yield index

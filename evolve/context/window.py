@@ -14,6 +14,7 @@ from evolve.events import (
     Injection,
     Message,
     Reduction,
+    Reread,
     Summary,
     Text,
     Thinking,
@@ -28,6 +29,10 @@ from evolve.tokens import size
 
 _KEPT_ORIGINAL = 64_000
 """Tokens. Past this, summaries draw on a message's reduction, which keeps snapshots small."""
+
+
+_WATCHED = 200
+"""Of the messages that one cut takes, so many are known again if they are fetched once more."""
 
 
 class SummaryNode(Struct, frozen=True):
@@ -49,15 +54,17 @@ class Window(Struct):
     """`front` as the next cut will have it. Summaries wait here, so the prefix changes only at a cut."""
     drafted: int = 0
     """How many entries of the tail the draft covers."""
-    sources: set[str] = set()
-    """Which of those are under a summary; the others are system messages and injections."""
+    sources: dict[str, str] = {}
+    """Which of those are under which summary; the others are system messages and injections."""
     working: WorkingSet = field(default_factory=WorkingSet)
     reported: tuple[tuple[int, int], tuple[int, int]] | None = None
-    """The sizes of the smallest prompt and of the latest, each by the ruler and by the provider."""
+    """The sizes of the smallest prompt and of the latest, each by our estimate and by the provider."""
     outdated: set[str] = set()
     """The responses whose signed thinking followed other messages than it does now."""
     interrupted: str | None = None
     """Of those, the one whose calls were the latest step when that changed."""
+    answered_at: int | None = None
+    """When the model last answered, and so when the provider last had the context. -1 if undated."""
     just_reset: bool = False
     task: int = 0
     cuts: int = 0
@@ -82,6 +89,10 @@ class Window(Struct):
                 self._reduce(Reduction(id="", message_id=shown, reducer="withdrawal", text=text))
             case Reduction() as reduction:
                 self._reduce(reduction)
+            case Reread(message_id=message_id):
+                for entry in (entry for entry in self.tail if entry.id == message_id):
+                    entry.reread = True
+                    self.working.hidden.want(entry)
             case Summary() as summary:
                 self._summarise(summary)
             case Cut() as cut if cut.summaries == tuple(node.summary.summary_id for node in self.draft):
@@ -104,11 +115,23 @@ class Window(Struct):
                 if entry.seq == moment.seq and not entry.injected:
                     entry.message = joined(entry.message, message)
                     entry.original = entry.original and joined(entry.original, message)
-                    entry.tokens = size(entry.message)
+                    entry.tokens, entry.surplus = size(entry.message), None
                     return
             return  # the rest of it is under a summary, which expands to the whole response
         name = ids.message_id(self.session, message.id)
-        self.tail.append(Entry(name, moment.seq, message, size(message), answer=answer_of(moment)))
+        briefs = (
+            message.role == "user"
+            and message.origin == "harness"
+            and not self.answered_at
+            and not moment.turn
+        )
+        opens = briefs and not message.text.lstrip().startswith(("<", "# AGENTS"))
+        self.tail.append(
+            Entry(name, moment.seq, message, size(message), answer=answer_of(moment), opens=opens)
+        )
+        self.working.hidden.outdate(self.tail[-1])
+        if message.role == "assistant":
+            self.answered_at = message.at or self.answered_at or -1
 
     def _inject(self, moment: Moment, injection: Injection) -> None:
         blocks = (Text(injection.text),)
@@ -147,7 +170,7 @@ class Window(Struct):
         kept = [
             node for node in self.front if retain_depth is not None and node.summary.depth >= retain_depth
         ]
-        self.front, self.draft, self.drafted, self.sources = kept, list(kept), 0, set()
+        self.front, self.draft, self.drafted, self.sources = kept, list(kept), 0, {}
         self.tail, self.notes, self.working = [], "", WorkingSet()
 
     def _reduce(self, reduction: Reduction) -> None:
@@ -162,7 +185,10 @@ class Window(Struct):
                     entry.original = entry.original or (
                         entry.message if entry.tokens <= _KEPT_ORIGINAL else shown
                     )
-                    entry.message, entry.tokens = shown, size(shown)
+                    entry.message, entry.tokens, entry.surplus = shown, size(shown), None
+                    if entry.answer:
+                        self.working.hidden.hide([entry], f"reduction:{reduction.reducer}")
+                        self.working.hidden.show(shown.text)
                     return
 
     def _summarise(self, summary: Summary) -> None:
@@ -178,7 +204,7 @@ class Window(Struct):
                 self.draft[run] = [SummaryNode(summary, combined([node.facts for node in self.draft[run]]))]
         elif found := self._next_in_line(summary.sources):
             self.drafted, entries = found
-            self.sources.update(summary.sources)
+            self.sources |= dict.fromkeys(summary.sources, summary.summary_id)
             self.draft.append(SummaryNode(summary, facts_of(entries)))
             self.working.absorb(entries)
 
@@ -198,10 +224,20 @@ class Window(Struct):
         passed = [entry for entry in self.tail[: self.drafted] if entry.id not in self.sources]
         self.system += [entry for entry in passed if entry.message.role == "system"]
         self.offers += [entry for entry in passed if entry.is_offer]
+        self._hide(cut)
         self.front, self.notes = list(self.draft), cut.notes
         self.cuts += 1
-        self.tail, self.drafted, self.sources = self.tail[self.drafted :], 0, set()
+        self.tail, self.drafted, self.sources = self.tail[self.drafted :], 0, {}
         self._rewritten()
+
+    def _hide(self, cut: Cut) -> None:
+        hidden, staying = self.working.hidden, self.tail[self.drafted :]
+        for entry in self.tail[: self.drafted][-_WATCHED:]:
+            if entry.id in self.sources:
+                hidden.hide([entry], self.sources[entry.id])
+        for text in (cut.notes, *(entry.message.text for entry in staying)):
+            hidden.show(text)
+        hidden.age(staying)
 
 
 def reduced(message: Message, reduction: Reduction) -> Message:

@@ -43,11 +43,11 @@ class Narrator:
         return bool(self._waiting) and not self._busy.locked()
 
     def fit(
-        self, state: SessionState, settings: Settings, reducer: Reducer, *, patient: bool
+        self, state: SessionState, settings: Settings, reducer: Reducer, *, patient: bool, now: int | None
     ) -> Iterator[Event]:
         """As `state.fit`, noting the new summaries. If `patient`, a cut waits for them while it can."""
         wanted, new = self._model and self._model.available and not self._waiting, list[NarrativeRequest]()
-        for event in state.fit(settings, lambda: patient and bool(self._waiting or new), reducer):
+        for event in state.fit(settings, lambda: patient and bool(self._waiting or new), reducer, now):
             if wanted and isinstance(event, Summary):
                 new.append(request_for(event, state.window, settings.budget))
             yield event

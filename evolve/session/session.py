@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from evolve import ids
 from evolve.context.assembly import Shown, shown_summaries, total
+from evolve.context.budget import surplus_in
 from evolve.context.compaction import Reducer, result_limit
 from evolve.context.entries import Entry, answer_of
 from evolve.context.reducers.reduce import keep_whole, shrink
@@ -23,9 +24,11 @@ from evolve.events import (
     Message,
     Observation,
     Reduction,
+    Reread,
     SessionStarted,
     Text,
     ToolCall,
+    Usage,
 )
 from evolve.folds.audience import Chat
 from evolve.folds.order import INSERTED, Node
@@ -43,7 +46,7 @@ from evolve.session.narrator import Narrator
 from evolve.session.own_calls import OwnCalls
 from evolve.session.state import SessionState
 from evolve.settings import MIN_BUDGET, Settings, matches
-from evolve.tokens import size
+from evolve.tokens import size, surplus, tokens
 
 _OF_HOSTS_ROOM = 0.75
 """The rest is for the turn under way, and for providers that count more tokens than the ruler does."""
@@ -93,6 +96,8 @@ class LiveSession:
         self.ahead, self.inheritance = Lookahead(), Inheritance(start, ())
         self._preview: Preview | None = None
         self._own = OwnCalls()
+        self._estimate: int | None = None
+        """Of the context that it gave last, until the provider's count of that comes."""
 
     @property
     def stored(self) -> bool:
@@ -234,16 +239,20 @@ class LiveSession:
     def context(self, room: int | None = None, prompt: str | None = None) -> list[Shown]:
         """What to send, within the host's `room`, and up to the `prompt` if the host adds that itself."""
         self._limit(room)
-        offers = [] if prompt is None else self.offer(prompt)
+        offers, now = ([], None) if prompt is None else (self.offer(prompt), time.time_ns() // 1_000_000)
         inherited = self.inheritance.shown(self.settings, self.budget)
         with self._turn():
-            state = self._prepare(max(self.budget - total(inherited), MIN_BUDGET), coach=prompt is None)
-            shown = inherited + state.context()
+            state = self._prepare(
+                max(self.budget - total(inherited), MIN_BUDGET), coach=prompt is None, now=now
+            )
+            shown, dense = inherited + state.context(), surplus_in(state.window)
             if self._preview and self._preview.timeline.task != state.window.task:
                 over = [entry.message for entry in state.window.offers + state.window.tail if entry.is_offer]
                 shown = [item for item in shown if item[0] not in over]
         said = [Message(id=o.type, role="user", origin="evolve", blocks=(Text(o.text),)) for o in offers]
-        return shown + [(message, size(message)) for message in said]
+        shown += [(message, size(message)) for message in said]
+        self._estimate = total(shown) + dense + tokens(prompt or "") + surplus(prompt or "")
+        return shown
 
     def compact(self, room: int | None = None) -> tuple[int, int]:
         """Cut now, by asking for less than the context holds. Returns its size before and after."""
@@ -261,6 +270,8 @@ class LiveSession:
 
         def unshown(state: SessionState) -> Iterator[Event]:
             for event in state.fit(self.settings, reducer=keep_whole):
+                if isinstance(event, Reread):
+                    continue
                 if isinstance(event, Reduction):
                     return  # the latest step is too large, and can be summarised once another follows it
                 yield structs.replace(event, notes="") if isinstance(event, Cut) else event
@@ -398,17 +409,24 @@ class LiveSession:
     def _write(self, *events: Event) -> None:
         """A session in which nothing happens is not stored."""
         if events:
-            events = without_forgotten(self.log, self.id, self._journal, events)
+            events = without_forgotten(self.log, self.id, self._journal, tuple(map(self._estimated, events)))
             self._journal.append(*([] if self._journal.offset else [self.start]), *events)
 
-    def _prepare(self, budget: int, *, coach: bool, patient: bool = True) -> SessionState:
+    def _estimated(self, event: Event) -> Event:
+        if isinstance(event, Usage) and self._estimate:
+            event, self._estimate = structs.replace(event, estimate=self._estimate), None
+        return event
+
+    def _prepare(
+        self, budget: int, *, coach: bool, patient: bool = True, now: int | None = None
+    ) -> SessionState:
         """Log what the next request needs."""
         state, settings = self._journal.state(), structs.replace(self.settings, budget=budget)
 
         def decisions() -> Iterator[Event]:
             yield from state.coach.withdraw(lambda: withdrawn(self.log.store, self.start.project))
             yield from self._advice(state.coach) if coach else ()
-            yield from self.narrator.fit(state, settings, self._reducer, patient=patient)
+            yield from self.narrator.fit(state, settings, self._reducer, patient=patient, now=now)
 
         self._enter_task(state.timeline.task)
         if not self.ignored:

@@ -35,10 +35,15 @@ class SessionState(Struct):
         self.window.add(moment, settings)
 
     def fit(
-        self, settings: Settings, waiting: Callable[[], bool] = lambda: False, reducer: Reducer = shrink
+        self,
+        settings: Settings,
+        waiting: Callable[[], bool] = lambda: False,
+        reducer: Reducer = shrink,
+        now: int | None = None,
     ) -> Iterator[Event]:
         """The events that bring the context within its budget. `add` each before taking the next."""
-        return fit(self.window, settings, waiting, reducer)
+        hosted = self.start is not None and self.start.host != "api"
+        return fit(self.window, settings, waiting, reducer, hosted=hosted, now=now)
 
     def context(self) -> list[Shown]:
         return assemble(self.window)

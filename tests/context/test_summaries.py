@@ -4,7 +4,6 @@ import threading
 import pytest
 
 import evolve
-from evolve.context.highlights import conclusions_in, logged_errors_in
 from evolve.log.log import Log
 from evolve.models import Guarded, ModelUnavailable
 from evolve.settings import Endpoint
@@ -40,7 +39,7 @@ def session():
         yield memory.session("s", budget=BUDGET)
 
 
-def test_the_built_in_summary_keeps_words_files_outcomes_errors_and_names(session):
+def test_the_built_in_summary_keeps_words_files_outcomes_and_errors(session):
     chats = [
         user("Use <b>cents</b> & keep the old names.\nNever touch the migration."),
         *step("read", "RATE_TABLE_V2 = load_rates(region_code)", path="src/rates.py"),
@@ -51,13 +50,14 @@ def test_the_built_in_summary_keeps_words_files_outcomes_errors_and_names(sessio
         *shell("git log", "commit 9fceb02d0ae5"),
     ]
     text = text_of(compacted(session, chats))
-    summary, failed = text[: text.index("</lcm_summary>")].split("Failed when last tried:")
+    assert "Not shown: 6 tool calls and their results, which changed cart.py." in text
+    summary, failed = text[: text.index("Passages of files")].split("Failed when last tried:")
     assert f"<lcm_user>{chats[0]['content']}</lcm_user>" in summary
-    assert re.search(r"Files changed:\n- src/cart.py \(msg_\w+\): total_cents", summary)
+    assert re.search(r"Files changed:\n- src/cart.py, adding total_cents", summary)
     assert re.search(r"Files read:\n- src/rates.py \(msg_\w+\)", summary)
     assert "- make lint -> 0 problems" in summary and "make lint" not in failed
     assert "- pytest -q -> exit 1: ValueError: bad currency XTS" in failed
-    assert "RATE_TABLE_V2 = load_rates(region_code)" in text and "- git log: 9fceb02d0ae5" in text
+    assert "RATE_TABLE_V2 = load_rates(region_code)" in text and "9fceb02d0ae5" not in text
 
 
 def test_a_file_is_listed_once_and_a_relative_path_is_not_put_under_the_root(session):
@@ -67,9 +67,9 @@ def test_a_file_is_listed_once_and_a_relative_path_is_not_put_under_the_root(ses
         *step("read", "pass", path="/home/dev/notes.md"),
         *step("edit", "ok", path="/home/dev/shop/src/cart.py", old_string="pass", new_string="..."),
     ]
-    summary = text_of(compacted(session, chats)).partition("</lcm_summary>")[0]
+    summary = text_of(compacted(session, chats)).partition("</lcm_summary>")[2]
     assert "Files read (under /home/dev):" in summary
-    assert re.findall(r"^- (\S+) \(msg_", summary, re.M) == ["shop/src/cart.py", "./go.mod", "notes.md"]
+    assert re.findall(r"^- (\S+)", summary, re.M) == ["shop/src/cart.py", "./go.mod", "notes.md"]
 
 
 def test_a_line_that_an_edit_removed_is_not_shown_as_part_of_its_file(session):
@@ -233,28 +233,6 @@ def test_the_guard_times_out_backs_off_and_caps_calls():
     hang[0] = False
     assert [answers(at) for at in (130, 182, 183, 601)] == [False, True, False, True]
     released.set()
-
-
-@pytest.mark.parametrize(
-    ("role", "text", "kept"),
-    [
-        (
-            "assistant",
-            "I looked. We decided to keep the queue in Postgres. Next?",
-            "queue in Postgres",
-        ),
-        ("assistant", "**Root cause:** the cache is keyed by user alone.", "keyed by user alone"),
-        ("assistant", "看了一下。根本原因是连接池太小。", "连接池太小"),
-        ("assistant", "Have we decided on a queue?", None),
-        ("tool", "2026-03-01T10:00:02Z INFO up\n2026-03-01T10:00:03Z ERROR disk sdb is read-only", "sdb"),
-        ("tool", "[ERROR] the licence expires on Friday", "Friday"),
-        ("tool", 'log.set_level("ERROR")  # only the ERROR lines matter', None),
-        ("tool", "ERROR one of very many alike\n" * 9, None),
-    ],
-)
-def test_conclusions_and_rare_logged_errors_are_highlighted(role, text, kept):
-    found = conclusions_in(text) if role == "assistant" else logged_errors_in(text, "")
-    assert [bool(kept) and kept in line for line in found] == ([True] if kept else [])
 
 
 @pytest.mark.parametrize(("key", "sent"), [("sesame\n", True), ("ses\name", False)])

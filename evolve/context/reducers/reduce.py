@@ -3,10 +3,10 @@
 import msgspec
 
 from evolve.context.entries import Entry
-from evolve.context.names import names_in
 from evolve.context.passages import file_of
 from evolve.context.reducers.kinds import PRIORITIES, SOURCE_FILE, kind_of
 from evolve.context.reducers.lines import Lines
+from evolve.context.reducers.names import names_in
 from evolve.context.reducers.structured import load_json, shrink_json
 from evolve.events import Image, Opaque, Reduction, Thinking
 from evolve.folds.results import uncoloured, unframed

@@ -5,6 +5,7 @@ import re
 from evolve.context.facts import combined, facts_of
 from evolve.context.summariser import summarise
 from evolve.context.window import Window
+from evolve.tokens import tokens
 
 _LIMIT = 10_000
 """Claude Code swaps a longer text for a preview. It counts in UTF-16."""
@@ -26,7 +27,8 @@ def key_facts(window: Window) -> str:
     facts, room = combined(parts), _LIMIT // 4
     while True:
         room = room * 9 // 10  # escapes take room too
-        body = summarise(facts, words_limit=room // 4, rest_limit=room // 2)
+        state = "\n".join(window.working.state(rest, "", room * 2 // 5, room // 5))
+        body = f"{summarise(facts, room - tokens(state))}\n{state}"
         text = _KEY_FACTS.format(_TAG.sub("&lt;", body) + (f"\nSummaries: {names}" if names else ""))
         if len(text.encode("utf-16-le")) // 2 < _LIMIT:
             return text

@@ -183,8 +183,7 @@ class _Quoter:
             event, stored = moment.event, self._stored[moment.event.id]
             if event.id in found and isinstance(stored, Summary) and isinstance(event, Summary):
                 for node in (node for node in window.draft if node.summary is event):
-                    size = tokens(stored.text)
-                    text = summarise(node.facts, words_limit=size, rest_limit=size // 2)
+                    text = summarise(node.facts, tokens(stored.text) + tokens(ERASED))
                     again[event.id] = structs.replace(event, text=text or ERASED)
         return again
 

@@ -1,0 +1,63 @@
+"""What the person and the agent said to each other, and how a summary shows it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Literal
+
+from msgspec import Struct
+
+from evolve.context.entries import Entry
+from evolve.context.quoting import inert, wrap
+from evolve.tokens import head, shorten
+
+GAP = "[…]"
+_LONGEST = 16_000
+"""Tokens of one message. More is something pasted."""
+
+Speaker = Literal["user", "brief", "agent", "report"]
+"""A `brief` is the task that a subagent or a harness' agent was given. A `report` is a subagent's answer."""
+
+
+class Remark(Struct, frozen=True, array_like=True):
+    id: str
+    speaker: Speaker
+    text: str
+    whole: bool = True
+    in_passing: bool = False
+    """The agent said it between calls."""
+    name: str = ""
+    """Of a sender in a group, or of a subagent's task."""
+
+    @property
+    def instructs(self) -> bool:
+        return self.speaker in ("user", "brief")
+
+
+def remarks_in(entries: Iterable[Entry]) -> Iterator[Remark]:
+    for entry in entries:
+        message = entry.whole
+        if message.origin == "human":
+            yield from _remark(entry, "user", name=(message.sender and message.sender.name) or "")
+        elif message.origin == "model":
+            yield from _remark(entry, "agent", in_passing=bool(message.calls))
+        elif message.origin == "tool" and entry.answer and entry.answer.about and not entry.answer.failed:
+            yield from _remark(entry, "report", name=shorten(entry.answer.about, 15))
+        elif entry.opens:
+            yield from _remark(entry, "brief")
+
+
+def _remark(entry: Entry, speaker: Speaker, *, in_passing: bool = False, name: str = "") -> Iterator[Remark]:
+    if text := entry.whole.text.strip():
+        start = head(text, _LONGEST)
+        yield Remark(
+            entry.id, speaker, start if start == text else f"{start} {GAP}", start == text, in_passing, name
+        )
+
+
+def shown(remarks: Sequence[Remark]) -> Iterator[str]:
+    """What is not whole names its message. What the agent said in passing goes without."""
+    for _, group in groupby(remarks, lambda remark: remark.in_passing or remark.id):
+        first, *_ = run = list(group)
+        about = {"from" if first.speaker == "user" else "task": first.name} if first.name else {}
+        about |= {} if first.whole or first.in_passing else {"rest": first.id}
+        yield wrap(first.speaker, inert("\n".join(remark.text for remark in run)), **about)

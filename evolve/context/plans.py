@@ -1,0 +1,72 @@
+"""The agent's to-do list and its written plan, from whichever planning tools its host has."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from evolve.context.dialogue import Remark
+from evolve.context.entries import Entry
+from evolve.folds.actions import parse_arguments
+from evolve.folds.results import is_refusal
+from evolve.formats import fields
+from evolve.tokens import head
+
+_PLANS = re.compile(r"todo|plan|task_?(?:create|update|tracker|list)", re.I)
+_LISTS = ("todos", "plan", "task_list", "steps", "items")
+_TITLES = ("content", "step", "subject", "title", "description", "text")
+_DONE = ("completed", "done", "cancelled")
+_MOST = 100
+
+
+class Todo(Struct, array_like=True):
+    text: str
+    status: str = "pending"
+    detail: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        return self.status not in _DONE
+
+
+class Plans(Struct):
+    todos: dict[str, Todo] = {}
+    source: str = ""
+    """The message that last changed them."""
+    written: Remark | None = None
+    """The latest plan that the agent put to the user through a tool, and that was not turned down."""
+
+    def absorb(self, asked: Entry, result: Entry) -> None:
+        answer = result.answer
+        if not answer or answer.failed or not _PLANS.search(answer.tool) or is_refusal(result.whole.text):
+            return
+        given = parse_arguments(asked.whole.calls[answer.position].arguments)
+        listed = next((given[name] for name in _LISTS if isinstance(given.get(name), list)), None)
+        if text := fields.text(given.get("plan")):
+            self.written = Remark(asked.id, "agent", head(text, 8000))
+            return
+        if listed is not None:
+            self.todos = self.todos if given.get("merge") else {}
+            for number, item in enumerate(listed[:_MOST], 1):
+                self._set(fields.name(fields.table(item).get("id")) or str(number), item)
+        elif name := fields.name(given.get("taskId")):
+            self._set(name, given)
+        elif made := re.search(r"#(\d+)", result.whole.text[:100]):
+            self._set(made[1], given)
+        else:
+            return
+        self.source = asked.id
+
+    def _set(self, name: str, item: Any) -> None:
+        given, old = {"text": item} if isinstance(item, str) else fields.table(item), self.todos.get(name)
+        texts = [head(text, 150) for key in _TITLES if (text := fields.text(given.get(key)))]
+        if old and "description" in given and len(texts) == 1 and old.detail:
+            texts.insert(0, old.text)
+        status = head(fields.text(given.get("status")) or (old.status if old else "pending"), 5)
+        if status == "deleted":
+            self.todos.pop(name, None)
+        elif texts:
+            self.todos[name] = Todo(texts[0], status, " ".join(texts[1:2]))
+        elif old:
+            self.todos[name] = Todo(old.text, status, old.detail)
+        self.todos = dict(list(self.todos.items())[-_MOST:])

@@ -1,0 +1,201 @@
+"""Fits a dialogue into a size: the newest of it word for word, and of the rest the sentences that matter."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import structs
+
+from evolve.context.dialogue import GAP, Remark
+from evolve.folds.statements import Reversal, Sentence, accepts, reversal_in, sentences
+from evolve.folds.words import stem
+from evolve.tokens import quarters
+
+_SHORT = 400
+"""Characters. A person's message up to this long is kept whole or not at all."""
+# The shares of the size that are spent once each step is done.
+_REQUEST, _PEOPLE, _NEWEST = 0.25, 0.5, 0.6
+_SPEAKERS = {"user": 1.8, "brief": 1.5, "agent": 1.0, "report": 0.4}
+_ACCEPTED = 1.4
+_FRAME, _MARK = 52, len(GAP) + 2
+"""Quarter tokens of a remark's wrapper, and of a gap in it."""
+
+_Place = tuple[int, int]
+"""A remark, and a sentence in it."""
+
+
+def size_of(remarks: Iterable[Remark]) -> int:
+    """About its tokens as it is shown."""
+    return sum(quarters(remark.text) + _frame(remark) for remark in remarks) // 4
+
+
+def _frame(remark: Remark) -> int:
+    return 8 if remark.in_passing else (24 if remark.whole else _FRAME) + quarters(remark.name)
+
+
+def thinned(remarks: Sequence[Remark], limit: int, later: Sequence[Remark] = ()) -> list[Remark]:
+    """In about `limit` tokens. What was said `later` is shown elsewhere, and may have reversed some of it."""
+    if size_of(remarks) <= limit and all(remark.speaker != "report" for remark in remarks):
+        return list(remarks)
+    choice = _Choice(remarks, limit, later)
+    people = [index for index, remark in enumerate(remarks) if remark.instructs]
+    for index in people[-1:]:
+        choice.take(choice.with_question(index), _REQUEST)
+    for index in sorted(
+        (i for i in people if len(remarks[i].text) <= _SHORT), key=choice.worth, reverse=True
+    ):
+        if choice.worth(index):
+            choice.take(choice.with_question(index), _PEOPLE)
+    for index in reversed(range(len(remarks))):
+        is_spoken = not remarks[index].in_passing and remarks[index].speaker != "report"
+        if is_spoken and choice.worth(index) and not choice.take(choice.with_question(index), _NEWEST):
+            break
+    for place in sorted(choice.scores, key=choice.scores.__getitem__, reverse=True):
+        remark = remarks[place[0]]
+        if remark.instructs and len(remark.text) <= _SHORT and choice.worth(place[0]):
+            choice.take(choice.with_question(place[0]), 1)
+        elif remark.speaker != "report" or choice.reported(place[0]) < 3:
+            choice.take(choice.with_lead(place), 1)
+    return list(choice.remarks())
+
+
+class _Choice:
+    def __init__(self, remarks: Sequence[Remark], limit: int, later: Sequence[Remark]) -> None:
+        self._remarks, self._limit, self._used = remarks, 4 * limit, 0
+        self._said = [sentences(remark.text) for remark in remarks]
+        self._taken: dict[int, set[int]] = defaultdict(set)
+        self._undone: set[_Place] = set()
+        self._best: dict[int, float] = {}
+        self.scores = dict(self._scored(later))
+
+    def worth(self, index: int) -> float:
+        """Of the remark as a whole. None, if it is only a copy or has a decision that was reversed."""
+        return self._best.get(index, 0)
+
+    def reported(self, index: int) -> int:
+        return len(self._taken.get(index, ()))
+
+    def with_question(self, index: int) -> list[_Place]:
+        """A whole remark. An answer comes with its question, and a question with the start of its answer."""
+        places = [(index, n) for n in range(len(self._said[index]))]
+        before, remark = self._remarks[index - 1] if index else None, self._remarks[index]
+        if before and before.speaker == "agent" and remark.speaker == "user" and len(remark.text) <= _SHORT:
+            ending = [(n, s) for n, s in enumerate(self._said[index - 1]) if s.subject or s.asks][-8:]
+            is_answer = accepts(remark.text) or not self._said[index][0].asks
+            asked = [n for n, sentence in ending if sentence.asks and is_answer][-2:]
+            if not asked and accepts(remark.text):
+                asked = [n for n, _ in ending[-1:]]
+            # "Shall I go ahead?" says nothing without the sentence before it.
+            asked += [n - 1 for n in asked[:1] if n and len(self._said[index - 1][n].subject) < 3]
+            places += [place for n in asked for place in self.with_lead((index - 1, n))]
+        if remark.speaker == "user" and any(sentence.asks for sentence in self._said[index][-2:]):
+            places += self._answer_to(index)
+        return [place for place in places if place not in self._undone]
+
+    def _answer_to(self, index: int) -> list[_Place]:
+        """The first sentence of the reply that says something."""
+        for at in range(index + 1, len(self._remarks)):
+            if self._remarks[at].speaker == "user":
+                break
+            if self._remarks[at].speaker == "agent" and not self._remarks[at].in_passing:
+                return [(at, n) for n, s in enumerate(self._said[at][:5]) if s.weight > 0.8 and not s.asks][
+                    :1
+                ]
+        return []
+
+    def with_lead(self, place: _Place) -> list[_Place]:
+        """An item comes with the line that opens its list, and such a line with its first item."""
+        (index, n), said = place, self._said[place[0]]
+        start = n
+        while start and not said[start - 1].text.rstrip(" ").endswith("\n"):
+            start -= 1
+        if said[start].is_item:
+            lead = next((m for m in range(start - 1, max(start - 12, -1), -1) if _leads(said[m])), start)
+            return [(index, m) for m in {lead, start, n} if (index, m) not in self._undone]
+        return [place, (index, n + 1)] if _leads(said[n]) and n + 1 < len(said) else [place]
+
+    def take(self, places: Iterable[_Place], share: float) -> bool:
+        """All of them or none, if no more than this share of the size is then spent."""
+        room = share * self._limit - self._used
+        if room < _MARK:
+            return False
+        new = {(index, n) for index, n in places if n not in self._taken.get(index, ())}
+        cost = sum(
+            16 if self._remarks[i].in_passing else _FRAME for i in {i for i, _ in new} if i not in self._taken
+        )
+        for index, n in new:
+            follows = n == 0 or (index, n - 1) in new or n - 1 in self._taken.get(index, ())
+            cost += self._said[index][n].size + (0 if follows else _MARK)
+        if cost > room:
+            return False
+        self._used += cost
+        for index, n in new:
+            self._taken[index].add(n)
+        return True
+
+    def remarks(self) -> Iterator[Remark]:
+        for index, taken in sorted(self._taken.items()):
+            remark, said, text = self._remarks[index], self._said[index], ""
+            for n, sentence in enumerate(said):
+                if n in taken:
+                    text += sentence.text
+                elif (n == 0 or n - 1 in taken) and not remark.in_passing:
+                    text += f"{GAP} "
+            yield (
+                remark if len(taken) == len(said) else structs.replace(remark, text=text.strip(), whole=False)
+            )
+
+    def _scored(self, later: Sequence[Remark]) -> Iterator[tuple[_Place, float]]:
+        """Newest first, so that each sentence meets whatever repeated or reversed it."""
+        reversals, alike, texts, age = _Reversals(), Counter[frozenset[str]](), set[tuple[str, str]](), 0
+        for remark in later:
+            reversals.note(remark, sentences(remark.text))
+        for index in reversed(range(len(self._remarks))):
+            remark, said = self._remarks[index], self._said[index]
+            answer = self._remarks[index + 1] if index + 1 < len(self._remarks) else None
+            factor = _SPEAKERS[remark.speaker] * (0.3 + 0.7 / (1 + age / max(self._limit, 1)))
+            factor *= _ACCEPTED if answer and answer.speaker == "user" and accepts(answer.text) else 1
+            age += quarters(remark.text)
+            asked = self._said[index - 1][-1] if index and remark.instructs else None
+            same = (
+                remark.name + remark.text,
+                asked.text if asked and (asked.asks or accepts(remark.text)) else "",
+            )
+            if same in texts:
+                continue
+            texts.add(same)
+            best = factor * asked.weight if asked and same[1] else 0.01
+            for n, sentence in enumerate(said):
+                if reversals.undo(sentence, remark):
+                    self._undone.add((index, n))
+                    best = -1
+                elif sentence.weight:
+                    alike[sentence.subject] += 1
+                    score = factor * sentence.weight * (1.2 if n == 0 else 1) / alike[sentence.subject]
+                    best = best if best < 0 else max(best, score)
+                    yield (index, n), score / max(sentence.size / 120, 1) ** 0.5
+            self._best[index] = max(best, 0)
+            reversals.note(remark, said)
+
+
+def _leads(sentence: Sentence) -> bool:
+    text = sentence.text.strip()
+    return text.startswith("#") or text.rstrip("*").endswith((":", "："))
+
+
+class _Reversals:
+    """Only a person can reverse a person's decision."""
+
+    def __init__(self) -> None:
+        self._by_word: dict[str, list[tuple[Reversal, Remark]]] = defaultdict(list)
+
+    def note(self, remark: Remark, said: Iterable[Sentence]) -> None:
+        for reversal in filter(None, map(reversal_in, said if remark.speaker != "report" else ())):
+            for word in reversal.given_up or reversal.subject:
+                self._by_word[word] = [*self._by_word[word][-7:], (reversal, remark)]
+
+    def undo(self, sentence: Sentence, remark: Remark) -> bool:
+        return "decides" in sentence.kinds and any(
+            (not remark.instructs or (by.instructs and by.name == remark.name)) and reversal.undoes(sentence)
+            for word in sentence.subject
+            for reversal, by in self._by_word.get(stem(word), ())
+        )

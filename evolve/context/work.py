@@ -1,0 +1,217 @@
+"""What was done: the files changed and read, and how each command last ended."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from evolve.context.entries import Entry, answered
+from evolve.context.passages import printed_file
+from evolve.context.quoting import inert
+from evolve.context.reducers.kinds import FAILURE, SOURCE_FILE
+from evolve.folds.results import is_refusal, running_process, unframed
+from evolve.folds.shell import Command, commands_of, only_looks
+from evolve.regex import lazy
+from evolve.tokens import quarters, shorten
+
+_CHANGE_FOLDER = lazy(r"\Acd \S+ *(?:&&|;)\s*")
+_VERDICT = lazy(r"\b(?:pass(?:ed)?|ok|success\w*|done|built|created|added|changed|\d+ \w+)\b", re.I)
+_DEFINES = lazy(
+    r"\b(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|type|interface) (\w{3,60})(?= ?[(:={<]| struct)"
+)
+_LEVELLED = lazy(
+    r"^[^\w\n]{0,2}(?:\d[\d:.,/TZ+ -]{3,35}[\]|]? ?)?\[?(?:ERROR|FATAL|CRITICAL|PANIC)\b.{10,}", re.M
+)
+_SCANNED = 100_000
+_KEPT = {"files": 200, "runs": 60, "logged": 20}
+_ONE_OFF = 40
+"""Messages for which a failure is listed if it is no command that could be run again."""
+
+
+class FileUse(Struct, frozen=True, array_like=True):
+    id: str
+    changed: bool
+    defines: tuple[str, ...] = ()
+
+
+class Run(Struct, frozen=True, array_like=True):
+    """The latest outcome of a command or another call."""
+
+    id: str
+    seq: int
+    failed: bool
+    outcome: str
+    commands: tuple[Command, ...] = ()
+    path: str = ""
+    """The file that a failed edit was about."""
+
+
+class Work(Struct):
+    files: dict[str, FileUse] = {}
+    runs: dict[str, Run] = {}
+    logged: dict[str, str] = {}
+    """The errors in logs that were read, where they were few enough to stand out. Each has its message."""
+    running: dict[str, str] = {}
+    """By the id of its process, each command whose end a later call will bring."""
+    seq: int = 0
+
+    def absorb(self, entries: Sequence[Entry]) -> None:
+        for asked, result in answered(entries):
+            if result.message.origin != "evolve" and not is_refusal(result.whole.text):
+                self._note(asked, result)
+        self.seq = entries[-1].seq if entries else self.seq
+        for name, most in _KEPT.items():
+            setattr(self, name, dict(list(getattr(self, name).items())[-most:]))
+
+    def _note(self, asked: Entry, result: Entry) -> None:
+        assert result.answer
+        answer, action, text = result.answer, result.answer.action, result.whole.text
+        file = printed_file(action) or (action.paths[0] if action.kind == "read" else "")
+        if not answer.failed and action.kind != "edit" and not SOURCE_FILE.search(file):
+            errors = (
+                _LEVELLED.findall(text[:_SCANNED])
+                if any(word in text for word in ("ERROR", "FATAL", "CRITICAL", "PANIC"))
+                else []
+            )
+            self.logged |= {shorten(line, 35): result.id for line in errors if len(errors) <= 3}
+        if action.kind == "edit" and not answer.failed:
+            for path, written in zip(action.paths, action.writes, strict=True):
+                new = [name for name in _DEFINES.findall(written[:_SCANNED]) if name not in action.quoted]
+                self._use(path, FileUse(result.id, True, tuple(new)))
+        elif file and not answer.failed and (action.kind == "read" or only_looks(action.command)):
+            self._use(file, FileUse(result.id, False))
+        elif action.kind == "shell" and not only_looks(action.command):
+            numbers = (
+                re.findall(r"\d+", asked.whole.calls[answer.position].arguments) if not action.command else []
+            )
+            line = action.command or next((self.running.pop(n) for n in numbers if n in self.running), "")
+            if (process := running_process(text)) is not None:
+                self.running = dict(list((self.running | {process: line[:2000]}).items())[-20:])
+            elif line:
+                self._ran(shorten(_CHANGE_FOLDER.sub("", line), 40), result, commands_of(line))
+        elif action.kind in ("edit", "other"):
+            self._ran(shorten(" ".join([answer.tool, *action.paths]), 40), result, ())
+
+    def _use(self, path: str, use: FileUse) -> None:
+        path, old = shorten(path, 60), self.files.pop(shorten(path, 60), None) or use
+        defines = tuple(dict.fromkeys(use.defines + old.defines))[:6]
+        self.files[path] = FileUse(
+            use.id if use.changed or not old.changed else old.id, use.changed or old.changed, defines
+        )
+        if use.changed:  # so an earlier failure to change it is over
+            self.runs = {label: run for label, run in self.runs.items() if run.path != path}
+
+    def _ran(self, label: str, result: Entry, commands: tuple[Command, ...]) -> None:
+        assert result.answer
+        answer, lines = result.answer, _output(result.whole.text)
+        self.runs.pop(label, None)
+        if answer.failed:
+            status = f"exit {answer.exit_code}" if answer.exit_code else "failed"
+            outcome = f"{status}: {shorten(_reason(lines), 35)}".removesuffix(": ")
+            path = shorten(answer.action.paths[0], 60) if answer.action.paths else ""
+            self.runs[label] = Run(result.id, result.seq, True, outcome, commands, path)
+        elif commands:
+            self.runs = {name: run for name, run in self.runs.items() if not _is_outdone(run, commands)}
+            verdicts = (
+                lines if len(lines) == 1 else [line for line in lines[-5:] if _VERDICT.search(line[:200])]
+            )
+            self.runs[label] = Run(
+                result.id, result.seq, False, shorten(verdicts[-1], 20) if verdicts else "ok", commands
+            )
+
+    def lines(self, limit: int) -> list[str]:
+        room, runs = _Room(limit), list(reversed(self.runs.items()))
+        current = [
+            (label, run)
+            for label, run in runs
+            if (run.commands and _says_why(run)) or self.seq - run.seq <= _ONE_OFF
+        ]
+        failed = (f"- {label} -> {run.outcome} ({run.id})" for label, run in current if run.failed)
+        errors = room.section("Failed when last tried:", failed, 0.25)
+        logged = room.section(
+            "Errors in logs:", (f"- {line} ({id})" for line, id in reversed(self.logged.items())), 0.2
+        )
+        files = self._files(room)
+        latest = {run.commands[-1].head: (label, run) for label, run in runs[::-1] if not run.failed}
+        worked = (f"- {label} -> {run.outcome}" for label, run in runs if (label, run) in latest.values())
+        return [*files, *room.section("Commands that worked:", worked, 1), *logged, *errors]
+
+    def _files(self, room: "_Room") -> list[str]:
+        absolute = [path for path in self.files if path.startswith("/")]
+        root = posixpath.commonpath(absolute).rstrip("/") if len(absolute) > 1 else ""
+        under = inert(f" (under {root})") if root else ""
+        changed, read = list[str](), list[str]()
+        edited = [path for path in absolute if self.files[path].changed]
+        endings = {"/".join(path.split("/")[-depth:]) for path in edited for depth in range(1, 10)}
+        for path, file in reversed(self.files.items()):
+            if file.changed:
+                changed.append(
+                    f"- {_shown(path, root)}"
+                    + (f", adding {', '.join(file.defines)}" if file.defines else "")
+                )
+            elif path not in endings:  # else a shell read the same file by its relative path
+                read.append(f"- {_shown(path, root)} ({file.id})")
+        return room.section(f"Files changed{under}:", changed, 0.55) + room.section(
+            f"Files read{under}:", read, 0.45
+        )
+
+
+def _says_why(run: Run) -> bool:
+    """A failure with no output was mostly a question, and the answer was no."""
+    return ": " in run.outcome
+
+
+def _is_outdone(run: Run, passed: Sequence[Command]) -> bool:
+    """Its last command, which the others prepare for, has now passed: as it is, or over more than then."""
+    return any(
+        _covers(command, earlier, widely=run.failed) for earlier in run.commands[-1:] for command in passed
+    )
+
+
+def _covers(passed: Command, earlier: Command, *, widely: bool) -> bool:
+    if not widely or passed.words == earlier.words or passed.head != earlier.head:
+        return passed.words == earlier.words
+    places = (word.removeprefix("./").rstrip(".") for word in passed.operands[passed.head.count(" ") :])
+    return all(any(word.removeprefix("./").startswith(place) for word in earlier.words) for place in places)
+
+
+class _Room:
+    """Hands out tokens, to the most important lines first."""
+
+    def __init__(self, limit: int) -> None:
+        self.left = 4 * limit
+
+    def take(self, line: str) -> bool:
+        fits = (cost := quarters(line) + 1) <= self.left
+        self.left -= cost * fits
+        return fits
+
+    def section(self, title: str, lines: Iterable[str], share: float) -> list[str]:
+        """As many of the lines as `share` of the room allows. Given best first, returned best last."""
+        own = _Room(max(int(self.left * share), min(self.left, 240)) // 4)
+        kept = [line for line in map(inert, lines) if own.take(line)] if own.take(title) else []
+        section = [title, *reversed(kept)] if kept else []
+        self.left -= sum(quarters(line) + 1 for line in section)
+        return section
+
+
+def _shown(path: str, root: str) -> str:
+    """A relative path starts from the working folder, which need not be the root."""
+    if not root or path.startswith(("~", "./", "../")):
+        return path
+    return path.removeprefix(root + "/") if path.startswith("/") else f"./{path}"
+
+
+def _output(text: str) -> list[str]:
+    """The last lines of a result, without the host's frame."""
+    lines = unframed(text)[1][-20_000:].split("\n")
+    return [line for line in lines if line.strip() and "xit code" not in line[:20]]
+
+
+def _reason(output: list[str]) -> str:
+    """The line of a failure that says the most: the first that sounds like one, else the last sentence."""
+    lines = [line for line in output if not line.startswith("hint:")]
+    sentences = [line for line in lines[-5:] if line.count(" ") >= 2]
+    sounding = [line for line in lines if FAILURE.search(line[:400]) and not line.startswith("Traceback")]
+    return next(iter(sounding or sentences[-1:] or lines[-1:]), "")

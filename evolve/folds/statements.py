@@ -1,0 +1,128 @@
+"""The sentences of what was said: which decide, constrain, conclude or promise, and which undo another."""
+
+from functools import lru_cache
+
+from msgspec import Struct
+
+from evolve import regex
+from evolve.folds.words import STOP_WORDS, stem, words_in
+from evolve.tokens import CJK, quarters
+
+_PIECE = regex.lazy(
+    r"(?s:[ \t]*```.{0,2000}?```\s*)"
+    r"|(?:[ \t]*(?:\d+[.)]|[-*•]) )?[^\n]{1,600}?"
+    r"(?:(?<!e\.g)(?<!i\.e)(?<!vs)[.!?](?:\*\*)?(?=\s)|[。！？]|(?=\n)|\Z)\s*"
+    r"|[^\n]{1,600}\s+|[^\n]{1,600}|\s+"
+)
+_WORD = regex.lazy(r"[a-z]+(?:'[a-z]+)?")
+_HAS_CJK = regex.lazy(f"[{CJK}]")
+_EXACT = regex.lazy(r"`|\d|\w[_/]\w|[a-z][A-Z]|--\w")
+_ITEM = regex.lazy(r"\s*(?:\d+[.)]|[-*•|]) ")
+_NARRATES = regex.lazy(
+    r"(?i)(?:(?:good|great|ok(?:ay)?|perfect|now|next|first|then|also|so)\W+){0,2}"
+    r"(?:let me|let's (?:see|check|look|run|verify)|i(?:'ll| will|'m going to| need to) "
+    r"(?:now |also |first )?"
+    r"(?:check|look|read|inspect|run|verify|start|search|see)|i'm \w+ing|now \w+ )|让我|我来|我先"
+)
+_CUES = {
+    "decides": """decide decided decision chose choose chosen agreed settled opted pick instead rather prefer
+        recommend recommendation should let's use using keep switch go approach default
+        决定 选择 采用 改用 建议 应该 使用""",
+    "constrains": """must never always don't dont only avoid require requires required cannot can't shouldn't
+        without unless ensure sure want wants need needs least most 必须 不要 不能 禁止 始终 一律 只能 别""",
+    "concludes": """because cause caused causes reason why means turns found confirmed issue problem bug
+        fails failed failing doesn't isn't wasn't didn't won't not no but fix fixed so since already
+        actually wrong 因为 原因 所以 问题 发现 导致""",
+    "promises": """will i'll we'll next todo remaining remains later still yet plan afterwards
+        deferred pending 接下来 之后 稍后 计划 还需""",
+}
+_KINDS = {word: kind for kind, words in _CUES.items() for word in words.split()}
+_CJK_CUES = [word for word in _KINDS if not word.isascii()]
+_PLAIN = frozenset(STOP_WORDS.split()) | _KINDS.keys() | {"ok", "okay", "yes", "now", "ll", "going", "mind"}
+
+_GIVEN_UP = regex.lazy(
+    r"(?i)(?:instead of|rather than|in place of|(?:switch|mov|migrat|chang)\w* (?:\w+ ){0,3}from|, not"
+    r"|no longer (?:use|using|want|need)|(?:don't|do not|won't|stop) (?:use|using)"
+    r"|replac\w+|drop|scrap|forget)"
+    r" +(?:(?:the|an?|using|about) +)?\W?(\w+)|(?:不用|不再用|别用|放弃) ?(\w+)"
+)
+_CHANGES_MIND = regex.lazy(
+    r"(?i)^\W*(?:actually|wait|correction)\b|\binstead\W*$|\bafter all\b|changed? (?:my mind|of plans?)"
+    r"|second thoughts?|scratch that|改用|改成|换成"
+)
+_NEGATED = regex.lazy(r"(?i)\b(?:not|never|no|avoid|without|instead of|rather than)\b|n't\b|不|别")
+_ACCEPTS = regex.lazy(
+    r"(?i)\W*(?:(?:great|cool|perfect|nice|good|fine|thanks|ah|oh)\W+)?"
+    r"(?:y(?:es|eah?|e?p|up)?|ok(?:ay)?|sure|agreed?|approved?|lgtm|go(?: ahead| for it| with)|proceed"
+    r"|(?:please |let'?s |lets )?(?:do|implement|build|ship) (?:it|that|this|them|both|all|option|\d)"
+    r"|(?:that |this )?(?:sounds|looks) (?:good|great|right|fine)|please do|make it so|option \w|sí|oui|ja)\b"
+    r"(?!\W*(?:no|but (?:why|what)|so (?:why|what)|wait)\b)"
+    r"|\W*(?:好的?|可以|同意|行|没问题|就这样)(?:\W|$|吧)"
+)
+
+
+class Sentence(Struct, frozen=True):
+    text: str
+    """With the space that follows it, so that the sentences of a text add up to it."""
+    size: int
+    """In quarter tokens."""
+    kinds: frozenset[str]
+    subject: frozenset[str]
+    """The words that say what it is about."""
+    weight: float
+    """How much a successor would miss it, whoever said it."""
+
+    @property
+    def asks(self) -> bool:
+        return self.text.rstrip("*\n ").endswith(("?", "？"))
+
+    @property
+    def is_item(self) -> bool:
+        return bool(_ITEM.match(self.text))
+
+
+@lru_cache(maxsize=4096)
+def sentences(text: str) -> tuple[Sentence, ...]:
+    """A line of a list is one too, and so is a block of code."""
+    return tuple(map(_sentence, _PIECE.findall(text)))
+
+
+def _sentence(text: str) -> Sentence:
+    plain = text.lower().replace("’", "'")
+    words = set(_WORD.findall(plain))
+    if not text.isascii() and _HAS_CJK.search(text):
+        words.update(words_in(plain), (cue for cue in _CJK_CUES if cue in plain))
+    kinds, subject = frozenset(_KINDS[word] for word in words & _KINDS.keys()), frozenset(words - _PLAIN)
+    weight = (0.5 + len(kinds) ** 0.6 + 0.5 * bool(_EXACT.search(text))) * min(len(subject) / 5, 1) ** 0.5
+    if "```" in text or _NARRATES.match(text.replace("’", "'")):
+        weight *= 0.2
+    return Sentence(text, quarters(text), kinds, subject, weight)
+
+
+def accepts(reply: str) -> bool:
+    """Whether a person's message opens by saying yes."""
+    return bool(_ACCEPTS.match(reply)) and not (reply.rstrip().endswith("?") and len(sentences(reply)) == 1)
+
+
+class Reversal(Struct, frozen=True):
+    given_up: frozenset[str]
+    subject: frozenset[str]
+
+    def undoes(self, earlier: Sentence) -> bool:
+        """Only a plain choice on the same subject. To drop a rule that still holds would be far worse."""
+        if "decides" not in earlier.kinds or earlier.asks or _NEGATED.search(earlier.text):
+            return False
+        theirs = set(map(stem, earlier.subject))
+        shared = theirs & self.subject
+        if not self.given_up:
+            return len(theirs) > len(shared) >= max(len(theirs), len(self.subject)) / 2
+        on_subject = 2 * len(shared) >= len(theirs) - 1 or len(self.subject) == 1
+        return bool(theirs & self.given_up) and on_subject and shared != self.subject
+
+
+@lru_cache(maxsize=2**14)
+def reversal_in(sentence: Sentence) -> Reversal | None:
+    named = {word.lower() for found in _GIVEN_UP.findall(sentence.text) for word in found} & sentence.subject
+    if sentence.asks or not (named or _CHANGES_MIND.search(sentence.text)):
+        return None
+    return Reversal(frozenset(map(stem, named)), frozenset(map(stem, sentence.subject - named)))
