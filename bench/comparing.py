@@ -71,7 +71,11 @@ def _figures(report: Report, *, first: bool = False) -> dict[str, float]:
         found = {
             "input tokens": on.input_tokens,
             "cached cost": on.cached_cost,
-            **{f"hidden {kind.replace('_', ' ')}": share.count for kind, share in on.hidden.items()},
+            **{
+                f"hidden {kind.replace('_', ' ')}": share.count
+                for kind, share in on.hidden.items()
+                if share.of
+            },
             "unrecovered items": on.recovered.of - on.recovered.count if on.recovered else 0,
             "requests over budget": on.over_budget,
         }

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from evolve.bench.measures import Meter
 from evolve.bench.replay.policies import Compressed, Policy, Uncompressed
-from evolve.bench.replay.recording import Finder, Recording
+from evolve.bench.replay.recording import Finder, Recording, cold_requests
 from evolve.context.window import Window
 from evolve.events import Event, Message
 from evolve.session.state import SessionState
@@ -22,8 +22,8 @@ class Request(Struct, frozen=True):
     """Those that the response called."""
 
 
-def _request(meter: Meter, context: Sequence[Message], response: Message) -> Request:
-    return Request(*meter.send(context), size(response), [call.tool for call in response.calls])
+def _request(meter: Meter, context: Sequence[Message], response: Message, *, cold: bool = False) -> Request:
+    return Request(*meter.send(context, cold=cold), size(response), [call.tool for call in response.calls])
 
 
 def of_live(session: str, events: Sequence[Event], turns: int, settings: Settings) -> Iterator[Request]:
@@ -39,8 +39,8 @@ def of_live(session: str, events: Sequence[Event], turns: int, settings: Setting
 
 def of_replay(recorded: Recording, arm: str, settings: Settings) -> Iterator[Request]:
     policy: Policy = (Compressed if arm == "on" else Uncompressed)(recorded.session_id, settings)
-    meter = Meter(settings.prices, Finder(()))
+    meter, cold = Meter(settings.prices, Finder(())), cold_requests(recorded, settings)
     for place, event in enumerate(recorded.events):
         if isinstance(event, Message) and place in recorded.needs:
-            yield _request(meter, policy.context(), event)
+            yield _request(meter, policy.context(), event, cold=place in cold)
         policy.add(event)

@@ -1,6 +1,6 @@
 """What a context costs, and which of the things that the agent goes on to use it holds."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from evolve.bench.replay.recording import Finder
 from evolve.events import Message
@@ -12,15 +12,17 @@ from evolve.tokens import size
 class Meter:
     """Prices a series of contexts. It measures each message itself, and takes no policy's word for it."""
 
-    def __init__(self, prices: Prices, finder: Finder) -> None:
-        self._prices, self._finder = prices, finder
+    def __init__(self, prices: Prices, finder: Finder, dialogue: Collection[str] = ()) -> None:
+        self._prices, self._finder, self._dialogue = prices, finder, dialogue
         self._messages: list[Message] = []
         self._measured: list[tuple[int, set[str]]] = []
         self._total = 0
         self.held: dict[str, int] = {}
         """The finder's texts that the latest context has, each with how many of its messages do."""
+        self.dialogue = 0
+        """How many of those are sentences of the dialogue."""
 
-    def send(self, context: Sequence[Message]) -> tuple[int, float]:
+    def send(self, context: Sequence[Message], *, cold: bool = False) -> tuple[int, float]:
         """The request's tokens and cost. The work is in proportion to what changed."""
         context = list(context)
         same = _shared(self._messages, context)
@@ -29,7 +31,7 @@ class Meter:
         new = [moved.get(id(m)) or (size(m), self._finder.within(readable(m))) for m in context[same:]]
         self._messages, self._measured[same:] = context, new
         self._count(gone, -1)
-        cached = self._total
+        cached = 0 if cold else self._total
         self._count(new, 1)
         return self._total, cached * self._prices.cached + (self._total - cached) * self._prices.uncached
 
@@ -39,6 +41,7 @@ class Meter:
             for text in texts:
                 if holders := self.held.pop(text, 0) + sign:
                     self.held[text] = holders
+                self.dialogue += sign * (text in self._dialogue and holders == (sign > 0))
 
 
 def _shared(old: list[Message], new: list[Message]) -> int:

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from evolve.settings import Prices
 
-NeedKind = Literal["literals", "lines", "user_words"]
-KINDS: tuple[NeedKind, ...] = ("literals", "lines", "user_words")
+NeedKind = Literal["literals", "lines", "user_words", "dialogue", "plan"]
+KINDS: tuple[NeedKind, ...] = ("literals", "lines", "user_words", "dialogue", "plan")
 
 
 class Share(Struct, frozen=True):
@@ -51,6 +51,12 @@ class Arm(Struct, frozen=True):
     reductions: int
     hidden: dict[NeedKind, Share]
     recovered: Share | None = None
+    rereads: int = 0
+    """Results that fetched again what was hidden. Their requests count twice in tokens and cost."""
+
+    def __post_init__(self) -> None:
+        for kind in KINDS:  # an earlier release had fewer
+            self.hidden.setdefault(kind, Share(0, 0))
 
 
 class Recorded(Struct, frozen=True):
@@ -111,6 +117,7 @@ class ReplayReport(_ReportBase, frozen=True, kw_only=True, tag="replay"):
     recommended_budget: int | None
     sessions: list[SessionResult]
     misses: list[Miss]
+    cache_minutes: float = 0
 
 
 ArmStatus = Literal["completed", "budget-stopped", "failed"]

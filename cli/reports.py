@@ -1,7 +1,7 @@
 """A benchmark's report in the terminal, verdict first."""
 
 from evolve.bench.comparing import Comparison
-from evolve.bench.replay.verdicts import NAMES, percent
+from evolve.bench.replay.verdicts import MEANINGS, NAMES, percent
 from evolve.bench.report import KINDS, Arm, LiveArm, LiveReport, Ratio, ReplayReport, Report
 from evolve.cli.output import Fields, print_table, say
 
@@ -60,7 +60,7 @@ def _replay(report: ReplayReport, brief: bool) -> None:
         f"\nSessions {len(report.sessions):,}, turns {recorded.turns:,}, requests {recorded.requests:,}, "
         f"successful tool calls {recorded.tool_success}."
     )
-    say("Tokens and cost are shares of off's. Literals, lines and user words are the shares hidden.\n")
+    say()
     print_table(
         [
             {"budget": result.budget, "arm": name, **_figures(arm), "over budget": arm.over_budget}
@@ -68,10 +68,13 @@ def _replay(report: ReplayReport, brief: bool) -> None:
             for name, arm in result.arms.items()
         ]
     )
+    say("\n" + "\n".join(f"{name}: {meaning}." for name, meaning in MEANINGS.items()))
     say(f"\nInput tokens: {off.input_tokens:,} off, {on.input_tokens:,} on.")
     say(f"Cached cost: {off.cached_cost:,.0f} off, {on.cached_cost:,.0f} on.")
     if on.tokens_ratio.low is not None:
         say(f"95% interval over sessions: {_intervals(on.tokens_ratio, on.cost_ratio)}.")
+    if on.rereads:
+        say(f"Results that fetched again what was hidden: {on.rereads:,}. Their requests are counted twice.")
     if on.recovered:
         say(f"One search brought back {on.recovered} hidden items.")
     if report.recommended_budget:

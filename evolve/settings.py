@@ -83,6 +83,9 @@ class Settings(_Section, frozen=True):
     new_session_retain_depth: Annotated[
         int, Meta(ge=-1, description="Shallowest summaries that `/new` keeps; -1 keeps everything.")
     ] = 2
+    never_shorten: Annotated[
+        tuple[str, ...], Meta(description="Tools or commands whose results stay whole, such as `git diff*`.")
+    ] = ()
     summary_model: Annotated[str, Meta(description="Model that adds a narrative to summaries.")] = ""
     expansion_model: Annotated[
         str, Meta(description="Model that answers `lcm_expand_query`. Empty: `summary_model`.")
@@ -115,6 +118,10 @@ class Settings(_Section, frozen=True):
     @property
     def unstored_patterns(self) -> tuple[str, ...]:
         return self.ignore_session_patterns + self.stateless_session_patterns
+
+    def cache_lapses(self, used_at: int | None, now: int | None) -> bool:
+        """Both are in milliseconds. If either is unknown, it does not."""
+        return bool(used_at and now and used_at > 0 and 0 < self.cache_minutes * 60_000 < now - used_at)
 
     @property
     def mines(self) -> bool:

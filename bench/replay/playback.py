@@ -7,16 +7,18 @@ from msgspec import Struct, field
 
 from evolve.bench.measures import Meter
 from evolve.bench.replay.policies import Policy
-from evolve.bench.replay.recording import Need, Recording, user_words
+from evolve.bench.replay.recording import Need, Recording, cold_requests, spoken, user_words
 from evolve.bench.report import NeedKind
 from evolve.events import Boundary
-from evolve.settings import Prices
+from evolve.settings import Settings
 
 
 class ReplayCounts(Struct):
     sizes: list[int] = []
     """Each request's tokens."""
     cached_cost: float = 0
+    charged_tokens: int = 0
+    rereads: int = 0
     compactions: int = 0
     reductions: int = 0
     needed: Counter[NeedKind] = field(default_factory=Counter)
@@ -28,15 +30,22 @@ class ReplayCounts(Struct):
 
 
 def replay(
-    recorded: Recording, policy: Policy, prices: Prices, check: Callable[[], None] = lambda: None
+    recorded: Recording, policy: Policy, settings: Settings, check: Callable[[], None] = lambda: None
 ) -> ReplayCounts:
     """`check` runs before each request, and may raise to end the replay."""
-    counts, meter = ReplayCounts(), Meter(prices, recorded.finder)
+    counts, meter = ReplayCounts(), Meter(settings.prices, recorded.finder, recorded.dialogue)
     said, unsaid = Counter[str](), Counter[str]()
+    dialogue, cold = set[str](), cold_requests(recorded, settings)
     for place, event in enumerate(recorded.events):
         if (needs := recorded.needs.get(place)) is not None:
             check()
-            size, cost = meter.send(policy.context())
+            rereads, context = policy.made["Reread"], policy.context()
+            size, cost = meter.send(context, cold=place in cold)
+            if policy.made["Reread"] > rereads:  # with nothing hidden, there might have been no such request
+                counts.charged_tokens += size
+                counts.cached_cost += cost
+            counts.needed["dialogue"] += len(dialogue)
+            counts.hidden["dialogue"] += max(len(dialogue) - meter.dialogue, 0)
             counts.sizes.append(size)
             counts.cached_cost += cost
             for need in needs:
@@ -51,11 +60,14 @@ def replay(
             counts.hidden["user_words"] += sum(map(said.__getitem__, lost))
             counts.first_missed |= {Need("user_words", text): place for text in lost.difference(unsaid)}
             unsaid.update(lost)
+        dialogue |= spoken(event)
         if text := user_words(event):
             said[text] += 1
         elif isinstance(event, Boundary) and event.reason in ("new", "reset"):
             said.clear()  # the user asked for that, with or without compression
+            dialogue.clear()
         policy.add(event)
     counts.misses.update({Need("user_words", text): times for text, times in unsaid.items()})
     counts.compactions, counts.reductions = policy.made["Cut"], policy.made["Reduction"]
+    counts.rereads = policy.made["Reread"]
     return counts

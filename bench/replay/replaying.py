@@ -91,6 +91,7 @@ def run_replay(
         fingerprint=digest(*sorted(fingerprint for _, fingerprint, _ in results.values()), size=8),
         budget=budgets[0],
         prices=settings.prices,
+        cache_minutes=settings.cache_minutes,
         recorded=_together([session.recorded for session in sessions]),
         arms=totals[0].arms,
         budgets=totals,
@@ -115,15 +116,15 @@ def _distinct(recordings: Iterable[Recording]) -> Iterator[Recording]:
 def _replayed(job: _ReplayJob) -> Iterator[tuple[str, _Replayed, list[Miss]]]:
     """The misses are those at the first budget."""
     recorded, each, policies, watch = job
-    session, prices = recorded.session_id, each[0].prices
-    off = replay(recorded, Uncompressed(session, each[0]), prices, watch.check)
+    session = recorded.session_id
+    off = replay(recorded, Uncompressed(session, each[0]), each[0], watch.check)
     rows: _ByArm = {}
     misses: list[Miss] = []
     with ExitStack() as stack:
         scratch = cache(lambda: stack.enter_context(recovery.searching(recorded)))
         for settings in each:
             budget, policy = settings.budget, Compressed(session, settings)
-            on = replay(recorded, policy, prices, watch.check)
+            on = replay(recorded, policy, each[0], watch.check)
             found: dict[Need, bool] = {}
             for need in _sampled(on):
                 watch.check()
@@ -131,7 +132,7 @@ def _replayed(job: _ReplayJob) -> Iterator[tuple[str, _Replayed, list[Miss]]]:
             rows[budget, "off"] = row_of(off, off, budget, ())
             rows[budget, "on"] = row_of(on, off, budget, list(found.values()))
             for name in policies:
-                counts = replay(recorded, BASELINES[name](budget), prices, watch.check)
+                counts = replay(recorded, BASELINES[name](budget), each[0], watch.check)
                 rows[budget, name] = row_of(counts, off, budget, ())
             if settings is each[0]:
                 misses = misses_in(recorded, on, policy.decisions, found)

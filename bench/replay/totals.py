@@ -18,7 +18,8 @@ _COMPARED = {"tokens": "off_tokens", "cost": "off_cost"}
 def row_of(counts: ReplayCounts, off: ReplayCounts, budget: int, recovered: Sequence[bool]) -> Figures:
     """One arm of one session, as numbers that add up."""
     return {
-        "tokens": sum(counts.sizes),
+        "tokens": sum(counts.sizes) + counts.charged_tokens,
+        "rereads": counts.rereads,
         "off_tokens": sum(off.sizes),
         "cost": float(counts.cached_cost),
         "off_cost": float(off.cached_cost),
@@ -71,4 +72,5 @@ def _arm(row: Figures, intervals: Mapping[str, tuple[float, float]]) -> Arm:
         reductions=row["reductions"],
         hidden={kind: Share(row[f"hidden_{kind}"], row[f"needed_{kind}"]) for kind in KINDS},
         recovered=Share(row["recovered"], row["searched"]) if row["searched"] else None,
+        rereads=row["rereads"],
     )

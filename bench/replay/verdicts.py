@@ -4,7 +4,22 @@ from collections.abc import Sequence
 
 from evolve.bench.report import KINDS, BudgetResult, NeedKind
 
-NAMES: dict[NeedKind, str] = {"literals": "literals", "lines": "lines", "user_words": "user words"}
+NAMES: dict[NeedKind, str] = {
+    "literals": "literals",
+    "lines": "lines",
+    "user_words": "user words",
+    "dialogue": "dialogue",
+    "plan": "plan",
+}
+MEANINGS = {
+    "tokens": "the input of all requests, as a share of that with compression off",
+    "cost": "the same at the prices of cached and uncached input, with a cache that lapses when idle",
+    "literals": "of the earlier names that the agent's next call uses, the share that is hidden",
+    "lines": "of the lines that its next edit quotes, the share that is hidden",
+    "user words": "of the user's short messages so far, the share that is not there word for word",
+    "dialogue": "of the sentences that the user and the agent said to each other, the share that is hidden",
+    "plan": "of the open to-dos and the latest approved plan, the share that is hidden",
+}
 CAVEAT = "A replay keeps the agent's actions as recorded. It cannot tell how a model would have behaved."
 TOLERABLE = 0.05
 """The share of literals, and of lines, that a recommended budget may hide."""
@@ -24,11 +39,14 @@ def of_replay(result: BudgetResult) -> str:
     opening = f"At a budget of {result.budget:,}, compression"
     if not on.compactions and not on.reductions:
         return f"{opening} changes nothing: every context fits as it is."
-    hidden = [f"{percent(on.hidden[k].rate)} of the {NAMES[k]}" for k in KINDS if on.hidden[k].count]
+    kinds = [kind for kind in KINDS if kind != "dialogue" and on.hidden[kind].count]
+    hidden = [f"{percent(on.hidden[kind].rate)} of the {NAMES[kind]}" for kind in kinds]
+    said = on.hidden["dialogue"].rate
     listed = " and ".join(filter(None, [", ".join(hidden[:-1]), *hidden[-1:]])) or "nothing"
     return (
         f"{opening} sends {percent(on.tokens_ratio.value)} of the tokens at {percent(on.cost_ratio.value)} "
         f"of the cached cost, and hides {listed} that requests needed."
+        + (f" {percent(1 - said)} of the dialogue is still there." if said is not None else "")
     )
 
 

@@ -97,7 +97,8 @@ def replay(
         raise click.UsageError(f"{check} is a live run, not a replay")
     if isinstance(baseline, ReplayReport):
         budgets = budgets or tuple(result.budget for result in baseline.budgets)
-    chosen = settings(prices=_prices(prices, baseline))
+    lapse = baseline.cache_minutes if isinstance(baseline, ReplayReport) else None
+    chosen = settings(prices=_prices(prices, baseline), cache_minutes=lapse)
     stored = [session for name in sessions if (session := session_named(name))]
     with workers_at(cluster) as workers, _watching() as watch:
         report = run_replay(

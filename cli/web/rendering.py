@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
-from evolve.bench.replay.verdicts import NAMES, percent
+from evolve.bench.replay.verdicts import MEANINGS, NAMES, percent
 from evolve.cli.output import harmless
 from evolve.folds.actions import parse_arguments, values
 
@@ -85,6 +85,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.globals |= {"link": link, "item_link": item_link, "counted": _counted, "HIDDEN": NAMES}
+_templates.globals["MEANINGS"] = MEANINGS
 _templates.filters |= {
     "n": lambda number: f"{number:,.0f}",
     "short": _short,

@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from math import inf
 
+from msgspec import structs
+
 from evolve import ids
 from evolve.context.assembly import assemble, shown_entries, shown_summaries, total
 from evolve.context.budget import corrected, surplus_in
 from evolve.context.dialogue import Remark, remarks_in
 from evolve.context.entries import Entry
 from evolve.context.facts import MOST_DIALOGUE, combined, facts_of
-from evolve.context.reducers.reduce import clip
+from evolve.context.reducers.reduce import clip, is_exempt
 from evolve.context.summariser import summarise
 from evolve.context.system import kept_system, retire_old_versions
 from evolve.context.thinning import size_of
@@ -66,8 +68,7 @@ def fit(
     yield from _judge_arrivals(window, settings, reducer)
     budget, cuts = corrected(window, settings.budget, hosted=hosted), window.cuts
     now = now or (window.tail[-1].message.at if window.tail else None)
-    idle = now - window.answered_at if now and window.answered_at and window.answered_at > 0 else 0
-    eagerness = _COLD if 0 < settings.cache_minutes * 60_000 < idle else 1.0
+    eagerness = _COLD if settings.cache_lapses(window.answered_at, now) else 1.0
     for _ in range(4):  # what a cut leaves can be denser than what it found
         used, dense = total(assemble(window)), surplus_in(window)
         if window.cuts > cuts and used + dense <= budget:
@@ -135,12 +136,20 @@ def _judge_arrivals(window: Window, settings: Settings, reducer: Reducer) -> Ite
             arrivals += [] if entry.original or entry.reread else [entry]
         newer += min(entry.tokens, budget // 4)
     for entry in reversed(arrivals):
-        if reread := window.working.hidden.fetched_by(entry):
-            yield reread
-        # To shorten it as before would only have the agent ask once more.
-        limit = budget // 4 if reread and reread.hidden_by.startswith("reduction") else result_limit(budget)
-        if reduction := reducer(entry, limit, budget // 4):
-            yield reduction
+        yield from judge(structs.replace(entry, request=window.request), window, settings, reducer)
+
+
+def judge(
+    result: Entry, window: Window, settings: Settings, reducer: Reducer
+) -> Iterator[Reread | Reduction]:
+    """What there is to say of a tool's result before the model first sees it."""
+    most = settings.budget // 4
+    if reread := window.working.hidden.fetched_by(result):
+        yield reread
+    # To shorten it as before would only have the agent ask once more.
+    limit = most if reread and reread.hidden_by.startswith("reduction") else result_limit(settings.budget)
+    if not is_exempt(result, settings.never_shorten) and (reduction := reducer(result, limit, most)):
+        yield reduction
 
 
 def _space(window: Window, limit: int) -> int:

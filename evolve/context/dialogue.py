@@ -40,8 +40,8 @@ def remarks_in(entries: Iterable[Entry]) -> Iterator[Remark]:
             yield from _remark(entry, "user", name=(message.sender and message.sender.name) or "")
         elif message.origin == "model":
             yield from _remark(entry, "agent", in_passing=bool(message.calls))
-        elif message.origin == "tool" and entry.answer and entry.answer.about and not entry.answer.failed:
-            yield from _remark(entry, "report", name=shorten(entry.answer.about, 15))
+        elif message.origin == "tool" and entry.answer and entry.answer.task and not entry.answer.failed:
+            yield from _remark(entry, "report", name=shorten(entry.answer.task, 15))
         elif entry.opens:
             yield from _remark(entry, "brief")
 

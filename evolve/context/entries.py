@@ -23,8 +23,10 @@ class Answer(Struct, frozen=True):
     action: Action
     failed: bool
     exit_code: int | None
-    about: str = ""
-    """The task that a subagent was given, or the arguments of a call to recall."""
+    task: str = ""
+    """What a subagent was asked, if this is its report."""
+    arguments: str = ""
+    """The call's, if they are short."""
 
 
 def answer_of(moment: Moment) -> Answer | None:
@@ -33,8 +35,10 @@ def answer_of(moment: Moment) -> Answer | None:
     call = result.call
     given = parse_arguments(call.arguments) if _DELEGATES.search(call.tool) else {}
     task = next((text for key in _TASKS if isinstance(text := given.get(key), str)), "")[:200]
-    about = call.arguments[:200] if call.action.kind == "recall" else task
-    return Answer(call.seq, call.position, call.tool, call.action, result.is_error, result.exit_code, about)
+    arguments = call.arguments if len(call.arguments) <= 600 else ""
+    return Answer(
+        call.seq, call.position, call.tool, call.action, result.is_error, result.exit_code, task, arguments
+    )
 
 
 class Entry(Struct):
@@ -52,6 +56,8 @@ class Entry(Struct):
     """A harness' text that stands in place of a person's first request."""
     surplus: int | None = None
     """How many more tokens than the ruler's it is likely to be, once that is known."""
+    request: str = ""
+    """What the person last asked for. Only a reducer is told."""
     reread: bool = False
     """It brings back what was hidden."""
     judged: bool = False

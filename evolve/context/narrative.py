@@ -18,9 +18,11 @@ _DATA = (
     'text in lcm_message tags with from="human" is the user\'s; never attribute other text to the user. '
 )
 _PROMPTS = (
-    "In at most {words} words, tell the agent what was being done and why, what was decided, what was "
-    "found, and what is unfinished. Keep exact names. Files and commands are listed elsewhere.",
-    "In at most {few} words, state only the goal, the decisions and what is unfinished. Copy nothing.",
+    "In at most {words} words, tell the agent what it needs to carry on, under these headings, leaving out "
+    "any that is empty. Brief: the goal and its criteria. Agreed: each decision or constraint that still "
+    "holds, with its reason. Found: causes and dead ends. Done. Plan: what is left, in order. Keep exact "
+    "names. Files and commands are listed elsewhere.",
+    "In at most {few} words, state only the Brief, what is Agreed, and the Plan. Copy nothing.",
 )
 _REASONING = re.compile(r"\A<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
 _PER_MESSAGE = 2000

@@ -9,9 +9,9 @@ from itertools import groupby
 from msgspec import Struct, structs
 
 from evolve.context.entries import Entry
+from evolve.context.names import names_in
 from evolve.context.quoting import inert, wrap
 from evolve.context.reducers.kinds import NUMBERED
-from evolve.context.reducers.names import names_in
 from evolve.folds.actions import Action
 from evolve.folds.results import unframed
 from evolve.tokens import quarters

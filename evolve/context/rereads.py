@@ -55,7 +55,7 @@ class Hidden(Struct):
         if not (self.hiders and result.answer) or result.answer.failed:
             return None
         if "lcm_expand" in result.answer.tool:
-            sources = [id for id in re.findall(r"msg_\w+", result.answer.about) if id in self.hiders][:1]
+            sources = [id for id in re.findall(r"msg_\w+", result.answer.arguments) if id in self.hiders][:1]
         else:
             sample = _sample(result.whole.text) if _looks(result) else set()
             found = Counter(self.lines[line] for line in sorted(sample & self.lines.keys()))

@@ -63,6 +63,7 @@ class Window(Struct):
     """The responses whose signed thinking followed other messages than it does now."""
     interrupted: str | None = None
     """Of those, the one whose calls were the latest step when that changed."""
+    request: str = ""
     answered_at: int | None = None
     """When the model last answered, and so when the provider last had the context. -1 if undated."""
     just_reset: bool = False
@@ -130,6 +131,8 @@ class Window(Struct):
             Entry(name, moment.seq, message, size(message), answer=answer_of(moment), opens=opens)
         )
         self.working.hidden.outdate(self.tail[-1])
+        if message.origin == "human" or opens:
+            self.request = request_after(self.request, message.text)
         if message.role == "assistant":
             self.answered_at = message.at or self.answered_at or -1
 
@@ -268,3 +271,8 @@ def reduced(message: Message, reduction: Reduction) -> Message:
 def _slim(extra: Extra) -> Extra:
     """Ids, names and marks, without whatever could hold the text again."""
     return {key: value for key, value in (extra or {}).items() if len(str(value)) < 200} or None
+
+
+def request_after(request: str, said: str) -> str:
+    """A "go on" or a "yes" leaves the request as it was."""
+    return said[:2000] if len(said) > 30 else f"{request[:2000]}\n{said}"

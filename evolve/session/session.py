@@ -11,9 +11,10 @@ from msgspec import Struct, structs
 from evolve import ids
 from evolve.context.assembly import Shown, shown_summaries, total
 from evolve.context.budget import surplus_in
-from evolve.context.compaction import Reducer, result_limit
+from evolve.context.compaction import Reducer, judge
 from evolve.context.entries import Entry, answer_of
 from evolve.context.reducers.reduce import keep_whole, shrink
+from evolve.context.window import request_after
 from evolve.errors import InvalidInput
 from evolve.events import (
     Boundary,
@@ -95,7 +96,7 @@ class LiveSession:
             self._task, self._in_task = self._journal.state().timeline.task, False
         self.ahead, self.inheritance = Lookahead(), Inheritance(start, ())
         self._preview: Preview | None = None
-        self._own = OwnCalls()
+        self._own, self._prompt = OwnCalls(), ""
         self._estimate: int | None = None
         """Of the context that it gave last, until the provider's count of that comes."""
 
@@ -297,7 +298,7 @@ class LiveSession:
 
     def offer(self, prompt: str) -> list[Injection]:
         """Skills and experiences for a prompt that the transcript does not have yet."""
-        self.ahead, self._preview = Lookahead(), None
+        self.ahead, self._preview, self._prompt = Lookahead(), None, prompt
         briefed = self.start.relation == "subagent"
         spoken = [piece for piece in content.prompt([Text(prompt)]) if piece.origin == "human"]
         if self.ignored or briefed or not spoken:
@@ -325,8 +326,12 @@ class LiveSession:
             step = self.ahead.expect(result)
             moment = preview.add(step.stand_in, settings)
             entry = Entry(seen.id, moment.seq, result, size(result), answer=answer_of(moment))
-            reduction = self._reducer(entry, result_limit(self.budget), self.budget // 4)
-            step.decisions += [reduction] if reduction else []
+            window = self._journal.state().window
+            entry.request = request_after(window.request, self._prompt)
+            step.decisions += judge(
+                entry, window, structs.replace(settings, budget=self.budget), self._reducer
+            )
+            reduction = next((event for event in step.decisions if isinstance(event, Reduction)), None)
             resets = self._advise(step)
             changed = rewrites and (reduction or resets)  # the host may store the result as it is shown
             self._observe(seen, *((result.text, result.exit_code) if changed else (None, None)))

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import evolve
+from evolve.context.reducers.sampling import MOST_READ, stretches
 from tests.support.chats import step, user
 
 rng = random.Random(1)
@@ -150,3 +151,62 @@ def test_a_huge_source_file_keeps_an_unbroken_start_and_changes_no_line(session)
 @pytest.mark.parametrize("unit", ["x", "[", "\n", "a/", "1", "a.b ", "é"])
 def test_shapeless_output_is_shrunk_too(session, unit):
     assert len(seen(session, unit * 300_000)) < 30_000
+
+
+def varied(count, seed=0):
+    pick = random.Random(seed).choices
+    words = ["".join(pick("abcdefghilmnoprstu", k=6)) for _ in range(3000)]
+    return [" ".join(pick(words, k=12)).capitalize() + "." for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    "how",
+    [{"tool": "Agent", "description": "Review"}, {"command": "deploy --help"}, {"command": "git help log"}],
+)
+def test_a_report_and_a_commands_help_pass_whole(session, how):
+    text = "\n".join(varied(300))
+    assert seen(session, text, **how) == text
+
+
+@pytest.mark.parametrize("asked", ["by the user", "in the call"])
+def test_prose_keeps_the_passage_that_was_asked_for(session, asked):
+    lines = varied(1500)
+    lines[700] = f"The warranty of pumps lasts {lines[700]}"
+    lines[701] = lines[701].lower()
+    session.append(user("How long is the warranty on a pump?" if asked == "by the user" else "Hello"))
+    shown = seen(
+        session, "\n".join(lines), tool="fetch", prompt="warranty" if asked == "in the call" else "all"
+    )
+    assert f"{lines[700]}\n{lines[701]}" in shown and len(shown) < 10_000
+
+
+def test_a_diff_and_a_test_run_in_one_result_are_each_shortened_as_what_they_are(session):
+    passes = [f"  ✓ {line[:40]} {'with an error' * (n % 5 == 0)}" for n, line in enumerate(varied(600))]
+    failure = ["  ✕ applies the discount", "", "    Expected: 1200", "    Received: 1190"]
+    commits = [
+        f"commit {n:040x}\nAuthor: A <a@b.c>\n\n    Subject {word}\n\n"
+        f"diff --git a/{word} b/{word}\n+++ b/{word}\n@@ -1 +1 @@\n"
+        + "\n".join(f"+{line}" for line in varied(60, n))
+        for n, word in enumerate(WORDS)
+    ]
+    shown = seen(
+        session, "\n".join([*commits, "PASS a.js", *passes[:300], *failure, *passes[300:], "1 failed"])
+    )
+    assert "\n".join(failure) in shown and shown.endswith("1 failed")
+    assert all(f"Subject {word}" in shown and f"+++ b/{word}" in shown for word in WORDS)
+
+
+@pytest.mark.parametrize(("pattern", "whole"), [("bash", True), ("make *", True), ("git *", False)])
+def test_a_tool_or_a_command_can_be_exempt(pattern, whole):
+    text = "a line\n" * 5000
+    with evolve.open(never_shorten=[pattern]) as memory:
+        assert (seen(memory.session("s"), text, command="cd a && make all | tee log") == text) == whole
+
+
+def test_of_a_huge_result_only_the_ends_and_the_failures_are_read_and_line_numbers_hold(session):
+    lines = [f"test_{n} ... ok" for n in range(300_000)]
+    lines[150_000] = "FAILED test_middle"
+    text = "\n".join(lines)
+    assert sum(len(stretch) for _, stretch in stretches(text)) < MOST_READ < len(text) / 2
+    shown = seen(session, text).split("\n")
+    assert shown[shown.index("FAILED test_middle") - 1].endswith("-150000]") and shown[-1] == lines[-1]

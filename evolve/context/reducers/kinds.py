@@ -3,15 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import groupby
 
 from evolve import regex
 from evolve.context.reducers.lines import Lines
 
 FAILURE = regex.lazy(
     r"\b(?:error|fail(?:ed|ure|ing)?|fatal|panic|exception|traceback|denied|cannot|not found)\b"
-    r"(?![:=] ?0\b)|[a-z](?:Error|Exception)\b|^E  |✗|✘|错误|失败|异常",
+    r"(?![:=] ?0\b)|[a-z](?:Error|Exception)\b|^E  |✗|✘|✕|●|^\s*(?:expected|received):|"
+    r"错误|失败|异常",
     re.I,
 )
+_PASSES = regex.lazy(r"^\W{0,8}(?:[✓✔√]|ok\b|PASS\b|=== RUN)|(?:\bPASSED|\.\.\. ok)\b[\W\d]*$")
 NUMBERED = regex.lazy(r"^ *\d+(?:→|\t|: |\| ?)")
 _HIT = regex.lazy(r"([^\s:]{1,300}?)[:-]\d+[:-]|([^\s:]*[/.][^\s:]*):(?!:)|((?:[^\s/]*/)+)[^\s/]*$")
 _CODE = regex.lazy(
@@ -22,7 +25,13 @@ _DEFINITION = regex.lazy(
     r"^(?: *\d+(?:→|\t))?\s{0,4}(?:(?:export|pub|public|private|async|static|default) )*"
     r"(?:def|class|func|function|fn|type|interface|struct|enum|impl|trait|module)\b"
 )
+_SENTENCE = regex.lazy(r"[.。]\s*$|^[\s>*-]*(?:[A-Za-z’'-]+[,.;:]? +){8}")
 _HEADING = regex.lazy(r"(?: *\d+(?:→|\t))?(?:#{1,4} |\[[\w. ]+\]$|[A-Z][A-Z ]{5,}:?$)")
+_OPENS_DIFF = regex.lazy(r"diff -|@@ -|commit [0-9a-f]{7}|--- (?:a/|/dev/null)|\+\+\+ ")
+_IN_DIFF = regex.lazy(
+    r"[ +\\]|-(?!-- (?:FAIL|PASS))|\r?$|index |(?:new|old|deleted) (?:file )?mode|similarity |rename |Binary "
+    r"|(?:Author|Date|Merge|Commit)\w*: "
+)
 SOURCE_FILE = regex.lazy(
     r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|swift|c|h|cc|cpp|hpp|cs|rb|php|sh|sql|css|scss|vue|svelte|lua|toml|ya?ml)$"
 )
@@ -38,8 +47,6 @@ def kind_of(text: str, path: str = "") -> str:
     def share(test: Callable[[str], object], lines: list[str] = bare) -> float:
         return sum(bool(test(line)) for line in lines) / max(len(lines), 1)
 
-    if any(line.startswith("@@ -") for line in sample):
-        return "diff"
     if share(_HIT.match) > 0.7 and share(lambda line: re.match(r"[\d\[(:T.-]{8}", line)) < 0.3:
         return "search"
     if share(_CODE.search) > 0.3:
@@ -48,8 +55,22 @@ def kind_of(text: str, path: str = "") -> str:
         columns, count = Counter(line.count(mark) for line in bare).most_common(1)[0] if bare else (0, 0)
         if columns >= 2 and count > max(0.9 * len(bare), 5) and share(lambda line: line.endswith(".")) < 0.5:
             return "table"
-    is_prose = path.endswith((".md", ".rst", ".txt")) or share(lambda line: line.rstrip()[-1:] in ".。") > 0.3
+    is_prose = path.endswith((".md", ".rst", ".txt")) or share(_SENTENCE.search) > 0.3
     return "prose" if is_prose else "log"
+
+
+def parts_of(lines: Lines, path: str = "") -> dict[str, list[int]]:
+    """By kind, the indexes of its lines. A command line can print a diff and something else."""
+    diff, rest, inside = list[int](), list[int](), False
+    if not SOURCE_FILE.search(path) and any(text.startswith("@@ -") for text in lines.texts):
+        for index, text in enumerate(lines.texts):
+            goes_on = index > 0 and lines.numbers[index] == lines.numbers[index - 1]
+            inside = bool(_OPENS_DIFF.match(text)) or (inside and (goes_on or bool(_IN_DIFF.match(text))))
+            (diff if inside else rest).append(index)
+    rest = rest if diff else list(range(len(lines)))
+    whole = groupby(rest[:2000], lines.numbers.__getitem__)
+    kind = kind_of("\n".join("".join(lines.texts[index] for index in pieces) for _, pieces in whole), path)
+    return {name: indexes for name, indexes in (("diff", diff), (kind, rest)) if indexes}
 
 
 def _ends(lines: Lines, first: int, last: int) -> list[float]:
@@ -60,7 +81,7 @@ def _ends(lines: Lines, first: int, last: int) -> list[float]:
 
 def _failures(lines: Lines) -> list[float]:
     """Up to 4 for a line that reports a failure, less for each of its kind, and some for what follows it."""
-    failing = {shape for shape in lines.counts if FAILURE.search(shape)}
+    failing = {shape for shape in lines.counts if FAILURE.search(shape) and not _PASSES.search(shape)}
     # Where most lines speak of failure, that is not what sets one apart.
     top = 4 if sum(lines.counts[shape] for shape in failing) < len(lines) / 2 else 2
     shapes, texts, result, after = Counter[str](), set[str](), [], 0.0
@@ -116,11 +137,15 @@ def _search(lines: Lines) -> list[float]:
 
 
 def _diff(lines: Lines) -> list[float]:
-    """Every file's name, then each file's changes from its top, before any unchanged line."""
-    result, depth = [], 0
+    """Every commit's subject and file's name, then each file's changes from its top, then the rest."""
+    result, depth, said = [], 0, -1
     for text in lines.texts:
         depth = 0 if text.startswith("diff ") else depth + 1
-        if text.startswith(("+++ ", "commit ", "rename ", "deleted ", "Binary ")):
+        said = 0 if text.startswith("commit ") else -1 if text.startswith(("diff ", "@@ ")) else said
+        if said >= 0 and text.startswith("    ") and text.strip():  # a commit's message
+            result.append(3.0 if said == 0 else 1 / (1 + said / 10))
+            said += 1
+        elif text.startswith(("+++ ", "commit ", "rename ", "deleted ", "Binary ")):
             result.append(2.0)
         elif text.startswith(("diff ", "index ", "--- ")):
             result.append(0.001)

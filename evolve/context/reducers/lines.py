@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from math import log
 
 from evolve import regex
+from evolve.context.reducers.sampling import stretches
 from evolve.tokens import CJK, quarters
 
 _PIECE = regex.lazy(r".{1,400}?(?:[.!?;]\s+|[。！？；]|$)|.{1,400}\s|.{1,400}")
@@ -20,13 +21,31 @@ class Lines:
     def __init__(self, text: str) -> None:
         self.texts: list[str] = []
         self.numbers: list[int] = []
-        for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
-            pieces = [line] if len(line) <= 600 else _PIECE.findall(line)
-            self.texts += pieces
-            self.numbers += [number] * len(pieces)
+        self._unread: set[int] = set()
+        """Each stands for one end of a stretch that was not looked at."""
+        for first, stretch in stretches(text.removesuffix("\n")):
+            if self.texts:
+                self._unread |= {len(self), len(self) + 1}
+                self.texts += "……"
+                self.numbers += min(self.numbers[-1] + 1, first), max(first - 1, self.numbers[-1])
+            for number, line in enumerate(stretch.split("\n"), first):
+                pieces = [line] if len(line) <= 600 else _PIECE.findall(line)
+                self.texts += pieces
+                self.numbers += [number] * len(pieces)
         self.shapes = [" ".join(_VALUE.sub("0", text).split()) for text in self.texts]
         """Each line with its numbers and ids masked."""
         self.counts = Counter(self.shapes)
+
+    def part(self, indexes: Sequence[int]) -> "Lines":
+        """Those lines as a text of their own."""
+        part = Lines("")
+        part.texts, part.shapes = [self.texts[i] for i in indexes], [self.shapes[i] for i in indexes]
+        part.numbers = [self.numbers[i] for i in indexes]
+        part.counts, part._unread = (
+            Counter(part.shapes),
+            {n for n, i in enumerate(indexes) if i in self._unread},
+        )
+        return part
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -89,7 +108,7 @@ class Lines:
                 break
             neighbours = (index - 1 in chosen) + (index + 1 in chosen)
             cost = quarters(self.texts[index]) + 1 + (1 - neighbours) * _GAP
-            if cost <= room:
+            if cost <= room and index not in self._unread:
                 chosen.add(index)
                 room -= cost
         return chosen

@@ -1,53 +1,102 @@
 """The two ways in which a message gets shorter: by what it is, or by force."""
 
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
 import msgspec
 
+from evolve import regex
 from evolve.context.entries import Entry
 from evolve.context.passages import file_of
-from evolve.context.reducers.kinds import PRIORITIES, SOURCE_FILE, kind_of
+from evolve.context.reducers.kinds import PRIORITIES, SOURCE_FILE, parts_of
 from evolve.context.reducers.lines import Lines
-from evolve.context.reducers.names import names_in
+from evolve.context.reducers.relevance import relevance
+from evolve.context.reducers.sampling import MOST_READ
 from evolve.context.reducers.structured import load_json, shrink_json
 from evolve.events import Image, Opaque, Reduction, Thinking
+from evolve.folds.actions import plain_arguments
 from evolve.folds.results import uncoloured, unframed
 from evolve.tokens import head, tail, tokens
 
 _NOTICE_TOKENS = 45
 
-_ROOM = {"source": 8, "document": 8, "diff": 2, "search": 2, "json": 2}
+_ROOM = {"source": 8, "document": 8, "prose": 3, "diff": 2, "search": 2, "json": 2}
 """How many times the limit a kind may take. The agent edits files by quoting them, so they get the most."""
-_LEFT_OUT_NAMES = 0.15
-"""The share for the names in lines that are left out."""
+_HELP = regex.lazy(r"(?:^|[;&] *)(?:man |[\w./-]+ help\b)|\s--help\b|^[\w./-]+(?: [a-z-]+)? -h(?: 2>&1)?$")
+_RELEVANT = {"prose": 2.8, "repetitive": 3.5, "table": 2.5}
+"""The priority of the passage that best fits the request, on the scale of that kind's others."""
 
 
 def shrink(entry: Entry, limit: int, most: int) -> Reduction | None:
     """A tool result in `limit` tokens, or up to `most` by its kind. None if it should stay as it is."""
-    text = entry.message.text
-    action = entry.answer.action if entry.answer else None
-    if tokens(text) <= limit or (action and action.kind == "recall"):
+    text, answer = entry.message.text, entry.answer
+    action = answer.action if answer else None
+    # A subagent has already chosen what to say, and of a command's help the next call may need any line.
+    is_report = bool(
+        answer
+        and (answer.task or (answer.action.kind == "shell" and _HELP.search(answer.action.command[:500])))
+    )
+    limit, size = max(limit, most) if is_report else limit, tokens(text)
+    if size <= limit or (action and action.kind == "recall"):
         return None
     file = file_of(entry) if action and action.kind != "edit" else ""
-    kind = kind_of(text, file)
     header, output = unframed(text)
-    is_data = output.lstrip().startswith(("{", "["))
-    data = load_json(output) if is_data else None
-    is_document = file and (is_data or kind == "prose")
-    room = _ROOM.get("document" if is_document else kind if data is None else "json", 1)
-    if tokens(text) <= (allowed := max(limit, min(limit * room, most))):
-        return None
+    is_data = output[:1000].lstrip().startswith(("{", "["))
+    data = load_json(output) if is_data and len(output) <= MOST_READ else None
 
-    if data is not None and (body := shrink_json(data, allowed - _NOTICE_TOKENS - tokens(header))):
-        return _reduction(entry, "json", "long lists and strings are cut", header + body)
-    lines = Lines(text if kind == "source" else uncoloured(text))
-    if kind in ("log", "prose", "source") and not SOURCE_FILE.search(file) and lines.is_repetitive():
-        kind, allowed = "repetitive", max(limit, min(tokens(text) // 12, 3 * limit, most))
-    spare = int(_LEFT_OUT_NAMES * allowed) if kind in ("source", "diff", "search") else 0
-    chosen = lines.choose(PRIORITIES[kind](lines), allowed - spare - _NOTICE_TOKENS)
-    body = lines.show(chosen)
-    if spare and (names := head(" ".join(name for name in names_in(text) if name not in body), spare - 10)):
-        body += f"\n[Names in the other lines: {names.rpartition(' ')[0] or names}]"
+    def allowed(kind: str) -> int:
+        kind = "document" if file and (is_data or kind == "prose") else kind
+        return max(limit, min(limit * _ROOM.get(kind, 1), most))
+
+    if data is not None:
+        if size <= allowed("json"):
+            return None
+        if body := shrink_json(data, allowed("json") - _NOTICE_TOKENS - tokens(header)):
+            return _reduction(entry, "json", "long lists and strings are cut", header + body)
+    lines = Lines(text if SOURCE_FILE.search(file) else uncoloured(text))
+    parts = {"prose": list(range(len(lines)))} if is_report else parts_of(lines, file)
+    if size <= (room := max(map(allowed, parts))):
+        return None
+    chosen, kinds = set[int](), list[str]()
+    # A small part stays whole, and a large one gets what is left.
+    for left, (kind, indexes) in zip(
+        range(len(parts), 0, -1), sorted(parts.items(), key=lambda part: len(part[1])), strict=True
+    ):
+        part, share = lines.part(indexes), (room - _NOTICE_TOKENS) // left
+        if (
+            kind in ("log", "prose", "source")
+            and not (SOURCE_FILE.search(file) or is_report)
+            and part.is_repetitive()
+        ):
+            kind, share = (
+                "repetitive",
+                share
+                if parts.keys() - {kind}
+                else max(limit, min(size // 12, 3 * limit, most)) - _NOTICE_TOKENS,
+            )
+        own = part.choose(_priorities(part, kind, entry), share)
+        chosen |= {indexes[index] for index in own}
+        room -= tokens(part.show(own))
+        kinds.append(kind)
     shown = len({lines.numbers[index] for index in chosen})
-    return _reduction(entry, kind, f"{shown} of {lines.numbers[-1]} lines are shown", body)
+    return _reduction(entry, kinds[-1], f"{shown} of {lines.numbers[-1]} lines are shown", lines.show(chosen))
+
+
+def _priorities(lines: Lines, kind: str, entry: Entry) -> list[float]:
+    usual = PRIORITIES[kind](lines)
+    if kind not in _RELEVANT or not entry.answer:
+        return usual
+    relevant = relevance(lines, f"{entry.request}\n{plain_arguments(entry.answer.arguments)}")
+    return [max(own, _RELEVANT[kind] * fit) for own, fit in zip(usual, relevant, strict=True)]
+
+
+def is_exempt(entry: Entry, patterns: Iterable[str]) -> bool:
+    """By its tool's name, or by any of the commands in its line."""
+    if not entry.answer:
+        return False
+    names = [entry.answer.tool, *re.split(r"\s*(?:&&|\|\|?|;|\n)\s*", entry.answer.action.command.strip())]
+    return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
 
 
 def _reduction(entry: Entry, kind: str, what: str, body: str) -> Reduction:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from evolve.context.reducers.kinds import PRIORITIES, kind_of
+from evolve.context.reducers.kinds import PRIORITIES, parts_of
 from evolve.context.reducers.lines import Lines
 from evolve.tokens import tokens
 
@@ -41,7 +41,8 @@ class _Pruner:
         """A long string is often the whole output of a command, so its lines are chosen as such."""
         if breadth >= 8:
             if text not in self._texts:
-                lines, kind = Lines(text), kind_of(text)
+                parts = parts_of(lines := Lines(text))
+                kind = max(parts, key=lambda kind: len(parts[kind]))
                 kind = "repetitive" if kind in ("log", "prose") and lines.is_repetitive() else kind
                 self._texts[text] = lines, PRIORITIES[kind](lines)
             lines, priorities = self._texts[text]
