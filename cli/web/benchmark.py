@@ -189,7 +189,12 @@ def replay_ledger(visit: Visit) -> Response:
             f"and this one has {session['message_count']:,}"
         )
     recorded = recording(name, visit.log.read(name))
-    settings = structs.replace(visit.settings, budget=report.budget, prices=report.prices)
+    settings = structs.replace(
+        visit.settings,
+        budget=report.budget,
+        prices=report.prices,
+        cache_minutes=getattr(report, "cache_minutes", 0),
+    )
     arms = {arm: list(ledger.of_replay(recorded, arm, settings)) for arm in _ARMS}
     series = {arm: list(enumerate(request.tokens for request in arms[arm])) for arm in _ARMS}
     return visit.show(

@@ -29,9 +29,9 @@ _HALF_LIFE = 20
 """Messages."""
 _IN_PLAY = 200
 """A file that was not touched for so many messages is no longer being worked on."""
-_NAMES = 35
+_NAMES = 12
 """Characters of a passage that one such name is worth."""
-_WRITTEN = 2.5
+_WRITTEN = 2
 """An agent returns to its own edits more than to what it read."""
 
 

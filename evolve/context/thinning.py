@@ -138,8 +138,8 @@ class _Choice:
             for n, sentence in enumerate(said):
                 if n in taken:
                     text += sentence.text
-                elif (n == 0 or n - 1 in taken) and not remark.in_passing:
-                    text += f"{GAP} "
+                elif (n + 1 == len(said) or n + 1 in taken) and not remark.in_passing:
+                    text += GAP + ("\n" if "\n" in sentence.text[-3:] else " ")
             yield (
                 remark if len(taken) == len(said) else structs.replace(remark, text=text.strip(), whole=False)
             )

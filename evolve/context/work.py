@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
@@ -25,8 +26,9 @@ _LEVELLED = lazy(
 )
 _SCANNED = 100_000
 _KEPT = {"files": 200, "runs": 60, "logged": 20}
-_ONE_OFF = 40
-"""Messages for which a failure is listed if it is no command that could be run again."""
+_ONE_OFF, _STALE = 40, 120
+"""Messages for which a failure is listed: if it could not be run again, and if files have changed since."""
+_WORKED = 8
 
 
 class FileUse(Struct, frozen=True, array_like=True):
@@ -55,6 +57,8 @@ class Work(Struct):
     running: dict[str, str] = {}
     """By the id of its process, each command whose end a later call will bring."""
     seq: int = 0
+    edited: int = 0
+    """The `seq` of the latest change to a file."""
 
     def absorb(self, entries: Sequence[Entry]) -> None:
         for asked, result in answered(entries):
@@ -76,6 +80,7 @@ class Work(Struct):
             )
             self.logged |= {shorten(line, 35): result.id for line in errors if len(errors) <= 3}
         if action.kind == "edit" and not answer.failed:
+            self.edited = result.seq
             for path, written in zip(action.paths, action.writes, strict=True):
                 new = [name for name in _DEFINES.findall(written[:_SCANNED]) if name not in action.quoted]
                 self._use(path, FileUse(result.id, True, tuple(new)))
@@ -107,6 +112,12 @@ class Work(Struct):
         answer, lines = result.answer, _output(result.whole.text)
         self.runs.pop(label, None)
         if answer.failed:
+            again = [command.words for command in commands[-1:]]
+            self.runs = {
+                name: run
+                for name, run in self.runs.items()
+                if not again or [c.words for c in run.commands[-1:]] != again
+            }
             status = f"exit {answer.exit_code}" if answer.exit_code else "failed"
             outcome = f"{status}: {shorten(_reason(lines), 35)}".removesuffix(": ")
             path = shorten(answer.action.paths[0], 60) if answer.action.paths else ""
@@ -122,11 +133,7 @@ class Work(Struct):
 
     def lines(self, limit: int) -> list[str]:
         room, runs = _Room(limit), list(reversed(self.runs.items()))
-        current = [
-            (label, run)
-            for label, run in runs
-            if (run.commands and _says_why(run)) or self.seq - run.seq <= _ONE_OFF
-        ]
+        current = [(label, run) for label, run in runs if self._is_current(run)]
         failed = (f"- {label} -> {run.outcome} ({run.id})" for label, run in current if run.failed)
         errors = room.section("Failed when last tried:", failed, 0.25)
         logged = room.section(
@@ -135,7 +142,13 @@ class Work(Struct):
         files = self._files(room)
         latest = {run.commands[-1].head: (label, run) for label, run in runs[::-1] if not run.failed}
         worked = (f"- {label} -> {run.outcome}" for label, run in runs if (label, run) in latest.values())
-        return [*files, *room.section("Commands that worked:", worked, 1), *logged, *errors]
+        return [*files, *room.section("Commands that worked:", islice(worked, _WORKED), 1), *logged, *errors]
+
+    def _is_current(self, run: Run) -> bool:
+        """A failure with no output was mostly a question, and the answer was no."""
+        age = self.seq - run.seq
+        lasts = run.commands and ": " in run.outcome and (age <= _STALE or self.edited < run.seq)
+        return bool(lasts) or age <= _ONE_OFF
 
     def _files(self, room: "_Room") -> list[str]:
         absolute = [path for path in self.files if path.startswith("/")]
@@ -157,11 +170,6 @@ class Work(Struct):
         )
 
 
-def _says_why(run: Run) -> bool:
-    """A failure with no output was mostly a question, and the answer was no."""
-    return ": " in run.outcome
-
-
 def _is_outdone(run: Run, passed: Sequence[Command]) -> bool:
     """Its last command, which the others prepare for, has now passed: as it is, or over more than then."""
     return any(
@@ -173,7 +181,8 @@ def _covers(passed: Command, earlier: Command, *, widely: bool) -> bool:
     if not widely or passed.words == earlier.words or passed.head != earlier.head:
         return passed.words == earlier.words
     places = (word.removeprefix("./").rstrip(".") for word in passed.operands[passed.head.count(" ") :])
-    return all(any(word.removeprefix("./").startswith(place) for word in earlier.words) for place in places)
+    words = [word.removeprefix("./") for word in earlier.words]
+    return all(place.isdigit() or any(word.startswith(place) for word in words) for place in places)
 
 
 class _Room:

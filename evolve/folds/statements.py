@@ -9,9 +9,9 @@ from evolve.folds.words import STOP_WORDS, stem, words_in
 from evolve.tokens import CJK, quarters
 
 _PIECE = regex.lazy(
-    r"(?s:[ \t]*```.{0,2000}?```\s*)"
+    r"(?s:[ \t]*```.{0,30000}?```\s*)|\|[^\n]{0,600}\|[ \t]*\n\s*"
     r"|(?:[ \t]*(?:\d+[.)]|[-*•]) )?[^\n]{1,600}?"
-    r"(?:(?<!e\.g)(?<!i\.e)(?<!vs)[.!?](?:\*\*)?(?=\s)|[。！？]|(?=\n)|\Z)\s*"
+    r"(?:(?<!e\.g)(?<!i\.e)(?<!vs)(?<![#*]\d)(?<!# \d)[.!?](?:\*\*)?(?=\s)|[。！？]|(?=\n)|\Z)\s*"
     r"|[^\n]{1,600}\s+|[^\n]{1,600}|\s+"
 )
 _WORD = regex.lazy(r"[a-z]+(?:'[a-z]+)?")
@@ -83,7 +83,7 @@ class Sentence(Struct, frozen=True):
 
 @lru_cache(maxsize=4096)
 def sentences(text: str) -> tuple[Sentence, ...]:
-    """A line of a list is one too, and so is a block of code."""
+    """A line of a list is one too, and so is a row of a table or a block of code."""
     return tuple(map(_sentence, _PIECE.findall(text)))
 
 
