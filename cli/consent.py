@@ -15,7 +15,10 @@ _LISTED = 20
 def asked(outcome: ErasingReport) -> bool:
     """No, if there is no terminal to ask."""
     show(outcome, "Will erase", warn)
-    return sys.stdin.isatty() and click.confirm("This cannot be undone. Erase?", err=True)
+    if sys.stdin.isatty():
+        return click.confirm("This cannot be undone. Erase?", err=True)
+    warn("There is no terminal to ask, so that is done only with --yes.")
+    return False
 
 
 def show(outcome: ErasingReport, verb: str, write: Callable[[str], None]) -> None:

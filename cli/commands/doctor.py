@@ -12,6 +12,7 @@ from evolve.projections.build import checking
 from evolve.projections.build.projector import Projector
 from evolve.session import compacting
 from evolve.upkeep.doctor import Diagnosis, examine
+from evolve.upkeep.forgetting import backups
 from evolve.upkeep.repair import Repaired
 
 _WAY_OUT = (
@@ -48,6 +49,8 @@ def doctor(repair: bool, as_json: bool) -> None:
             redone.model_problem = _NO_MODEL
     if projector.log.tombstones.unfinished.exists():
         warn("An erasing is under way or was cut short. `evolve forget` finishes it.")
+    for path in backups.with_forgotten(projector.log):
+        warn(f"{path} still has a forgotten session. `evolve forget` erases it there.")
     fell_back = sum(found.fell_back.values())
     plugins = check_plugins(projector.log.home)
     ok = not found.damage and not any(check.problems for check in plugins)

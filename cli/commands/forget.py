@@ -1,6 +1,5 @@
 """`evolve forget`."""
 
-import sys
 from datetime import datetime
 
 import click
@@ -11,6 +10,7 @@ from evolve.cli.options import common, time_option
 from evolve.cli.output import print_json, say, warn
 from evolve.errors import NotFound
 from evolve.projections.build import forgetting
+from evolve.upkeep.forgetting import backups
 from evolve.upkeep.forgetting.choosing import Families
 from evolve.upkeep.forgetting.job import ErasingReport
 
@@ -26,34 +26,37 @@ def forget(
 ) -> None:
     """Erase sessions for good, with their subagents and the lessons and quotations drawn from them.
 
-    No later import brings them back. With no argument, it finishes an erasing that was cut short.
+    No later import brings them back. With no argument, it finishes an erasing that was cut short, or that
+    left a session in the store's backups.
     """
     projector = store.projector()
     tombstones = projector.log.tombstones
     unfinished = tombstones.unfinished.exists()
-    if (names and older_than) or not (names or older_than or unfinished):
+    named = [name for name in names if not tombstones.cover(name)]
+    left = not (named or older_than or unfinished) and bool(backups.with_forgotten(projector.log))
+    if (names and older_than) or not (names or older_than or unfinished or left):
         raise click.UsageError("give either sessions or --older-than")
     families = Families(projector.log, saving=not dry_run)
     chosen = families.older_than(older_than) if older_than else []
-    for name in names:
+    for name in named:
         try:
-            chosen += [] if tombstones.cover(name) else [families.named(name)]
+            chosen.append(families.named(name))
         except NotFound as error:
             if not unfinished:
                 raise
             warn(f"Passed over: {error}.")
     sessions = families.with_dependants(chosen)
+    is_new = bool(sessions) or left
     if older_than and not as_json:
         warn(f"Sessions whose last message is from before {older_than.astimezone():%Y-%m-%d %H:%M}:")
 
-    if not (sessions or unfinished):
+    if not (is_new or unfinished):
         outcome = ErasingReport()
     elif dry_run:
         outcome = forgetting.preview(projector, families, sessions)
     else:
-        if sessions and not (yes or consent.asked(forgetting.preview(projector, families, sessions))):
-            why = "" if sys.stdin.isatty() else ": there is no terminal to ask. Add --yes"
-            raise click.ClickException(f"nothing was erased{why}.")
+        if is_new and not (yes or consent.asked(forgetting.preview(projector, families, sessions))):
+            raise click.ClickException("nothing was erased.")
         outcome = forgetting.forget(projector, families, sessions)
 
     if as_json:
@@ -61,7 +64,7 @@ def forget(
         return
     if unfinished:
         say(f"{'Would finish' if dry_run else 'Finished'} an erasing that was cut short.")
-    if sessions or unfinished:
+    if is_new or unfinished:
         consent.show(outcome, "Would erase" if dry_run else "Erased", say)
     else:
         say("No session is that old." if older_than else "That is forgotten already.")

@@ -12,7 +12,7 @@ from tests.support.durability import flip
 from tests.support.erasure import assert_sound, everything, holding
 from tests.support.forgetting import SECRET, forget
 from tests.support.living import task
-from tests.support.transcripts import claude_chat, claw_chat, codex_chat, plain_chat, texts, write
+from tests.support.transcripts import claude_chat, claw_chat, codex_chat, iso, plain_chat, texts, write
 
 FORKS = {
     "claude-code": lambda id, parent, *said: [
@@ -98,6 +98,103 @@ def test_shared_history_is_the_originals_whichever_came_first(cli, home, tmp_pat
                 (words,) for words in family["p"][1:]
             ]
         cli("import", *paths)
+
+
+LINE = {
+    "a": (None, "opening", "noted", "original"),
+    "b": ("a", "opening", "noted", "forked", "seen", "went on"),
+    "c": ("b", "opening", "noted", "forked", "seen", SECRET),
+}
+"""A fork of a fork."""
+
+
+@pytest.fixture(params=FORKS)
+def line(request, tmp_path):
+    return {n: write(tmp_path / f"{n}.jsonl", FORKS[request.param](n, *LINE[n])) for n in LINE}
+
+
+def forget_fork(cli, home):
+    (session,) = (name for name in everything(home) if name.endswith(":c"))
+    forget(cli, session, "--home", home)
+
+
+def test_ancestors_that_were_never_stored_come_whole(cli, home, line):
+    cli("import", line["c"])
+    forget_fork(cli, home)
+    cli("import", line["a"])
+    assert said(home) == sorted(LINE["a"][1:])
+    cli("import", line["b"], line["c"])
+    assert said(home) == sorted({*LINE["a"][1:], *LINE["b"][1:]})
+
+
+@pytest.mark.parametrize("order", ["a", "abc", "cba", "bac"])
+def test_a_store_that_forgot_a_lone_fork_erases_nothing_of_its_ancestors(cli, home, tmp_path, line, order):
+    cli("import", line["c"], "--home", other := tmp_path / "other")
+    forget_fork(cli, other)
+    for name in order:
+        cli("import", line[name])
+    cli("import", other, "--yes")
+    assert said(home) == sorted({words for name in order if name != "c" for words in LINE[name][1:]})
+
+
+def test_a_forks_parent_does_not_bring_back_an_original_that_was_forgotten_later(cli, home, line):
+    cli("import", line["c"])
+    forget_fork(cli, home)
+    cli("import", line["a"])
+    forget(cli, *everything(home))
+    cli("import", line["b"])
+    assert said(home) == ["forked", "seen", "went on"]
+
+
+def test_a_resumed_copy_of_a_forgotten_fork_is_not_taken_for_its_original(cli, home, tmp_path):
+    cli("import", write(tmp_path / "c.jsonl", FORKS["claude-code"]("c", *LINE["c"])))
+    forget_fork(cli, home)
+    cli("import", write(tmp_path / "d.jsonl", FORKS["claude-code"]("d", None, *LINE["c"][1:], "resumed")))
+    assert said(home) == ["resumed"]
+
+
+def test_a_copy_that_names_no_parent_is_known_by_its_late_start(cli, home, tmp_path):
+    def chat(name, start, *words):
+        return write(
+            tmp_path / f"{name}.jsonl", claw_chat(name, "opening", "noted", *words, timestamp=iso(start))
+        )
+
+    cli("import", chat("c", 60, SECRET, "seen", "more"))
+    forget_fork(cli, home)
+    cli("import", chat("d", 90, SECRET, "seen", "rewound"))
+    assert said(home) == ["rewound"]
+    cli("import", chat("a", 0, "original"))
+    assert said(home) == ["noted", "opening", "original", "rewound"]
+
+
+@pytest.mark.parametrize("kind", ["zip", "replaced", "damaged"])
+def test_in_a_backup_that_an_earlier_forgetting_left(cli, home, tmp_path, kind):
+    task("private", user(SECRET), assistant("Noted."))
+    task("other", user("Hello"))
+    archive = cli.json("backup", *([] if kind == "zip" else [tmp_path / "backup.zip"]))["file"]
+    if kind == "replaced":
+        cli("restore", archive, "--force")
+    if kind == "damaged":
+        flip(hot := next(home.glob("log/hot/private-*")), hot.stat().st_size - 10)
+        cli("doctor", "--repair")
+    (home / "backups").rename(tmp_path / "unreached")
+    forget(cli, "private")
+    (tmp_path / "unreached").rename(home / "backups")
+    assert "still has a forgotten session" in cli("doctor").stderr
+    assert "--yes" in cli("forget", code=1).stderr and holding(home, SECRET)
+    assert forget(cli)["backups"] and holding(home, SECRET) == set()
+    assert cli("doctor").stderr == "" and said(home) == ["Hello"]
+
+
+def test_a_session_that_has_lost_its_file_can_be_forgotten_after_the_repair_that_it_asks_for(cli, home):
+    task("private", user(SECRET))
+    cli("project")
+    next(home.glob("log/hot/private-*")).unlink()
+    cli("project", code=1)
+    assert "--repair" in cli("forget", "private", "--yes", code=1).stderr
+    cli("doctor", "--repair")
+    forget(cli, "private")
+    assert holding(home, SECRET) == set()
 
 
 def test_an_export_in_another_session_goes_and_notes_that_name_an_id_stay(cli, home):

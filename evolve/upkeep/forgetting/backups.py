@@ -1,13 +1,14 @@
 """Forgetting in the store's own `backups/`: its zip files, and what a restore or a repair set aside."""
 
 import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from evolve.errors import EvolveError
 from evolve.log.log import Log
-from evolve.log.stream import hot_name
+from evolve.log.tombstones import hashed
 from evolve.store.layout import Store
 from evolve.upkeep import archive
 from evolve.upkeep.catalogue import Catalogue
@@ -23,15 +24,32 @@ def affected(log: Log, catalogue: Catalogue, touched: Collection[str]) -> list[P
     return found
 
 
+def with_forgotten(log: Log) -> list[Path]:
+    """Those that still have a forgotten session, as a release that did not erase in them left them."""
+
+    def sessions(path: Path) -> Iterable[str]:
+        with suppress(EvolveError):
+            return Log(path).sessions() if path.is_dir() else archive.lengths(path) or ()
+        return ()
+
+    ours = filter(is_ours, sorted(log.store.backups.glob("[!.]*")) if log.tombstones.names() else ())
+    return [path for path in ours if any(map(log.tombstones.cover, sessions(path)))]
+
+
 def is_ours(path: Path) -> bool:
     return path.name.startswith(("replaced-", "damaged-")) if path.is_dir() else path.suffix == ".zip"
 
 
-def erase_in(path: Path, touched: Collection[str], follow: Callable[[Log], object]) -> Iterator[str]:
-    """`follow` has a log forget all that the store has. Yields why that could not be done."""
+def erase_in(
+    path: Path, touched: Collection[str], closed: Collection[str], follow: Callable[[Log], object]
+) -> Iterator[str]:
+    """`follow` has a log forget all that the store has. Yields why that could not be done.
+
+    `closed` are the hashes of the forgotten sessions' ids.
+    """
     try:
         if path.name.startswith("damaged-") and path.is_dir():
-            _thin_out(Log(path), touched)
+            _thin_out(Log(path), {*map(hashed, touched), *filter(None, closed)})
         elif path.is_dir():
             follow(Log(path))
             shutil.rmtree(Store(path).projections, ignore_errors=True)
@@ -53,16 +71,16 @@ def remove_scratch(store: Store) -> None:
         path.unlink(missing_ok=True)
 
 
-def _thin_out(aside: Log, touched: Collection[str]) -> None:
+def _thin_out(aside: Log, hashes: set[str]) -> None:
     """A damaged file cannot be written again, so it goes unless it is seen to be of other sessions."""
-    segments, theirs = aside.segments, {hot_name(session) for session in touched}
+    segments = aside.segments
     segments.spans()
     for path in filter(Path.is_file, list(aside.home.rglob("*"))):
         if path.parent == aside.store.sealed:
             index = None if path.stem in segments.damaged else segments.indexes.get(path.stem)
-            harmless = index is not None and index.sessions.keys().isdisjoint(touched)
+            harmless = index is not None and hashes.isdisjoint(map(hashed, index.sessions))
         elif path.parent in (aside.store.hot, aside.store.rescued):
-            harmless = not any(name.removesuffix(".jsonl") in path.name for name in theirs)
+            harmless = not any(name in path.name for name in hashes)
         else:
             harmless = path.parent == aside.store.tombstones
         if not harmless:

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from evolve.errors import DamagedLog, InvalidInput, NotFound
 from evolve.events import DECISIONS, Event
+from evolve.log import rescue
 from evolve.log.log import Log
 from evolve.log.records import head_of
 from evolve.upkeep.catalogue import Catalogue
@@ -52,6 +53,8 @@ class Families:
     def named(self, name: str) -> str:
         """By its id, or by any part of it that no other has."""
         found = sorted((session for session in self.starts if name and name in session), key=len)
+        if not found and name and any(name in session for session in rescue.rescued(self._log)):
+            raise DamagedLog(f"{name!r} has lost its file. Run `evolve doctor --repair`, then this again")
         if not found:
             raise NotFound(f"there is no session {name!r}; `evolve sessions list` shows them")
         if found[0] != name and not set(found) <= set(self.with_dependants(found[:1])):

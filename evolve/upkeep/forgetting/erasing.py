@@ -35,7 +35,7 @@ def preview(
     """What `forget` would do. The log is not written."""
     job = deepcopy(also) or ErasingJob()
     outcome = tracing.take_on(log, families, sessions, job)
-    tracing.trace(log, families.catalogue, job, outcome)
+    tracing.trace(log, families, job, outcome)
     return outcome
 
 
@@ -88,7 +88,7 @@ def _alone(log: Log) -> Iterator[None]:
 
 
 def _carry_out(log: Log, job: ErasingJob, outcome: ErasingReport, purge: Purge | None = None) -> None:
-    store, catalogue = log.store, Catalogue(log)
+    store, stones = log.store, log.tombstones
     log.tombstones.add_spares()
     for part in job.marks:
         log.tombstones.add("marks", part)
@@ -96,9 +96,10 @@ def _carry_out(log: Log, job: ErasingJob, outcome: ErasingReport, purge: Purge |
     shutil.rmtree(store.lessons, ignore_errors=True)  # so that no further session is shown them
     rewriting.remove_hot_files(log)
     damage = _hand_over(log, job)
-    catalogue.drop(job.handovers)
+    Catalogue(log).drop(job.handovers)
 
-    known = tracing.trace(log, catalogue, job, outcome)
+    families = Families(log)
+    known, catalogue = tracing.trace(log, families, job, outcome), families.catalogue
     job.handovers = job.handovers if damage else {}
     job.save(log.tombstones)
     log.tombstones.add("marks", job.marks[-1])
@@ -116,7 +117,7 @@ def _carry_out(log: Log, job: ErasingJob, outcome: ErasingReport, purge: Purge |
     derived.clear_runs(log, known)
     backups.remove_scratch(store)
     for path in map(Path, list(outcome.backups)):
-        for why in backups.erase_in(path, changed, partial(follow, tombstones=log.tombstones)):
+        for why in backups.erase_in(path, changed, stones.names(), partial(follow, tombstones=stones)):
             outcome.backups.remove(str(path))
             outcome.unreached.append(why)
     with _noting(damage):

@@ -17,6 +17,9 @@ from evolve.log.tombstones import Tombstone, hashed
 from evolve.settings import Settings
 from evolve.upkeep.forgetting.traces import kin_key
 
+ROOT = "root"
+"""Stands for the first session of a family, whatever its id."""
+
 _SHORTEST_NAME = 6
 _RENAMED = re.compile(r"~[0-9a-f]{10}$")
 
@@ -90,9 +93,13 @@ class Strand(NamedTuple):
 
 
 def copyable(
-    start: SessionStarted, runs: Sequence[Strand], kin: Iterable[str], spared: str | None
+    session: str, start: SessionStarted, runs: Sequence[Strand], kin: Iterable[str], spared: Collection[str]
 ) -> Iterator[str]:
-    """What `copied` looks for in the transcripts of this `kin`, but not in that of the `spared` parent."""
+    """What `copied` looks for in the transcripts of this `kin`.
+
+    A fork cannot tell its own messages from those that it copied. So they may come back with the `spared`
+    ancestors, unless one of their own ancestors is forgotten too.
+    """
     found = [
         mark
         for run in runs
@@ -106,19 +113,49 @@ def copyable(
             chain = f"{name} {position}"
             found += [chain := digest(chain, fingerprint(message)) for message in said_in(nodes)]
     yield from found
-    yield from (digest(spared, mark) for mark in found) if spared else ()
+    yield from (digest(name, mark) for name in spared for mark in found)
+    yield from (digest("from", base_name(session) if spared else ROOT, mark) for mark in found)
+    if ROOT in spared and runs:
+        last = max(runs, key=lambda run: run.position).nodes[-1]
+        yield digest("last", copy_key(start, last.id, last.at) or "")
+
+
+def began_late(start: SessionStarted, nodes: Sequence[Node]) -> bool:
+    """After the model's first answer, so it opens with a copy."""
+    answer = next((message for message in said_in(nodes) if message.origin == "model"), None)
+    return bool(answer and answer.at and start.at and start.at > answer.at)
+
+
+def is_root(marks: Collection[str], start: SessionStarted, nodes: Sequence[Node]) -> bool:
+    """Whether its family began with it, as far as can be told. One that has all of a fork copied that."""
+    keys = filter(None, (copy_key(start, node.id, node.at) for node in nodes))
+    return not (
+        start.relation == "fork" or began_late(start, nodes) or any(digest("last", k) in marks for k in keys)
+    )
 
 
 def copied(
-    marks: Collection[str], session: str, start: SessionStarted, run: Strand, family: Iterable[str]
+    marks: Collection[str],
+    session: str,
+    start: SessionStarted,
+    run: Strand,
+    family: Iterable[str],
+    *,
+    rooted: bool = False,
 ) -> tuple[list[Node], int]:
     """The nodes that were copied from a forgotten relative, and how many opening nodes end with those.
 
-    Copies keep their ids, or else say the same at the same place in the family.
+    Copies keep their ids, or else say the same at the same place in the family. It is `rooted` if all its
+    ancestors are known, and none is forgotten.
     """
+    names = [base_name(session), *([ROOT] if rooted or is_root(marks, start, run.nodes) else [])]
+    above = [ROOT, *([base_name(start.parent_id)] if start.parent_id else [])]
 
     def marked(mark: str) -> bool:
-        return mark in marks and digest(base_name(session), mark) not in marks
+        return mark in marks and (
+            all(digest(name, mark) not in marks for name in names)
+            or any(digest("from", name, mark) in marks for name in above)
+        )
 
     nodes = run.nodes
     keyed = ((i, n, key) for i, n in enumerate(nodes) if (key := copy_key(start, n.id, n.at)))

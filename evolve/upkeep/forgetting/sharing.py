@@ -39,7 +39,7 @@ class Handover(Struct):
 
 class Shares:
     def __init__(self, log: Log, families: Families, going: Collection[str]) -> None:
-        self._families, self._starts, self._going = families, families.starts, going
+        self._log, self._families, self._starts, self._going = log, families, families.starts, going
         self.events = cache(lambda session: readable(log, session))
         self._owners = cache(self._owners_of)
 
@@ -65,8 +65,48 @@ class Shares:
         held = {session: [n for n in self._owned(session, session) if n.id not in theirs]} | elsewhere
         runs = [self._run(holder, nodes) for holder, nodes in held.items() if nodes]
         kin = [marks.base_name(session), *filter(None, [self._opening(session)])]
-        is_fork = start.relation == "fork" and start.parent_id not in elsewhere
-        yield from marks.copyable(start, runs, kin, start.parent_id if is_fork else None)
+        parent = self._stated(session).parent_id if start.relation == "fork" else None
+        spared = [parent] if parent else []
+        if self._is_unknown(parent) if parent else marks.began_late(start, self._all_of(session)):
+            spared.append(marks.ROOT)
+        yield from marks.copyable(session, start, runs, kin, spared)
+
+    def copies(self, holder: str, known: Collection[str]) -> list[Node]:
+        """Its nodes that are a forgotten session's. Each is judged as part of the session that owns it."""
+        if not (start := self._starts.get(holder)):
+            return []
+        run = Strand(start.inherited, nodes_of(self.events(holder)))
+        family = [start.parent_id] if start.relation == "fork" and start.parent_id else []
+
+        @cache
+        def lost(owner: str) -> set[str]:
+            start, rooted = self._stated(owner), self._is_rooted(owner, known)
+            return {node.id for node in marks.copied(known, owner, start, run, family, rooted=rooted)[0]}
+
+        found = [node for node in run.nodes if node.id in lost(holder)]
+        return [node for node in found if node.id in lost(self._owners(holder).get(node.id, holder))]
+
+    def _is_unknown(self, session: str) -> bool:
+        return session not in self._starts and not self._log.tombstones.cover(session)
+
+    def _is_rooted(self, session: str, known: Collection[str]) -> bool:
+        seen = set(self._going)
+        while session not in seen and self._starts.get(session):
+            seen.add(session)
+            if (start := self._stated(session)).relation != "fork":
+                return marks.is_root(known, start, self._all_of(session))
+            session = start.parent_id or ""
+        return False
+
+    def _stated(self, session: str) -> SessionStarted:
+        """Its start, less a parent that is only the fork which holds its messages."""
+        start = self._starts[session] or SessionStarted(id=START, host="")
+        guessed = start.parent_id in {claim.holder for claim, _ in self._claims(session)}
+        return structs.replace(start, parent_id=None, relation=None) if guessed else start
+
+    def _all_of(self, session: str) -> list[Node]:
+        elsewhere = (node for nodes in self.held_elsewhere(session).values() for node in nodes)
+        return [*elsewhere, *nodes_of(self.events(session))]
 
     def _run(self, holder: str, nodes: list[Node]) -> Strand:
         start, stored = self._starts[holder], nodes_of(self.events(holder))

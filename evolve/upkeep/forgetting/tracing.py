@@ -2,12 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from evolve.events import DECISIONS, ERASED, Event, Message, Proposal, SessionStarted
-from evolve.folds.matching import nodes_of
+from evolve.events import DECISIONS, ERASED, Event, Message, Proposal
 from evolve.formats.transcripts.kinship import said_in
 from evolve.learning.lessons import published
 from evolve.log.log import Log
-from evolve.upkeep.catalogue import Catalogue
 from evolve.upkeep.forgetting import backups, derived, marks, quotations
 from evolve.upkeep.forgetting.choosing import Families
 from evolve.upkeep.forgetting.job import ErasingJob, ErasingReport
@@ -59,8 +57,9 @@ def take_on(log: Log, families: Families, sessions: Sequence[str], job: ErasingJ
     return outcome
 
 
-def trace(log: Log, catalogue: Catalogue, job: ErasingJob, outcome: ErasingReport) -> set[str]:
+def trace(log: Log, families: Families, job: ErasingJob, outcome: ErasingReport) -> set[str]:
     """Adds the edits to the job, also for quotations of quotations. Returns all the marks."""
+    catalogue, shares = families.catalogue, Shares(log, families, job.sessions)
     staying = catalogue.catch_up(lambda session: session not in job.sessions).keys()
     damaged = {session: why for session, why in catalogue.damaged.items() if session in staying}
     outcome.unreached += [f"{s}: not searched for quotations, because {why}" for s, why in damaged.items()]
@@ -73,7 +72,8 @@ def trace(log: Log, catalogue: Catalogue, job: ErasingJob, outcome: ErasingRepor
         fresh = set()
         for session in sorted({*holding, *earlier, DECISIONS} & staying - damaged.keys()):
             events, edits = log.read(session), earlier.get(session, {})
-            edits = _copies(session, events, known) | edits
+            copies = (n for n in shares.copies(session, known) if isinstance(n, Message) and n.text != ERASED)
+            edits = {message.id: quotations.blanked(message) for message in copies} | edits
             if edits := edits | further(session, events, known, edits):
                 job.edits[session] = edits
                 fresh |= {*marks.quotable(session, edits.values()), *_skills(edits)} - known
@@ -93,15 +93,6 @@ def further(
     session: str, events: list[Event], known: Collection[str], edits: dict[str, Event]
 ) -> dict[str, Event]:
     return quotations.erased(session, [edits.get(event.id, event) for event in events], known, edits)
-
-
-def _copies(session: str, events: list[Event], known: Collection[str]) -> dict[str, Event]:
-    """The messages that it stores of a forgotten original."""
-    if not events or not isinstance(start := events[0], SessionStarted):
-        return {}
-    family = [start.parent_id] if start.relation == "fork" and start.parent_id else []
-    found, _ = marks.copied(known, session, start, marks.Strand(start.inherited, nodes_of(events)), family)
-    return {n.id: quotations.blanked(n) for n in found if isinstance(n, Message) and n.text != ERASED}
 
 
 def _skills(edits: dict[str, Event]) -> list[str]:
