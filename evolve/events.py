@@ -94,6 +94,8 @@ class SessionStarted(_EventBase, frozen=True, kw_only=True, tag="session"):
     """How many opening messages of the transcript are stored with a relative and not again here."""
     claims_stated: bool = False
     """If any of those are its own, a `Claim` says so. An earlier release did not look."""
+    parent_is_copy: bool = False
+    """The parent is in truth a fork of this session, and only holds its opening."""
 
 
 class Sender(Struct, frozen=True, omit_defaults=True):

@@ -49,8 +49,8 @@ def doctor(repair: bool, as_json: bool) -> None:
             redone.model_problem = _NO_MODEL
     if projector.log.tombstones.unfinished.exists():
         warn("An erasing is under way or was cut short. `evolve forget` finishes it.")
-    for path in backups.with_forgotten(projector.log):
-        warn(f"{path} still has a forgotten session. `evolve forget` erases it there.")
+    if left := backups.keeping(projector.log, projector.log.tombstones.names()):
+        warn(f"The store's backups still have {len(left):,} forgotten sessions. `evolve forget` erases them.")
     fell_back = sum(found.fell_back.values())
     plugins = check_plugins(projector.log.home)
     ok = not found.damage and not any(check.problems for check in plugins)

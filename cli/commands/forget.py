@@ -33,7 +33,7 @@ def forget(
     tombstones = projector.log.tombstones
     unfinished = tombstones.unfinished.exists()
     named = [name for name in names if not tombstones.cover(name)]
-    left = not (named or older_than or unfinished) and bool(backups.with_forgotten(projector.log))
+    left = not (named or older_than or unfinished) and backups.keeping(projector.log, tombstones.names())
     if (names and older_than) or not (names or older_than or unfinished or left):
         raise click.UsageError("give either sessions or --older-than")
     families = Families(projector.log, saving=not dry_run)
@@ -46,7 +46,7 @@ def forget(
                 raise
             warn(f"Passed over: {error}.")
     sessions = families.with_dependants(chosen)
-    is_new = bool(sessions) or left
+    is_new = bool(sessions or left)
     if older_than and not as_json:
         warn(f"Sessions whose last message is from before {older_than.astimezone():%Y-%m-%d %H:%M}:")
 

@@ -61,10 +61,13 @@ class Forks:
             return events
         claims, said = self._claims(session, start, nodes, held, held), said_in(nodes)
         last = held.get(copied[-1].id)
-        if start.parent_id is None or (
-            fork_style(start.host) == "same ids" and last and not claims and start.relation == "fork"
-        ):
-            start = structs.replace(start, parent_id=last and last.holder, relation="fork")
+        # A resumed copy of a fork names that fork's parent.
+        may_be_copy = start.relation == "fork" and start.parent_id in self._starts and last and not claims
+        if start.parent_id is None or (fork_style(start.host) == "same ids" and may_be_copy):
+            copy = any(last and claim.holder == last.holder for claim in claims.values())
+            start = structs.replace(
+                start, parent_id=last and last.holder, relation="fork", parent_is_copy=copy
+            )
         own = (
             index for index, message in enumerate(said) if message.id not in held and message.id not in lost
         )
@@ -72,21 +75,30 @@ class Forks:
         return [start, *_drop(events[1:], copied, claims)]
 
     def rest_of(
-        self, session: str, start: SessionStarted, events: list[Event], stored: list[Node]
+        self, session: str, start: SessionStarted, events: list[Event], stored: list[Node], offset: int = 0
     ) -> list[Event]:
-        """Of a stored session. What was left out at first stays out, even if the relative is gone by now."""
+        """Of a stored session. What was left out at first stays out, even if the relative is gone by now.
+
+        `offset` messages are in front of the events.
+        """
         if fork_style(start.host) in (None, "marked"):
             return events
         nodes, ids = nodes_of(events), {node.id for node in stored}
         own = next((index for index, node in enumerate(nodes) if node.id in ids), None)
-        first = len(_through(nodes, start.inherited)) if own is None else own if start.inherited else 0
+        left_out = max(start.inherited - offset, 0)
+        first = len(_through(nodes, left_out)) if own is None else own if left_out else 0
         # A fork may have been stored with messages that its parent had not been imported with yet.
         fresh = {node.id for node in nodes[first:]} - ids
-        whole = structs.replace(start, inherited=0)
+        whole = structs.replace(start, inherited=offset)
         held, lost = self._copied(session, whole, nodes) if fresh else ({}, set())
         later = {id: place for id, place in held.items() if id in fresh}
         copied = nodes[:first] + [node for node in nodes if node.id in later or node.id in lost & fresh]
         return _drop(events, copied, self._claims(session, start, nodes, later, held.keys() | ids, ids))
+
+    def claims(self, session: str, start: SessionStarted, nodes: list[Node]) -> dict[str, Claim]:
+        """On those of the nodes that its forks hold, each by the id of its first."""
+        held, _ = self._copied(session, structs.replace(start, inherited=0), nodes)
+        return self._claims(session, start, nodes, held, held)
 
     def note(self, session: str, start: SessionStarted, events: Sequence[Event]) -> None:
         """These events were stored."""
@@ -170,6 +182,7 @@ class Forks:
         own = [(self._starts[session].inherited, session)] if members and session in self._starts else []
         said, found = said_in(nodes), dict[str, _Held]()
         common = next((index for index, message in enumerate(said) if message.id not in held), len(said))
+        sure = common
         for first, member in sorted([*own, *members]):
             if (first := first - start.inherited) > common:
                 break
@@ -177,12 +190,16 @@ class Forks:
             for index, (other, ours) in enumerate(
                 zip(theirs, said[max(first, 0) :], strict=False), max(first, 0)
             ):
-                if fingerprint(other) != fingerprint(ours) and not says_the_same(other, ours):
+                if fingerprint(other) == fingerprint(ours):
+                    sure = max(sure, index + 1)
+                elif not says_the_same(other, ours):
                     break
                 if index >= common:
                     common, found[ours.id] = index + 1, _Held(member, other.id)
+        for message in said[sure:common]:  # an erased message may have said anything
+            del found[message.id]
         latest = None
-        for node in reversed(_through(nodes, common)):  # what stands between them goes along
+        for node in reversed(_through(nodes, sure)):  # what stands between them goes along
             if node.id not in held and (latest := found.get(node.id, latest)):
                 found.setdefault(node.id, _Held(latest.holder, ""))
         return {id: place for id, place in found.items() if place.holder != session}

@@ -23,7 +23,7 @@ from evolve.events import (
     Verdict,
 )
 from evolve.folds.matching import nodes_of
-from evolve.formats.transcripts.hosts import fork_style
+from evolve.folds.order import arrange
 from evolve.formats.transcripts.transcript import Problem
 from evolve.ids import digest
 from evolve.importing import reconcile, union
@@ -33,8 +33,8 @@ from evolve.importing.stored import Stored
 from evolve.log import records
 from evolve.log.log import Log
 from evolve.store.layout import Store
-from evolve.upkeep.forgetting import elsewhere, erasing, marks, quotations
-from evolve.upkeep.forgetting.choosing import Families, last_active
+from evolve.upkeep.forgetting import backups, elsewhere, erasing, marks, quotations
+from evolve.upkeep.forgetting.choosing import Families, last_active, readable
 
 
 def home_of(path: Path) -> Path | None:
@@ -132,19 +132,21 @@ class _Merge:
         families = Families(log, saving=not self._options.dry_run)
         dead = elsewhere.meant(log, families, job)
         would = erasing.preview(log, families, dead, job)
+        lost = sorted({*dead, *backups.keeping(log, {stone.name for stone in job.stones})})
+        would.sessions = lost
         if self._options.dry_run:
-            report.erased += dead
-        elif not (dead or would.quotations):
+            report.erased += lost
+        elif not (lost or would.quotations):
             for part in job.marks:
                 ours.add("marks", part)
             ours.add("sessions", job.stones)
         elif self._options.consent(would):
-            report.erased += dead
+            report.erased += lost
             for skill in erasing.forget(log, families, dead, job).skills:
                 reason = f"the skill {skill} is erased and withdrawn: it drew on a session forgotten there"
                 report.problems.append(Problem(self._path, None, reason))
         else:
-            report.forgotten_there += [*dead, *sorted(would.quotations.keys() - set(dead))]
+            report.forgotten_there += [*lost, *sorted(would.quotations.keys() - set(lost))]
 
     def _read(self, session: str) -> tuple[list[Event], dict[str, tuple[Event, bytes]]]:
         """Its events less their quotations, and each one as it is stored."""
@@ -216,14 +218,25 @@ class _Merge:
         """Less what a relative holds here. If one holds it in the other store, it is left out already."""
         start = events[0]
         assert isinstance(start, SessionStarted)
-        events = [event for event in events if not isinstance(event, Claim) or self._holds_here(event, ours)]
+        placed = (self._placed(session, e, events, ours) if isinstance(e, Claim) else [e] for e in events)
+        events = list({event.id: event for part in placed for event in part}.values())
+        if start.claims_stated and nodes_of(arranged := arrange(events).events) != nodes_of(events):
+            events = list(arranged)  # what a forgotten fork handed over arrived last
         if not ours:
             own = self._forks.own_part(session, start, events)
             return own if len(own) == len(events) or reconcile.has_own_part(own) else []
-        if start.inherited and fork_style(start.host) != "same ids":
-            return events
         stored = ours[0] if isinstance(ours[0], SessionStarted) else start
-        return [start, *self._forks.rest_of(session, stored, events[1:], nodes_of(ours))]
+        return [start, *self._forks.rest_of(session, stored, events[1:], nodes_of(ours), start.inherited)]
+
+    def _placed(self, session: str, claim: Claim, events: list[Event], ours: list[Event]) -> list[Event]:
+        """Here another of its forks may hold those messages."""
+        assert isinstance(start := events[0], SessionStarted)
+        ids = set(claim.events)
+        claimed = [node for node in nodes_of(readable(self._source, claim.holder)) if node.id in ids]
+        found = self._forks.claims(session, start, [*claimed, *nodes_of(events)])
+        moved = (c for first, c in found.items() if first in ids and c.holder != claim.holder)
+        kept = [claim] if self._holds_here(claim, ours) else []
+        return [*(structs.replace(other, follows=claim.follows) for other in moved), *kept]
 
     def _holds_here(self, claim: Claim, ours: list[Event]) -> bool:
         """Here the original may have come first, and so have those messages itself."""

@@ -29,7 +29,7 @@ from evolve.upkeep.forgetting import erasing
 from evolve.upkeep.forgetting.choosing import Families
 from tests.support.durability import assert_sound, texts
 from tests.support.erasure import contents
-from tests.support.transcripts import claude, claw, claw_header, role_of, write
+from tests.support.transcripts import claude, claw, claw_header, iso, role_of, write
 
 ANY = st.integers(0, 99)
 SIDE = st.sampled_from([0, 0, 1])
@@ -42,7 +42,8 @@ def records(host, name, parent, said):
         entries = [
             claw(words, before, role_of(n), words, at) for n, (before, (words, at)) in enumerate(links)
         ]
-        return [claw_header(name, parentSession=parent and f"/a/{parent}.jsonl"), *entries]
+        began = iso(next(at for words, at in said if owner(words) == name))
+        return [claw_header(name, parentSession=parent and f"/a/{parent}.jsonl", timestamp=began), *entries]
     about = {"session": name, "forkedFrom": parent and {"sessionId": parent}}
     return [
         claude(words, before, role_of(n), words, second=at, **about)
@@ -59,23 +60,19 @@ class Model:
 
     def __init__(self, home):
         self.home, self.acknowledged, self.forgotten = home, set(), set()
-        self.erased = set()
+        self.erased, self.attributed = set(), set()
+        """The latter came in their own session's file. Others cannot be told from a fork's own."""
         self.doubtful = set()
-        """What a forgotten fork may have held for an original that was not stored."""
+        """What a forgotten fork may have held for an original."""
 
-    def take(self, said):
+    def take(self, said, attributed):
         self.acknowledged |= {w for w in said if owner(w) not in self.forgotten} - self.doubtful
+        self.attributed |= self.acknowledged & attributed
 
     def lose(self, names, files):
         self.forgotten |= names
-        self.erased |= {words for words in self.acknowledged if owner(words) in names}
-        stored = {session.partition(":")[2] for session in Log(self.home).sessions()}
-        self.doubtful |= {
-            w
-            for name in names
-            for w, _ in files[name]
-            if w not in self.acknowledged or owner(w) not in stored
-        }
+        self.erased |= {words for words in self.attributed if owner(words) in names}
+        self.doubtful |= {w for name in names for w, _ in files[name]} - self.attributed
         self.acknowledged = {w for w in self.acknowledged - self.doubtful if owner(w) not in self.forgotten}
 
 
@@ -103,6 +100,9 @@ class Stores(RuleBasedStateMachine):
     @rule(which=ANY)
     def fork(self, which):
         parent, name = self.pick(which), f"s{len(self.files)}"
+        if self.host == "claude-code" and self.parents.get(self.parents[parent]):
+            # Its forks have no time of their own, so a gap between two of them would hide which came first.
+            parent = self.parents[parent]
         self.files[name], self.parents[name] = list(self.files[parent]), parent
         self.go_on(len(self.files) - 1)
 
@@ -115,7 +115,8 @@ class Stores(RuleBasedStateMachine):
                 Log(model.home), [write(self.folder / f"{name}.jsonl", lines)], ImportOptions()
             ).failed
             if name not in model.forgotten:
-                model.take(words for words, _ in self.files[name])
+                said = {words for words, _ in self.files[name]}
+                model.take(said, {words for words in said if owner(words) == name})
 
     @rule(side=SIDE, which=ANY)
     def forget(self, side, which):
@@ -133,7 +134,8 @@ class Stores(RuleBasedStateMachine):
             ours.lose(theirs.forgotten - ours.forgotten, self.files)
             ours.erased |= theirs.erased
             # A fork that is left out does not bring what it holds for others.
-            ours.take(theirs.acknowledged - {w for name in ours.forgotten for w, _ in self.files[name]})
+            left_out = {w for name in ours.forgotten for w, _ in self.files[name]}
+            ours.take(theirs.acknowledged - left_out, theirs.attributed)
 
     @precondition(lambda self: self.models[0].acknowledged)
     @rule()
@@ -173,3 +175,43 @@ class Stores(RuleBasedStateMachine):
 def test_any_order_of_operations(tmp_path, host):
     chosen = settings(max_examples=20, stateful_step_count=25, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Stores(tmp_path, host), settings=chosen)
+
+
+RARE = {
+    "an original that stays is merged with a store that forgot its forks' forks": (
+        "fork 1, import_ 0 2, forget 0 0, import_ 1 2, import_ 1 0, import_ 1 1, merge 1"
+    ),
+    "a fork that holds nothing grows in the other store": (
+        "fork 1, import_ 0 2, import_ 0 1, merge 1, go_on 1, import_ 0 1, merge 1"
+    ),
+    "a merge is repeated": "fork 1, import_ 1 0, import_ 1 1, import_ 0 2, merge 0, merge 0",
+    "an original is imported before its fork's fork": "go_on 0, fork 1, import_ 0 0, import_ 0 2, forget 0 0",
+    "a family is imported from both ends": (
+        "fork 1, go_on 1, import_ 0 2, import_ 0 0, import_ 0 1, forget 0 2"
+    ),
+    "an original goes on where its fork was erased": (
+        "fork 1, import_ 0 2, import_ 0 1, import_ 0 0, forget 0 1, go_on 0, import_ 0 0"
+    ),
+    "what was handed over is merged": (
+        "import_ 1 0, go_on 0, fork 0, fork 0, import_ 1 3, merge 0, import_ 1 2, forget 1 2, merge 0"
+    ),
+    "another fork holds it in this store": (
+        "fork 1, import_ 0 1, import_ 1 2, import_ 1 0, merge 0, forget 0 1"
+    ),
+    "only a backup has what the other store forgot": (
+        "import_ 0 0, seal_and_back_up, import_ 0 1, restore, import_ 1 0, import_ 1 1, forget 1 1, merge 0"
+    ),
+}
+"""Orders that a few examples seldom reach."""
+
+
+@pytest.mark.parametrize("host", ["claude-code", "openclaw"])
+@pytest.mark.parametrize("order", RARE)
+def test_rare_orders(tmp_path, host, order):
+    stores = Stores(tmp_path, host)
+    stores.begin()
+    for name, *words in map(str.split, RARE[order].split(", ")):
+        numbers = [*map(int, words)]
+        getattr(stores, name)(*([numbers[0], numbers[1:]] if name == "import_" else numbers))
+    stores.what_was_acknowledged_is_there_once()
+    stores.what_was_forgotten_is_nowhere()

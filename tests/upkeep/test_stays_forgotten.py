@@ -153,6 +153,16 @@ def test_a_resumed_copy_of_a_forgotten_fork_is_not_taken_for_its_original(cli, h
     assert said(home) == ["resumed"]
 
 
+@pytest.mark.parametrize("order", list(permutations("abc")))
+def test_each_of_a_resumed_line_keeps_its_own_part(cli, home, tmp_path, order):
+    words = ["opening", "noted", SECRET, "seen", "last"]
+    for name in order:
+        rows = FORKS["claude-code"](name, None, *words[: 2 * "abc".index(name) + 2])
+        cli("import", write(tmp_path / f"{name}.jsonl", rows))
+    forget(cli, "claude-code:b")
+    assert said(home) == ["last", "noted", "opening"]
+
+
 def test_a_copy_that_names_no_parent_is_known_by_its_late_start(cli, home, tmp_path):
     def chat(name, start, *words):
         return write(
@@ -180,7 +190,7 @@ def test_in_a_backup_that_an_earlier_forgetting_left(cli, home, tmp_path, kind):
     (home / "backups").rename(tmp_path / "unreached")
     forget(cli, "private")
     (tmp_path / "unreached").rename(home / "backups")
-    assert "still has a forgotten session" in cli("doctor").stderr
+    assert "still have 1 forgotten" in cli("doctor").stderr
     assert "--yes" in cli("forget", code=1).stderr and holding(home, SECRET)
     assert forget(cli)["backups"] and holding(home, SECRET) == set()
     assert cli("doctor").stderr == "" and said(home) == ["Hello"]

@@ -76,12 +76,20 @@ def first_time(nodes: Sequence[Node]) -> int | None:
 def _descends(session: str, ancestor: str, starts: Mapping[str, SessionStarted | None]) -> bool:
     seen = {session}
     while (start := starts.get(session)) and start.parent_id and start.parent_id not in seen:
+        if start.parent_is_copy:
+            break
         seen.add(session := start.parent_id)
     return ancestor in seen
 
 
 def _ages(relative: Relative) -> Iterator[float | None]:
     yield relative.start.at
+    # One that names a parent copied from one that names none, unless that has all of it. A stored session
+    # that inherited anything may not have named its parent itself.
+    if relative.start.relation != "fork" or relative.start.parent_is_copy:
+        yield 0
+    else:
+        yield 1 if relative.parted_at and not relative.start.inherited else None
     # One that was resumed as another ended where they part. A running one has only not got further yet.
     yield relative.parted_at or (0 if relative.start.source else None)
     written = None

@@ -1,7 +1,7 @@
 """Forgetting in the store's own `backups/`: its zip files, and what a restore or a repair set aside."""
 
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,16 +24,13 @@ def affected(log: Log, catalogue: Catalogue, touched: Collection[str]) -> list[P
     return found
 
 
-def with_forgotten(log: Log) -> list[Path]:
-    """Those that still have a forgotten session, as a release that did not erase in them left them."""
-
-    def sessions(path: Path) -> Iterable[str]:
+def keeping(log: Log, hashes: Collection[str]) -> list[str]:
+    """The sessions in the store's backups whose ids have these hashes."""
+    found = set[str]()
+    for path in filter(is_ours, log.store.backups.glob("[!.]*") if hashes else ()):
         with suppress(EvolveError):
-            return Log(path).sessions() if path.is_dir() else archive.lengths(path) or ()
-        return ()
-
-    ours = filter(is_ours, sorted(log.store.backups.glob("[!.]*")) if log.tombstones.names() else ())
-    return [path for path in ours if any(map(log.tombstones.cover, sessions(path)))]
+            found.update(Log(path).sessions() if path.is_dir() else archive.lengths(path) or ())
+    return sorted(session for session in found if hashed(session) in hashes)
 
 
 def is_ours(path: Path) -> bool:

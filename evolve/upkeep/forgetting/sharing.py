@@ -101,7 +101,8 @@ class Shares:
     def _stated(self, session: str) -> SessionStarted:
         """Its start, less a parent that is only the fork which holds its messages."""
         start = self._starts[session] or SessionStarted(id=START, host="")
-        guessed = start.parent_id in {claim.holder for claim, _ in self._claims(session)}
+        holders = {claim.holder for claim, _ in self._claims(session)}
+        guessed = start.parent_is_copy or start.parent_id in holders
         return structs.replace(start, parent_id=None, relation=None) if guessed else start
 
     def _all_of(self, session: str) -> list[Node]:
@@ -157,16 +158,22 @@ class Shares:
         return []
 
     def _is_original(self, session: str, other: str, mine_from: int = 0, theirs_from: int = 0) -> bool:
-        def relative(name: str, since: int) -> Relative:
+        def claims(name: str) -> set[tuple[str, str]]:
+            return {(c.holder, id) for c in self.events(name) if isinstance(c, Claim) for id in c.events}
+
+        def relative(name: str, since: int, rival: str) -> Relative:
             start = self._starts[name] or SessionStarted(id=START, host="")
             claimed = {event.holder for event in self.events(name) if isinstance(event, Claim)}
             # Such a parent is only where the messages were found, and no word of the host's.
             guessed = start.inherited and not start.claims_stated and fork_style(start.host) == "same ids"
             if guessed or (start.parent_id in claimed):
-                start = structs.replace(start, parent_id=None)
-            return Relative(name, start, first_time(nodes_of(self.events(name))[since:]))
+                start = structs.replace(start, parent_id=None, relation=None)
+            more, holders = claims(name) - claims(rival), sorted(claimed - {rival})
+            ahead = [n for holder in holders for n in nodes_of(self.events(holder)) if (holder, n.id) in more]
+            return Relative(name, start, first_time([*ahead, *nodes_of(self.events(name))[since:]]))
 
-        return is_original(relative(session, mine_from), relative(other, theirs_from), self._starts)
+        mine, theirs = relative(session, mine_from, other), relative(other, theirs_from, session)
+        return is_original(mine, theirs, self._starts)
 
     def _stored_twice(self, session: str, start: SessionStarted) -> set[str]:
         """Its nodes that an original which stays has too, as an earlier release may have left them."""
@@ -213,5 +220,5 @@ class Shares:
         if claim.follows is None:
             start = structs.replace(start, inherited=max(start.inherited - len(said_in(handed)), 0))
         if start.parent_id == claim.holder:
-            start = structs.replace(start, parent_id=None, relation=None)
+            start = structs.replace(start, parent_id=None, relation=None, parent_is_copy=False)
         handover.edits[START] = start
