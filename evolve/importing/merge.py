@@ -205,7 +205,8 @@ class _Merge:
                 partings[session] = ""
                 continue
             ours = self._stored.read(session)
-            if (parting := union.parting(self._own_part(session, events, ours), ours)) is None:
+            parting = union.parting(self._own_part(session, events, ours), ours)
+            if parting is None or (session == source and _are_parts(events, ours)):
                 return session
             partings[session] = parting
         session = source
@@ -230,7 +231,8 @@ class _Merge:
 
     def _placed(self, session: str, claim: Claim, events: list[Event], ours: list[Event]) -> list[Event]:
         """Here another of its forks may hold those messages."""
-        assert isinstance(start := events[0], SessionStarted)
+        start = events[0]
+        assert isinstance(start, SessionStarted)
         ids = set(claim.events)
         claimed = [node for node in nodes_of(readable(self._source, claim.holder)) if node.id in ids]
         found = self._forks.claims(session, start, [*claimed, *nodes_of(events)])
@@ -270,6 +272,15 @@ class _Merge:
     def _evidence(self, cited: Evidence) -> Evidence:
         session, names = self._renamed.get(cited.session_id, (cited.session_id, {}))
         return Evidence(session, names.get(cited.event_id, cited.event_id))
+
+
+def _are_parts(theirs: list[Event], ours: list[Event]) -> bool:
+    """Of one transcript. They need not overlap, where a relative holds its opening in only one store."""
+    there, here = theirs[0], ours[0] if ours else None
+    if not (isinstance(there, SessionStarted) and isinstance(here, SessionStarted)):
+        return False
+    apart = {node.id for node in nodes_of(theirs)}.isdisjoint(node.id for node in nodes_of(ours))
+    return apart and there.at is not None and there.at == here.at and there.inherited != here.inherited
 
 
 def _as_stored(event: Event, original: Event, data: bytes) -> Event | bytes:

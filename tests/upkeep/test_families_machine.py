@@ -159,6 +159,7 @@ class Stores(RuleBasedStateMachine):
                 w for name in Log(model.home).sessions() for w in texts(model.home, name) if w != ERASED
             )
             assert model.acknowledged <= found.keys() and max(found.values(), default=1) == 1
+            assert {name.partition(":")[2] for name in Log(model.home).sessions()} <= self.files.keys()
 
     @invariant()
     def what_was_forgotten_is_nowhere(self):
@@ -197,6 +198,9 @@ RARE = {
     ),
     "another fork holds it in this store": (
         "fork 1, import_ 0 1, import_ 1 2, import_ 1 0, merge 0, forget 0 1"
+    ),
+    "two stores have different parts of one session": (
+        "import_ 0 0, go_on 0, import_ 1 1, import_ 1 0, merge 0"
     ),
     "only a backup has what the other store forgot": (
         "import_ 0 0, seal_and_back_up, import_ 0 1, restore, import_ 1 0, import_ 1 1, forget 1 1, merge 0"
