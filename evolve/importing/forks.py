@@ -119,10 +119,10 @@ class Forks:
         self._load(start.host)
         self._relate(session, start)
         held = self._by_ids(session, start, nodes)
-        if fork_style(start.host) == "same words":
+        if by_words := fork_style(start.host) == "same words":
             self._relate_by_opening(session, start, nodes)
-            held |= self._by_words(session, start, nodes, held)
-        return held, {node.id for node in self._relatives.lost(session, start, nodes, self._family(session))}
+        lost = {node.id for node in self._relatives.lost(session, start, nodes, self._family(session))}
+        return held | (self._by_words(session, start, nodes, held, lost) if by_words else {}), lost
 
     def _load(self, host: str) -> None:
         if host not in self._hosts:
@@ -140,9 +140,8 @@ class Forks:
         """The session between a fork and its original may not be stored."""
         opening = None if start.inherited else opening_key(nodes)
         for other in self._holding(session, [opening]).get(opening, ()) if opening else ():
-            theirs = self._starts[other]
-            orphan = any(s.relation == "fork" and s.parent_id not in self._starts for s in (start, theirs))
-            if orphan and _same_talk(start, theirs):
+            members = {*self._family(session), *self._family(other)} - {session}
+            if not members <= self._starts.keys() and _same_talk(start, self._starts[other]):
                 self._kin[session].add(other)
                 self._kin[other].add(session)
 
@@ -174,7 +173,7 @@ class Forks:
         return {node.id: _Held(holder, node.id) for holder, found in candidates.items() for node in found}
 
     def _by_words(
-        self, session: str, start: SessionStarted, nodes: list[Node], held: dict[str, _Held]
+        self, session: str, start: SessionStarted, nodes: list[Node], held: dict[str, _Held], lost: set[str]
     ) -> dict[str, _Held]:
         """The opening nodes that the family holds. Each member has them from where its own part starts."""
         family = (member for member in self._family(session) if member in self._starts and member != session)
@@ -184,6 +183,8 @@ class Forks:
         common = next((index for index, message in enumerate(said) if message.id not in held), len(said))
         sure = common
         for first, member in sorted([*own, *members]):
+            while common < len(said) and said[common].id in lost:
+                sure = common = common + 1
             if (first := first - start.inherited) > common:
                 break
             theirs = said_in(self._relatives.nodes(member))[max(-first, 0) :]
@@ -200,7 +201,7 @@ class Forks:
             del found[message.id]
         latest = None
         for node in reversed(_through(nodes, sure)):  # what stands between them goes along
-            if node.id not in held and (latest := found.get(node.id, latest)):
+            if node.id not in held and node.id not in lost and (latest := found.get(node.id, latest)):
                 found.setdefault(node.id, _Held(latest.holder, ""))
         return {id: place for id, place in found.items() if place.holder != session}
 

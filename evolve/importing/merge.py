@@ -23,7 +23,7 @@ from evolve.events import (
     Verdict,
 )
 from evolve.folds.matching import nodes_of
-from evolve.folds.order import arrange
+from evolve.formats.transcripts.kinship import as_said
 from evolve.formats.transcripts.transcript import Problem
 from evolve.ids import digest
 from evolve.importing import reconcile, union
@@ -220,9 +220,7 @@ class _Merge:
         start = events[0]
         assert isinstance(start, SessionStarted)
         placed = (self._placed(session, e, events, ours) if isinstance(e, Claim) else [e] for e in events)
-        events = list({event.id: event for part in placed for event in part}.values())
-        if start.claims_stated and nodes_of(arranged := arrange(events).events) != nodes_of(events):
-            events = list(arranged)  # what a forgotten fork handed over arrived last
+        events = as_said(list({event.id: event for part in placed for event in part}.values()))
         if not ours:
             own = self._forks.own_part(session, start, events)
             return own if len(own) == len(events) or reconcile.has_own_part(own) else []

@@ -7,6 +7,7 @@ from evolve.errors import EvolveError
 from evolve.events import Event, SessionStarted
 from evolve.folds.matching import nodes_of
 from evolve.folds.order import Node
+from evolve.formats.transcripts.kinship import as_said
 from evolve.importing.forgotten import ForgottenFilter
 from evolve.log.log import Log
 from evolve.upkeep.catalogue import Catalogue
@@ -53,6 +54,6 @@ class Stored:
 
     def nodes(self, session: str) -> list[Node]:
         try:
-            return nodes_of(self.read(session))
+            return nodes_of(as_said(self.read(session)))
         except EvolveError:
             return []

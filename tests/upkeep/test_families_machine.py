@@ -29,7 +29,7 @@ from evolve.upkeep.forgetting import erasing
 from evolve.upkeep.forgetting.choosing import Families
 from tests.support.durability import assert_sound, texts
 from tests.support.erasure import contents
-from tests.support.transcripts import claude, claw, claw_header, iso, role_of, write
+from tests.support.transcripts import claude, claw, claw_header, codex_chat, iso, role_of, write
 
 ANY = st.integers(0, 99)
 SIDE = st.sampled_from([0, 0, 1])
@@ -38,12 +38,17 @@ SIDE = st.sampled_from([0, 0, 1])
 def records(host, name, parent, said):
     """`said` has each message's text and time."""
     links = list(zip([None, *(words for words, _ in said)], said, strict=False))
+    began = next(at for words, at in said if owner(words) == name)
+    if host == "codex":
+        return codex_chat(name, *(words for words, _ in said), start=100 * began, forked_from_id=parent)
     if host == "openclaw":
         entries = [
             claw(words, before, role_of(n), words, at) for n, (before, (words, at)) in enumerate(links)
         ]
-        began = iso(next(at for words, at in said if owner(words) == name))
-        return [claw_header(name, parentSession=parent and f"/a/{parent}.jsonl", timestamp=began), *entries]
+        return [
+            claw_header(name, parentSession=parent and f"/a/{parent}.jsonl", timestamp=iso(began)),
+            *entries,
+        ]
     about = {"session": name, "forkedFrom": parent and {"sessionId": parent}}
     return [
         claude(words, before, role_of(n), words, second=at, **about)
@@ -202,6 +207,13 @@ RARE = {
     "two stores have different parts of one session": (
         "import_ 0 0, go_on 0, import_ 1 1, import_ 1 0, merge 0"
     ),
+    "a fork copies what was handed over": (
+        "go_on 0, import_ 0 1, import_ 0 0, forget 0 1, fork 0, import_ 0 2"
+    ),
+    "forks share more than their forgotten original": (
+        "import_ 0 0, forget 0 0, fork 1, import_ 0 2, import_ 0 1"
+    ),
+    "a session further up is not stored": "fork 1, fork 2, import_ 0 0, import_ 0 2, import_ 0 3",
     "only a backup has what the other store forgot": (
         "import_ 0 0, seal_and_back_up, import_ 0 1, restore, import_ 1 0, import_ 1 1, forget 1 1, merge 0"
     ),
@@ -209,7 +221,7 @@ RARE = {
 """Orders that a few examples seldom reach."""
 
 
-@pytest.mark.parametrize("host", ["claude-code", "openclaw"])
+@pytest.mark.parametrize("host", ["claude-code", "codex", "openclaw"])
 @pytest.mark.parametrize("order", RARE)
 def test_rare_orders(tmp_path, host, order):
     stores = Stores(tmp_path, host)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evolve.events import Event, Message, SessionStarted
-from evolve.folds.matching import STAND_IN, fingerprint
-from evolve.folds.order import Node
+from evolve.events import Claim, Event, Message, SessionStarted
+from evolve.folds.matching import STAND_IN, fingerprint, nodes_of
+from evolve.folds.order import Node, arrange
 from evolve.formats.transcripts.hosts import fork_style
 from evolve.ids import digest
 
@@ -17,6 +17,14 @@ LIST_HOSTS = ("openai", "anthropic")
 
 def said_in(events: Iterable[Event]) -> list[Message]:
     return [event for event in events if isinstance(event, Message) and not event.aside]
+
+
+def as_said(events: list[Event]) -> list[Event]:
+    """In the transcript's order. What a forgotten fork handed over was stored last."""
+    if any(isinstance(event, Claim) for event in events):
+        arranged = arrange(events).events
+        return events if nodes_of(arranged) == nodes_of(events) else arranged
+    return events
 
 
 def copy_key(start: SessionStarted, id: str, at: int | None) -> str | None:

@@ -15,6 +15,7 @@ from evolve.folds.order import Node
 from evolve.formats.transcripts.hosts import fork_style
 from evolve.formats.transcripts.kinship import (
     Relative,
+    as_said,
     copy_key,
     first_time,
     is_original,
@@ -110,7 +111,7 @@ class Shares:
         return [*elsewhere, *nodes_of(self.events(session))]
 
     def _run(self, holder: str, nodes: list[Node]) -> Strand:
-        start, stored = self._starts[holder], nodes_of(self.events(holder))
+        start, stored = self._starts[holder], nodes_of(as_said(self.events(holder)))
         return Strand(
             (start.inherited if start else 0) + len(said_in(stored[: stored.index(nodes[0])])), nodes
         )
@@ -120,14 +121,15 @@ class Shares:
         seen = set()
         while (start := self._starts.get(session)) and session not in seen:
             if not start.inherited:
-                return opening_key(self.events(session))
+                return opening_key(as_said(self.events(session)))
             seen.add(session)
             session = next((claim.holder for claim, _ in self._claims(session)), start.parent_id or "")
         return None
 
     def _owned(self, holder: str, session: str) -> list[Node]:
         owners = self._owners(holder)
-        return [node for node in nodes_of(self.events(holder)) if owners.get(node.id, holder) == session]
+        nodes = nodes_of(as_said(self.events(holder)))
+        return [node for node in nodes if owners.get(node.id, holder) == session]
 
     def _owners_of(self, holder: str) -> dict[str, str]:
         """For each of its nodes that is claimed, the most original of those who claim it."""
