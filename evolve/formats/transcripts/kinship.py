@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evolve.events import Event, Message, SessionStarted
-from evolve.folds.matching import STAND_IN, fingerprint
-from evolve.folds.order import Node
+from evolve.events import Claim, Event, Message, SessionStarted
+from evolve.folds.matching import STAND_IN, fingerprint, nodes_of
+from evolve.folds.order import Node, arrange
 from evolve.formats.transcripts.hosts import fork_style
 from evolve.ids import digest
 
@@ -17,6 +17,14 @@ LIST_HOSTS = ("openai", "anthropic")
 
 def said_in(events: Iterable[Event]) -> list[Message]:
     return [event for event in events if isinstance(event, Message) and not event.aside]
+
+
+def as_said(events: list[Event]) -> list[Event]:
+    """In the transcript's order. What a forgotten fork handed over was stored last."""
+    if any(isinstance(event, Claim) for event in events):
+        arranged = arrange(events).events
+        return events if nodes_of(arranged) == nodes_of(events) else arranged
+    return events
 
 
 def copy_key(start: SessionStarted, id: str, at: int | None) -> str | None:
@@ -76,12 +84,20 @@ def first_time(nodes: Sequence[Node]) -> int | None:
 def _descends(session: str, ancestor: str, starts: Mapping[str, SessionStarted | None]) -> bool:
     seen = {session}
     while (start := starts.get(session)) and start.parent_id and start.parent_id not in seen:
+        if start.parent_is_copy:
+            break
         seen.add(session := start.parent_id)
     return ancestor in seen
 
 
 def _ages(relative: Relative) -> Iterator[float | None]:
     yield relative.start.at
+    # One that names a parent copied from one that names none, unless that has all of it. A stored session
+    # that inherited anything may not have named its parent itself.
+    if relative.start.relation != "fork" or relative.start.parent_is_copy:
+        yield 0
+    else:
+        yield 1 if relative.parted_at and not relative.start.inherited else None
     # One that was resumed as another ended where they part. A running one has only not got further yet.
     yield relative.parted_at or (0 if relative.start.source else None)
     written = None
