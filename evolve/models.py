@@ -1,9 +1,11 @@
 """Calling a model, when the user has configured one, without letting it stall a turn or run up a bill."""
 
+import math
 import os
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from threading import Lock
@@ -11,6 +13,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from evolve import regex
 from evolve.errors import EvolveError
 from evolve.formats import anthropic
 from evolve.formats.openai import Chat, from_chat, to_chat
@@ -20,6 +23,17 @@ from evolve.tokens import shorten
 _WINDOW_SECONDS = 600
 _FIRST_PAUSE_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 1800
+
+_REASONING_TOKENS = (16_000, 4_000, 0)
+"""Reasoning counts against the output limit, so it gets the first of these that the server accepts."""
+_UNFIT_STATUSES = (400, 402, 413, 422)
+_BUSY_STATUSES = (429, 503, 529)
+_BROKEN_OFF = ("ReadError", "WriteError", "RemoteProtocolError")
+_FAULT_ATTEMPTS = 3
+_OPENAI = regex.lazy(r"(?i)https://(?:[\w-]+\.)*(?:api\.openai\.com|openai\.azure\.com)(?:[:/]|$)")
+_WANTS_NEW_NAME = regex.lazy(r"(?i)\buse\W+max_completion_tokens")
+_TOO_MANY = regex.lazy(r"(?i)tokens|context (?:length|size|window|limit)")
+_RETRY_DELAY = regex.lazy(r'"retryDelay": ?"([0-9.]+)s"')
 
 
 class Model(Protocol):
@@ -36,46 +50,89 @@ class ModelFailed(ModelUnavailable):
     """`reason` holds nothing that the server or the user wrote, so a report can have it."""
 
     def __init__(self, reason: str, detail: str) -> None:
-        super().__init__(f"the model call failed ({reason}): {shorten(detail, 80)!r}")
-        self.reason = reason
+        super().__init__(f"the model call failed ({reason}): {shorten(detail, 200)!r}")
+        self.reason, self.detail = reason, detail
+
+
+class _Refused(ModelFailed):
+    def __init__(self, status: int, detail: str, wait_seconds: float) -> None:
+        super().__init__(f"HTTP {status}", detail)
+        self.status, self.wait_seconds = status, wait_seconds
 
 
 class Reply(Struct, frozen=True):
     message: Chat
+    """With the provider's own fields, which it may demand back in the next request."""
     usage: Mapping[str, Any] | None = None
 
 
 class ChatClient(Protocol):
-    """Speaks OpenAI's messages and tools, at temperature 0. Raises `ModelFailed`."""
+    """Speaks OpenAI's messages and tools. `max_tokens` is what the answer needs. Raises `ModelFailed`."""
 
     def chat(self, model: str, messages: Sequence[Chat], tools: Sequence[Chat], max_tokens: int) -> Reply: ...
 
 
 class HttpClient:
-    """For an OpenAI-compatible or Anthropic endpoint."""
+    """For an OpenAI-compatible or Anthropic endpoint. It sends no temperature, which many models refuse."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, sleep: Callable[[float], None] = time.sleep) -> None:
+        self._endpoint, self._sleep = endpoint, sleep
+        self._limit_name = limit_name(endpoint)
 
     def chat(self, model: str, messages: Sequence[Chat], tools: Sequence[Chat], max_tokens: int) -> Reply:
-        body = {"model": model, "max_tokens": max_tokens, "temperature": 0}
+        api = self._endpoint.api
+        write, read = _PROTOCOLS[api]
+        body = self._with_room({"model": model, **write(messages, tools)}, max_tokens)
         try:
-            if self._endpoint.api == "anthropic":
-                body |= anthropic.to_request(list(map(from_chat, messages)))
-                reply = self._post(body | ({"tools": anthropic.to_tools(tools)} if tools else {}))
-                return Reply(to_chat(anthropic.from_assistant(reply["content"])), reply.get("usage"))
-            reply = self._post(body | {"messages": messages} | ({"tools": tools} if tools else {}))
-            given = reply["choices"][0]["message"]
-            message = {key: given.get(key) for key in ("content", "tool_calls", "reasoning_content")}
-            return Reply({"role": "assistant", **message}, reply.get("usage"))
+            reply, ending = read(body)
         except (LookupError, TypeError, AttributeError, ValueError):
-            raise ModelFailed("bad reply", f"it does not follow the {self._endpoint.api} protocol") from None
+            # A gateway that has already sent its status puts the provider's error in the body.
+            detail = _error_in(body) or f"it does not follow the {api} protocol"
+            raise ModelFailed("bad reply", self._without_key(detail)) from None
+        if not (reply.message.get("content") or reply.message.get("tool_calls")):
+            if ending in ("length", "max_tokens"):
+                raise ModelFailed("output limit", "the model used all of its tokens before it answered")
+            if (refusal := reply.message.get("refusal")) or ending in ("refusal", "content_filter"):
+                raise ModelFailed("declined", self._without_key(str(refusal or ending)))
+        return reply
 
-    def _post(self, body: dict[str, Any]) -> Any:
+    def _with_room(self, request: Chat, max_tokens: int) -> Any:
+        """No API tells how much a model may write, except by refusing a limit."""
+        deadline, rooms = time.monotonic() + self._endpoint.timeout, list(_REASONING_TOKENS)
+        while True:
+            name = self._limit_name
+            try:
+                return self._retried(request | {name: max_tokens + rooms[0]}, deadline)
+            except _Refused as refused:
+                if refused.status not in _UNFIT_STATUSES:
+                    raise
+                if name == "max_tokens" and _WANTS_NEW_NAME.search(refused.detail):
+                    self._limit_name = "max_completion_tokens"
+                elif rooms[1:] and _TOO_MANY.search(refused.detail):
+                    del rooms[0]
+                else:
+                    raise
+
+    def _retried(self, request: Chat, deadline: float) -> Any:
+        import tenacity
+
+        backoff = tenacity.wait_exponential(multiplier=0.5, max=10) + tenacity.wait_random(0, 0.25)
+
+        def wait(state: tenacity.RetryCallState) -> float:
+            error = state.outcome.exception() if state.outcome else None
+            return max(backoff(state), error.wait_seconds if isinstance(error, _Refused) else 0)
+
+        def may_pass(state: tenacity.RetryCallState) -> bool:
+            return state.attempt_number < _attempts(state.outcome.exception() if state.outcome else None)
+
+        stop = tenacity.stop_before_delay(deadline - time.monotonic())
+        retrying = tenacity.Retrying(sleep=self._sleep, stop=stop, wait=wait, retry=may_pass, reraise=True)
+        return retrying(self._post, request, deadline)
+
+    def _post(self, request: Chat, deadline: float) -> Any:
         import httpx
 
-        endpoint, base = self._endpoint, self._endpoint.url.rstrip("/")
-        key = os.environ.get(endpoint.key_variable, "").strip()
+        endpoint, base, key = self._endpoint, self._endpoint.url.rstrip("/"), self._key
         if not (key.isascii() and key.isprintable()):  # the library's own error would quote it
             raise ModelFailed("bad key", f"${endpoint.key_variable} holds a character that no key has")
         if endpoint.api == "anthropic":
@@ -84,13 +141,93 @@ class HttpClient:
         else:
             url, headers = f"{base}/chat/completions", {"authorization": f"Bearer {key}"} if key else {}
         try:
-            response = httpx.post(url, headers=headers, json=body, timeout=endpoint.timeout)
-            if response.is_success:
-                return response.json()
-            reason, detail = f"HTTP {response.status_code}", response.text
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            reason, detail = type(error).__name__, str(error)
-        raise ModelFailed(reason, detail.replace(key, "[key]") if key else detail)
+            seconds = max(deadline - time.monotonic(), 0.001)
+            response = httpx.post(url, headers=headers, json=request, timeout=seconds)
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            raise ModelFailed(type(error).__name__, self._without_key(str(error))) from None
+        try:
+            body = response.json()
+        except (ValueError, RecursionError):
+            body = None
+        if response.is_success:
+            return body
+        detail = self._without_key(_error_in(body) or response.text)
+        raise _Refused(response.status_code, detail, _wait_seconds(response.headers, response.text))
+
+    @property
+    def _key(self) -> str:
+        return os.environ.get(self._endpoint.key_variable, "").strip()
+
+    def _without_key(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if self._key else text
+
+
+def limit_name(endpoint: Endpoint) -> str:
+    """OpenAI's reasoning models refuse `max_tokens`. DeepSeek and Ollama silently ignore its successor."""
+    is_openai = endpoint.api == "openai" and _OPENAI.match(endpoint.url)
+    return "max_completion_tokens" if is_openai else "max_tokens"
+
+
+def _openai_request(messages: Sequence[Chat], tools: Sequence[Chat]) -> Chat:
+    return {"messages": messages} | ({"tools": tools} if tools else {})
+
+
+def _openai_reply(body: Any) -> tuple[Reply, Any]:
+    """With why the model stopped."""
+    choice = body["choices"][0]
+    # Servers write fields that say nothing, and some refuse to read them.
+    given = {key: value for key, value in choice["message"].items() if value not in (None, [])}
+    message = {"content": None, **given, "role": "assistant"}
+    return Reply(message, body.get("usage")), choice.get("finish_reason")
+
+
+def _anthropic_request(messages: Sequence[Chat], tools: Sequence[Chat]) -> Chat:
+    request = anthropic.to_request(list(map(from_chat, messages)))
+    return request | ({"tools": anthropic.to_tools(tools)} if tools else {})
+
+
+def _anthropic_reply(body: Any) -> tuple[Reply, Any]:
+    message = to_chat(anthropic.from_assistant(body["content"]), whole=True)
+    return Reply(message, body.get("usage")), body.get("stop_reason")
+
+
+_PROTOCOLS = {"openai": (_openai_request, _openai_reply), "anthropic": (_anthropic_request, _anthropic_reply)}
+
+
+def _error_in(body: Any) -> str | None:
+    """The provider's own words. Gemini puts its error in a list, and OpenRouter passes another's on."""
+    match body:
+        case [first, *_]:
+            return _error_in(first)
+        case {"error": {"message": str(message), "metadata": {"raw": str(original)}}}:
+            return f"{message}: {original}"
+        case {"error": {"message": str(message)}} | {"error": str(message)} | {"message": str(message)}:
+            return message
+    return None
+
+
+def _attempts(error: BaseException | None) -> float:
+    """How many are worth making. A server that is only busy is asked until the time is up."""
+    if not isinstance(error, _Refused):
+        return _FAULT_ATTEMPTS if isinstance(error, ModelFailed) and error.reason in _BROKEN_OFF else 1
+    if error.status in _BUSY_STATUSES:
+        return math.inf
+    return _FAULT_ATTEMPTS if error.status in (408, 409) or error.status >= 500 else 1
+
+
+def _wait_seconds(headers: Mapping[str, str], body: str) -> float:
+    """What the server asks for. `Retry-After` is seconds or a date, and Gemini says it in the body."""
+    from email.utils import parsedate_to_datetime
+
+    if '"insufficient_quota"' in body:  # OpenAI's 429 for an account without credit
+        return math.inf
+    delay = _RETRY_DELAY.search(body)
+    asked = headers.get("retry-after") or (delay[1] if delay else "0")
+    with suppress(ValueError):
+        return float(asked)
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(asked).timestamp() - time.time()
+    return 0
 
 
 def as_model(client: ChatClient) -> Model:

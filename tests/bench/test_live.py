@@ -11,6 +11,7 @@ from evolve.bench.watch import Cancelled, Watch
 from evolve.errors import Busy
 from evolve.models import HttpClient
 from evolve.settings import Endpoint, Settings
+from tests.support.model import Model, Refusal
 from tests.support.scripted_agents import agent_server, searcher
 
 ALL = {"count": 3, "of": 3}
@@ -73,7 +74,7 @@ def test_a_fact_that_a_reducer_lost_is_one_search_away(live):
 def test_the_arms_are_mirrored_and_off_runs_first(live):
     _, requests = live("large-read")
     off_first, off_second, on_first, on_second = (request.body for request in requests)
-    assert off_first == on_first and off_first["temperature"] == 0
+    assert off_first == on_first
     assert {"list", "read", "grep", "lcm_grep"} <= {tool["function"]["name"] for tool in on_first["tools"]}
     assert len(off_second["messages"][-1]["content"]) > 10 * len(on_second["messages"][-1]["content"])
 
@@ -226,8 +227,8 @@ def test_a_model_that_never_answers_is_an_error(cli, scenario, home, monkeypatch
 
 
 def test_a_failure_in_one_arm_keeps_the_others_figures(live, scenario):
-    report, _ = live(scenario, script=in_turn("8412", 500), code=1)
-    assert report["verdict"] == "The comparison is incomplete: the on arm failed (HTTP 500)."
+    report, _ = live(scenario, script=in_turn("8412", 403), code=1)
+    assert report["verdict"] == "The comparison is incomplete: the on arm failed (HTTP 403)."
     assert report["arms"]["off"]["facts"]["count"] == 1
     assert "refused" not in json.dumps(report)
 
@@ -239,3 +240,53 @@ def test_a_refused_path_reaches_the_model_as_a_failed_call(live, scenario):
     report, requests = live(scenario, script=peeking)
     assert "is refused" in requests[-1].body["messages"][-1]["content"]
     assert report["arms"]["on"]["tool_success"] == report["arms"]["on"]["facts"] == {"count": 0, "of": 1}
+
+
+def requests_of_a_run(home, scenario, api, script):
+    with Model(script) as model:
+        client = HttpClient(Endpoint(url=model.url, api=api), sleep=lambda _: None)
+        assert run_live(home, str(scenario), client, "scripted", Settings()).complete
+    return model.requests
+
+
+def test_a_rate_limit_does_not_end_an_arm(home, scenario):
+    script = in_turn("8412", Refusal("Slow down.", 429, {"retry-after": "1"}), "8412")
+    assert len(requests_of_a_run(home, scenario, "openai", script)) == 3
+
+
+READ = {"id": "c1", "type": "function", "function": {"name": "read", "arguments": '{"path":"notes.txt"}'}}
+USE = {"type": "tool_use", "id": "c1", "name": "read", "input": {"path": "notes.txt"}}
+NOT_CARRIED = pytest.mark.xfail(strict=True, reason="the codecs drop a call's fields and signed thinking")
+SIGNED = {"google": {"thought_signature": "c2ln"}}
+
+
+@pytest.mark.parametrize(
+    ("api", "given"),
+    [
+        ("openai", {"reasoning_content": "The notes will say.", "tool_calls": [READ]}),
+        (
+            "openai",
+            {"reasoning_details": [{"type": "reasoning.encrypted", "data": "c2ln"}], "tool_calls": [READ]},
+        ),
+        ("openai", {"extra_content": SIGNED, "tool_calls": [READ]}),
+        pytest.param("openai", {"tool_calls": [READ | {"extra_content": SIGNED}]}, marks=NOT_CARRIED),
+        pytest.param(
+            "anthropic",
+            {"content": [{"type": "thinking", "thinking": "Notes.", "signature": "c2ln"}, USE]},
+            marks=NOT_CARRIED,
+        ),
+        pytest.param(
+            "anthropic",
+            {"content": [{"type": "thinking", "thinking": "", "signature": "c2ln"}, USE]},
+            marks=NOT_CARRIED,
+        ),
+        pytest.param(
+            "anthropic", {"content": [{"type": "redacted_thinking", "data": "c2ln"}, USE]}, marks=NOT_CARRIED
+        ),
+    ],
+)
+def test_a_providers_fields_go_back_in_both_arms(home, scenario, api, given):
+    message = {"role": "assistant", "content": None} | given
+    body = {"choices": [{"message": message}]} if api == "openai" else message
+    requests = requests_of_a_run(home, scenario, api, lambda request: "8412" if request.results else body)
+    assert [request.body["messages"][-2] for request in requests[1::2]] == [message, message]

@@ -21,8 +21,10 @@ class Call:
 
 @dataclass
 class Refusal:
-    message: str
+    message: str | dict | list
+    """Or the whole body."""
     status: int = 400
+    headers: dict = field(default_factory=dict)
 
 
 def text_of(content):
@@ -99,7 +101,8 @@ class _Handler(BaseHTTPRequestHandler):
             reply = Refusal(f"the script failed: {error!r}")
         if isinstance(reply, Refusal):
             error = {"type": "error", "error": {"type": "invalid_request_error", "message": reply.message}}
-            self._send(reply.status, "application/json", json.dumps(error))
+            body = error if isinstance(reply.message, str) else reply.message
+            self._send(reply.status, "application/json", json.dumps(body), reply.headers)
             return
         blocks = reply if isinstance(reply, list) else [reply]
         is_anthropic = self.path.partition("?")[0].endswith("/messages")
@@ -111,11 +114,13 @@ class _Handler(BaseHTTPRequestHandler):
         events = stream(request.body["model"], blocks, len(raw) // 4, len(repr(blocks)) // 4)
         self._send(200, "text/event-stream", "".join(f"{event}\n\n" for event in events))
 
-    def _send(self, status, kind, text):
+    def _send(self, status, kind, text, headers=()):
         with suppress(OSError):  # the caller has stopped waiting
             self.send_response(status)
             self.send_header("content-type", kind)
             self.send_header("content-length", str(len(text.encode())))
+            for name in headers:
+                self.send_header(name, headers[name])
             self.end_headers()
             self.wfile.write(text.encode())
 
