@@ -20,7 +20,9 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """A scratch store and a scratch user, so that no test sees this machine's transcripts or settings."""
     for name in list(os.environ):
-        if name.startswith(("EVOLVE_", "LCM_", "DSH_", "OPENCLAW_", "CLAUDE_", "CODEX_", "PI_")):
+        if name.startswith(
+            ("EVOLVE_", "LCM_", "DSH_", "OPENCLAW_", "CLAUDE_", "CODEX_", "PI_", "GEMINI_", "XDG_DATA_")
+        ):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "user"))

@@ -48,7 +48,8 @@ def import_(
     """Read transcripts into the log.
 
     PATHS are files, folders, or other stores to merge. With none, evolve looks where Claude Code, Codex,
-    DeepSeek Harness, OpenClaw, pi and lossless-claw keep theirs. Importing again adds only what is new.
+    DeepSeek Harness, Gemini CLI, opencode, OpenClaw, pi and lossless-claw keep theirs. Importing again adds
+    only what is new.
     """
     log, settings = Log(home()), config.load(home())
     sources = list(paths) or host_paths()

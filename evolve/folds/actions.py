@@ -13,7 +13,17 @@ from evolve.events import Message
 ActionKind = Literal["shell", "read", "edit", "search", "recall", "other"]
 
 _COMMANDS = ("command", "cmd", "script")
-_PATHS = ("file_path", "path", "filePath", "filename", "file", "notebook_path", "target_file")
+_PATHS = (
+    "file_path",
+    "path",
+    "filePath",
+    "filename",
+    "file",
+    "notebook_path",
+    "target_file",
+    "absolute_path",
+    "dir_path",
+)
 _OLD = ("old_string", "oldText", "old_str", "old_text", "oldString")
 _NEW = ("new_string", "newText", "new_str", "new_text", "newString", "content", "file_text", "new_source")
 _PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.M)

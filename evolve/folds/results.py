@@ -48,12 +48,21 @@ _END_CHARACTERS = 300
 """It is looked for in so many at each end of a result."""
 _FRAME_OPENINGS = ("Command: ", "Chunk ID: ", "Wall time: ", "Exit code: ")
 _FRAME_END = "\nOutput:\n"
+_GEMINI_OPENING = regex.lazy(
+    r"(?s)(?:<untrusted_context>\n)?(?:Command: .{0,20000}?\nDirectory: [^\n]*\n)?Output: "
+)
+_GEMINI_CLOSING = regex.lazy(
+    r"(?:\nError: \(none\))?(?:\nExit Code: (-?\d{1,10}|\(none\)))?(\nSignal: [^\n]*)?"
+    r"(?:\nBackground PIDs: [^\n]*)?(?:\nProcess Group PGID: [^\n]*)?(?:\n</untrusted_context>)?"
+    r"\Z"
+)
 _COLOUR = regex.lazy(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _RUNNING = regex.lazy(
     r"(?m)^Process running with session ID (\d+)|running in background with ID|still running"
 )
 _STOPPED = regex.lazy(
     r"\[Request interrupted|The user doesn't want to|[Uu]ser (?:rejected|denied|declined)|<turn_aborted>"
+    r"|\[Operation Cancelled\]|User aborted the command"
     r"|(?:rejected|aborted|denied|cancell?ed) by (?:the )?user"
 )
 
@@ -66,10 +75,25 @@ class _WrappedStatus(msgspec.Struct):
 
 
 def unframed(text: str) -> tuple[str, str]:
-    """The header that Codex puts before a command's output, if there is one, and that output."""
+    """What Codex or Gemini CLI puts around a command's output, if anything, and that output."""
+    if frame := _gemini_frame(text):
+        start, closing = frame
+        return text[:start] + closing[0].lstrip() + "\n", text[start : closing.start()]
     if text.startswith(_FRAME_OPENINGS) and (end := text.find(_FRAME_END, 0, 20_000)) >= 0:
         return text[: end + len(_FRAME_END)], text[end + len(_FRAME_END) :]
     return "", text
+
+
+def _gemini_frame(text: str) -> tuple[int, re.Match[str]] | None:
+    """Where the output starts, and the lines of status behind it. A long one has lost its opening."""
+    may_open = text.startswith(("Output: ", "Command: ", "<untrusted_context>"))
+    opening = _GEMINI_OPENING.match(text) if may_open else None
+    if not opening and "\nProcess Group PGID: " not in text[-80:]:
+        return None
+    start = opening.end() if opening else 0
+    end = hooked if (hooked := text.rfind("\n\n<hook_context>", start)) >= 0 else len(text)
+    closing = _GEMINI_CLOSING.search(text, max(start, end - 1000), end)
+    return (start, closing) if closing and closing[0] else None
 
 
 def uncoloured(text: str) -> str:
@@ -99,6 +123,9 @@ def outcome(result: Message, action: Action) -> tuple[bool, int | None]:
 
 
 def _exit_code(text: str, *, flag: bool | None) -> int | None:
+    if frame := _gemini_frame(text):  # it names the code only if that is not 0
+        code, signal = frame[1].groups()
+        return None if code == "(none)" or (signal and not code) else int(code or 0)
     if header := unframed(text)[0]:  # what follows is the command's own output
         match = _OPENING_STATUS.match(header) or _HEADER_STATUS.search(header)
     else:
@@ -117,6 +144,7 @@ def _shows_error(text: str, action: Action, ended_well: bool) -> bool:
         return bool((first := ERROR_LINE.search(text)) and "\n" not in text[: first.start()])
     if action.kind != "shell" or (ended_well and action.command and not _HIDES_STATUS.search(action.command)):
         return False
+    text = unframed(text)[1]
     if len(text) > 2 * _END_CHARACTERS:
         text = f"{text[:_END_CHARACTERS]}\n {text[-_END_CHARACTERS:]}"
     found = any(map(text.__contains__, _ERROR_WORDS)) and ERROR_LINE.search(text)

@@ -12,9 +12,9 @@ from evolve.events import Message
 from evolve.folds.audience import agent_of
 from evolve.formats.fields import scrub
 from evolve.formats.transcripts import recognition
-from evolve.formats.transcripts.transcript import OnProblem, Problem, Transcript
+from evolve.formats.transcripts.transcript import Listing, OnProblem, Problem, Transcript
 from evolve.importing import json_values, places
-from evolve.importing.databases import lcm, openclaw_store, sqlite
+from evolve.importing.databases import gemini_store, lcm, openclaw_store, opencode_store, sqlite
 from evolve.store.projects import project_of
 
 _PLATFORMS = {"win32": r"[A-Za-z]:[\\/]|\\\\", "darwin": r"/(?:Users|Volumes)/", "linux": r"/(?:home|root)\b"}
@@ -62,20 +62,28 @@ class Reader:
         def warn(line: int | None, reason: str) -> None:
             report(Problem(path, line, reason))
 
+        def listing(id: str) -> Listing | None:
+            return self._listed_in(path.parent).get(id) or gemini_store.listing_in(path.parent)
+
+        if opencode_store.is_session_file(path):
+            yield from opencode_store.stored_in_files(path, warn)
+            return
         with path.open("rb") as file:
             if not file.peek(len(sqlite.MAGIC)).startswith(sqlite.MAGIC):
                 values = json_values.values(file, warn)
-                yield from recognition.transcripts_in(
-                    values, warn, lambda id: self._listed_in(path.parent).get(id)
-                )
+                yield from recognition.transcripts_in(values, warn, listing)
                 return
         with sqlite.opened(path) as database:
             if openclaw_store.TABLE in database.tables:
                 yield from openclaw_store.transcripts(database, warn)
             elif database.tables >= lcm.TABLES:
                 yield from lcm.transcripts(database, path.parent, warn)
+            elif database.tables >= opencode_store.TABLES:
+                yield from opencode_store.transcripts(database, warn)
             else:
-                raise recognition.Unrecognised("the database is neither OpenClaw's nor lossless-claw's")
+                raise recognition.Unrecognised(
+                    "the database is neither OpenClaw's nor lossless-claw's nor opencode's"
+                )
 
     def _placed(self, transcript: Transcript, path: Path) -> Transcript:
         start, cwd, source = transcript.start, transcript.start.cwd, scrub(str(path.absolute()))

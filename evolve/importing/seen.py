@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from evolve.events import SessionStarted
+from evolve.importing.databases.opencode_store import state_of_messages
 from evolve.importing.stored import Stored
 from evolve.store.caches import CacheFile
 from evolve.store.versions import code_version
@@ -69,7 +70,7 @@ def state_of(path: Path) -> tuple[int, ...]:
     with suppress(OSError):
         if path.suffix not in (".db", ".sqlite") and not Path(f"{path}-wal").exists() and path.is_file():
             stat = path.stat()
-            return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+            return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, *state_of_messages(path)
     return ()
 
 

@@ -1,10 +1,12 @@
 """The hosts whose transcripts evolve reads."""
 
-from evolve.formats.transcripts import claude_code, codex, dsh, openclaw
-from evolve.formats.transcripts.transcript import ForkStyle
+from evolve.formats.transcripts import claude_code, codex, dsh, gemini_cli, openclaw, opencode
+from evolve.formats.transcripts.transcript import ForkStyle, Format
 
 # The first that recognises a record has it, and OpenClaw would take DSH's header for its own.
-FORMATS = {it.host: it for it in (claude_code.FORMAT, codex.FORMAT, dsh.FORMAT, openclaw.FORMAT)}
+FORMATS: dict[str, Format] = {
+    it.FORMAT.host: it.FORMAT for it in (claude_code, codex, dsh, openclaw, gemini_cli, opencode)
+}
 
 
 def can_branch(host: str) -> bool:

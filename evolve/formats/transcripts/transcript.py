@@ -66,6 +66,7 @@ class Listing(Struct, frozen=True):
     """The id of the session that started this subagent."""
     previous: str | None = None
     """The id of the session that rolled over into this one."""
+    cwd: str | None = None
 
 
 class HostFolder(Struct, frozen=True):

@@ -38,7 +38,7 @@ _ASIDES = frozenset(
 """Arguments that do not change what a call does."""
 _RECORDS = regex.lazy(r"(?i)(?<![a-z])(?:add|append|insert|post|reply|save|send)|create|update|comment")
 """A tool for which such an argument is the very thing that it stores."""
-_MUSES = regex.lazy(r"(?i)todo_?write|update_plan|think(?:ing)?$")
+_MUSES = regex.lazy(r"(?i)todo_?write|write_todos|update_plan|think(?:ing)?$")
 """A tool that only hears the agent's thoughts, and so can tell it nothing."""
 _NOTHING = regex.lazy(r"(?i)no (?:\w+ )?(?:results|matches|files|hits)\b(?=[^\n]{0,300}\s*\Z)")
 _COMMENT = regex.lazy(r"(?:^|\s)# [^\n'\"]*$", re.M)
