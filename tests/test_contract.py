@@ -8,8 +8,9 @@ import evolve
 from tests.support import chats
 from tests.support.claude_code import Code, settle
 from tests.support.folding import NPM_ERROR
+from tests.support.recordings import gemini, gemini_shell, opencode, opencode_export, opencode_shell
 from tests.support.sidecar import Chat, Sidecar
-from tests.support.transcripts import codex, codex_message, write
+from tests.support.transcripts import codex, codex_message, text, write
 
 CONVERSATION = [
     ("user", "Set things up"),
@@ -79,6 +80,27 @@ def by_importing_codex(cli, folder):
     cli("import", write(folder / "rollout.jsonl", records))
 
 
+def by_importing_gemini_cli(cli, folder):
+    records = [{"sessionId": "s", "projectHash": "0"}]
+    for n, (kind, *step) in enumerate(CONVERSATION):
+        if kind != "run":
+            records.append(gemini(f"m{n}", "user" if kind == "user" else "gemini", step[0]))
+            continue
+        status = f"\nExit Code: {step[2]}" if step[2] else ""
+        call = gemini_shell(f"c{n}", step[0], f"Output: {step[1]}{status}\nProcess Group PGID: 7{n}")
+        records += [gemini(f"m{n}", "gemini", ""), gemini(f"m{n}", "gemini", "", toolCalls=[call])]
+        records.append(gemini(f"r{n}", "user", call["result"]))
+    cli("import", write(folder / "session.jsonl", records))
+
+
+def by_importing_opencode(cli, folder):
+    said = [
+        opencode(n, "assistant", opencode_shell(*step)) if kind == "run" else opencode(n, kind, text(step[0]))
+        for n, (kind, *step) in enumerate(CONVERSATION)
+    ]
+    cli("import", write(folder / "export.json", [opencode_export(*said)]))
+
+
 def by_sidecar(cli, folder):
     with Sidecar(evolution={"enabled": True}) as sidecar:
         chat = Chat(sidecar)
@@ -107,7 +129,10 @@ def by_hook(cli, folder):
     code.hook("SessionEnd")
 
 
-@pytest.mark.parametrize("record", [by_api, by_importing_a_list, by_importing_codex, by_sidecar, by_hook])
+IMPORTS = [by_importing_a_list, by_importing_codex, by_importing_gemini_cli, by_importing_opencode]
+
+
+@pytest.mark.parametrize("record", [by_api, *IMPORTS, by_sidecar, by_hook])
 def test_every_way_in_gives_the_same(record, cli, tmp_path, home, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     record(cli, tmp_path)

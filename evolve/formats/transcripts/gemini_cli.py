@@ -304,7 +304,9 @@ def _text(message: HostRecord) -> str:
 
 
 def _may_be_copy(message: HostRecord) -> bool:
-    return message.get("type") in ("user", "gemini") and not message.get("model")
+    if message.get("type") == "gemini":
+        return isinstance(message.get("content"), list) and not message.get("model")
+    return message.get("type") == "user"
 
 
 def _words(message: HostRecord) -> str:

@@ -36,7 +36,6 @@ _SIGNATURES = (
     "reasoningEncryptedContent",
     "reasoningOpaque",
     "redactedData",
-    "data",
 )
 """What the providers call theirs, in a part's metadata."""
 _USERS_COMMAND = "The following tool was executed by the user"
@@ -65,6 +64,8 @@ class Opencode:
         last_reply = next((m for m in reversed(messages) if _info(m).get("role") == "assistant"), None)
         for message in messages:
             events += self._message(message, is_last_reply=message is last_reply)
+            if not (_info(message) and all(fields.items(message.get("parts")))):
+                self._chain.head = None  # it is damaged, so what the next one follows is unknown
         return events + self._undone(session)
 
     def _start(self, session: HostRecord, messages: list[HostRecord]) -> SessionStarted:
@@ -81,8 +82,7 @@ class Opencode:
 
     def _message(self, message: HostRecord, *, is_last_reply: bool) -> list[Event]:
         info = _info(message)
-        if not (id := fields.entry(info.get("id"))):  # it is damaged, so what the next one follows is unknown
-            self._chain.head = None
+        if not (id := fields.entry(info.get("id"))):
             return []
         self._before[id], at = self._chain.head or START, _time(info, "created")
         given = enumerate(map(fields.table, fields.items(message.get("parts"))))
@@ -213,6 +213,8 @@ def _blocks_of(part: HostRecord) -> Iterator[Block]:
 
 
 def _signatures(metadata: Any) -> Iterator[str]:
+    if fields.table(metadata).get("type") == "reasoning.encrypted":  # OpenRouter's
+        metadata = {"signature": metadata.get("data")}
     for key, value in metadata.items() if isinstance(metadata, dict) else enumerate(fields.items(metadata)):
         yield from [value] if key in _SIGNATURES and fields.text(value) else _signatures(value)
 

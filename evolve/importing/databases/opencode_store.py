@@ -49,7 +49,8 @@ def _record(row: HostRecord, warn: Warn) -> HostRecord:
 
 
 def is_session_file(path: Path) -> bool:
-    return _storage(path) is not None
+    folders = _storage(path)
+    return folders is not None and folders[0].is_dir()
 
 
 def stored_in_files(path: Path, warn: Warn) -> Iterator[Transcript]:
