@@ -256,7 +256,6 @@ def test_a_rate_limit_does_not_end_an_arm(home, scenario):
 
 READ = {"id": "c1", "type": "function", "function": {"name": "read", "arguments": '{"path":"notes.txt"}'}}
 USE = {"type": "tool_use", "id": "c1", "name": "read", "input": {"path": "notes.txt"}}
-NOT_CARRIED = pytest.mark.xfail(strict=True, reason="the codecs drop a call's fields and signed thinking")
 SIGNED = {"google": {"thought_signature": "c2ln"}}
 
 
@@ -269,20 +268,10 @@ SIGNED = {"google": {"thought_signature": "c2ln"}}
             {"reasoning_details": [{"type": "reasoning.encrypted", "data": "c2ln"}], "tool_calls": [READ]},
         ),
         ("openai", {"extra_content": SIGNED, "tool_calls": [READ]}),
-        pytest.param("openai", {"tool_calls": [READ | {"extra_content": SIGNED}]}, marks=NOT_CARRIED),
-        pytest.param(
-            "anthropic",
-            {"content": [{"type": "thinking", "thinking": "Notes.", "signature": "c2ln"}, USE]},
-            marks=NOT_CARRIED,
-        ),
-        pytest.param(
-            "anthropic",
-            {"content": [{"type": "thinking", "thinking": "", "signature": "c2ln"}, USE]},
-            marks=NOT_CARRIED,
-        ),
-        pytest.param(
-            "anthropic", {"content": [{"type": "redacted_thinking", "data": "c2ln"}, USE]}, marks=NOT_CARRIED
-        ),
+        ("openai", {"tool_calls": [READ | {"extra_content": SIGNED}]}),
+        ("anthropic", {"content": [{"type": "thinking", "thinking": "Notes.", "signature": "c2ln"}, USE]}),
+        ("anthropic", {"content": [{"type": "thinking", "thinking": "", "signature": "c2ln"}, USE]}),
+        ("anthropic", {"content": [{"type": "redacted_thinking", "data": "c2ln"}, USE]}),
     ],
 )
 def test_a_providers_fields_go_back_in_both_arms(home, scenario, api, given):

@@ -253,7 +253,7 @@ def test_the_benchmark_runs_on_the_hosts_model(dsh, reducer, kept):
     off, on = (request.results[0] for request in run.requests if request.results)
     assert len(on) < len(off) / 5 and ("calibration key" in on) == kept
     assert ("tool result middle pruned" in on) == (reducer == "toolResultPruner")
-    assert {request.body["temperature"] for request in run.requests} == {0}
+    assert not any("temperature" in request.body for request in run.requests)
     report = dsh.evolve("bench", "show", re.search(r"evolve bench show (\S+)`", run.stderr)[1])
     assert report["verdict"] in run.stderr and report["reducer"] == reducer
 

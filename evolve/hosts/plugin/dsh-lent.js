@@ -54,7 +54,6 @@ async function chat(ctx, { provider, model }, { messages, tools = [], max_tokens
     messages: messages.map((message) => fromChat(message, { provider, model })),
     ...(tools.length > 0 && { tools: tools.map((tool) => tool.function) }),
     ...(reasoning?.efforts.some(({ id }) => id === "off") && { reasoningEffort: "off" }),
-    temperature: 0,
     maxTokens,
     signal,
   };

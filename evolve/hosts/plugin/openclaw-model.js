@@ -8,7 +8,7 @@ export function lend(llm) {
   return async (method, { messages, max_tokens, tools, model }) => {
     if (method !== "chat" || tools?.length) throw new Error("OpenClaw lends its model for plain text only");
     const said = messages.map(({ role, content }) => ({ role, content: textOf(content) }));
-    const request = { messages: said, maxTokens: max_tokens, temperature: 0, purpose: "evolve" };
+    const request = { messages: said, maxTokens: max_tokens, purpose: "evolve" };
     const { text, stopReason } = await complete(llm, request, model);
     if (stopReason === "error" || stopReason === "aborted") throw new Error("the provider gave no answer");
     return { message: { role: "assistant", content: text } };
