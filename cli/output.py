@@ -101,3 +101,7 @@ def print_page(
 
 def print_columns(rows: Sequence[Fields], *columns: str, width: int = 80, empty: str = "No rows.") -> None:
     print_table([{name: row[name] for name in columns} for row in rows], width=width, empty=empty)
+
+
+def author(origin: str, sender: str | None) -> str:
+    return f"{origin} ({sender})" if sender else origin

@@ -79,6 +79,8 @@ class SessionStarted(_EventBase, frozen=True, kw_only=True, tag="session"):
     """Where a session comes from. Its id is `START`."""
 
     host: str
+    program: str | None = None
+    """What wrote it, if that only shares the host's format, as pi does OpenClaw's."""
     project: str | None = None
     cwd: str | None = None
     source: str | None = None
@@ -103,6 +105,13 @@ class Sender(Struct, frozen=True, omit_defaults=True):
     name: str = ""
     owner: bool = False
     """The host knows them as the agent's owner."""
+    unranked: bool = False
+    """The source does not say who is the owner, so they may be."""
+
+    @property
+    def label(self) -> str:
+        """One short line, since people choose their own names."""
+        return " ".join((self.name or self.id).split())[:80]
 
 
 class Form(Struct, frozen=True, omit_defaults=True):
@@ -134,8 +143,12 @@ class Message(_EventBase, frozen=True, kw_only=True, tag="message"):
     """The host's own flag, when it has one."""
     exit_code: Int64 | None = None
     """Only when the host reports it as a field. A code in the text is read by a fold."""
+    rejected: bool = False
+    """The host says in a field that the user turned the call down. Its words for that are read by a fold."""
     aside: bool = False
     """Kept and searchable, but no part of the context: a host's own summary, an echo, a nested call."""
+    interjected: bool = False
+    """A person's words out of the result that it follows. The model's response may go on after it."""
     extra: Extra = None
     form: Form | None = None
     """Without one, it has the plain form, and any `extra` is of an OpenAI chat message."""
@@ -173,6 +186,31 @@ class Usage(_EventBase, frozen=True, kw_only=True, tag="usage"):
     cache_write_tokens: Int64 = 0
     estimate: int | None = None
     """evolve's own count of that prompt, when evolve assembled it."""
+    response: str | None = None
+    """Set if it is for a response that stands aside, and not for the conversation's latest."""
+
+
+class Title(_EventBase, frozen=True, kw_only=True, tag="title"):
+    """What the host calls the session. A later one replaces it."""
+
+    text: str
+
+
+class Amendment(_EventBase, frozen=True, kw_only=True, tag="amendment"):
+    """The source of the event `target` was read again. Each field that is set replaces that event's."""
+
+    target: str
+    void: bool = False
+    """It is no part of this session, and nor are the other pieces of its record."""
+    after: str | None = None
+    origin: Origin | None = None
+    sender: Sender | None = None
+    is_error: bool | None = None
+    exit_code: Int64 | None = None
+    rejected: bool | None = None
+    program: str | None = None
+    relation: Literal["subagent"] | None = None
+    inherited: int | None = None
 
 
 class Observation(_EventBase, frozen=True, kw_only=True, tag="observation"):
@@ -325,6 +363,8 @@ Event = (
     | Message
     | Boundary
     | Usage
+    | Title
+    | Amendment
     | Observation
     | Correction
     | Reduction

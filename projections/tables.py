@@ -32,7 +32,7 @@ class SessionRow(TableRow, tag="sessions"):
     agent: Annotated[str | None, "Which of the host's agents owns it."]
     cwd: Annotated[str | None, "The working folder."]
     source: Annotated[str | None, "The file that it was first read from."]
-    title: Annotated[str | None, "The start of its first request."]
+    title: Annotated[str | None, "What the host calls it, else the start of its first request."]
     started_at: Annotated[int | None, "When it began.", TIME]
     ended_at: Annotated[int | None, "The time of its latest message.", TIME]
     message_count: Annotated[int, "Its rows in `messages`."]
@@ -60,6 +60,7 @@ class MessageRow(TableRow, tag="messages"):
     abandoned: Annotated[bool, "On a branch that the user rewound."]
     aside: Annotated[bool, "Never part of a context: a host's own summary, an echo, a nested call."]
     event_ids: Annotated[Sequence[str], "Its rows in `events`, which hold images and signatures too."]
+    sender: Annotated[str | None, "Who typed it, on a host that talks to several people: a name, else an id."]
 
 
 class ToolCallRow(TableRow, tag="tool_calls"):
@@ -77,6 +78,7 @@ class ToolCallRow(TableRow, tag="tool_calls"):
     result_seq: Annotated[int | None, "The message that holds its result; null if none came."] = None
     is_error: Annotated[bool, "It failed, by the host's flag, the exit code or an error in its text."] = False
     exit_code: Annotated[int | None, "A command's exit status, where the host gives it.", "BIGINT"] = None
+    rejected: Annotated[bool, "The user turned it down or stopped it, which is no error."] = False
 
 
 class UsageRow(TableRow, tag="usage"):

@@ -9,7 +9,7 @@ import msgspec
 
 from evolve.cli import store
 from evolve.cli.options import MAX_PAGE, Command, common, home, paged, session_option, time_option
-from evolve.cli.output import Fields, print_fields, print_json, print_page, say
+from evolve.cli.output import Fields, author, print_fields, print_json, print_page, say
 from evolve.errors import NotFound
 from evolve.projections.views import browse
 
@@ -71,7 +71,9 @@ def _print_messages(name: str | None, session: str | None, as_json: bool, **filt
     with store.tables() as connection:
         rows = browse.messages(connection, session_id=session_id, **filters)
     if not as_json:
-        rows = [row | {"text": "\n".join(filter(None, [row["text"], row["calls"]]))} for row in rows]
+        for row in rows:
+            row["text"] = "\n".join(filter(None, [row["text"], row["calls"]]))
+            row["origin"] = author(row["origin"], row["sender"])
     if filters["full"] and not as_json:
         for row in rows:
             say(f"── {row['seq']} {row['origin']} {row['message_id']}\n{row['text']}")
@@ -155,12 +157,11 @@ def export(session: str, style: str, output: Path | None, everything: bool, as_j
     if style == "markdown" and not as_json:
         text = markdown(session_id, originals)
     else:
-        text = (
-            msgspec.json.format(
-                msgspec.json.encode([to_chat(message, whole=True) for message in originals])
-            ).decode()
-            + "\n"
-        )
+        chats = [to_chat(message, whole=True) for message in originals]
+        for chat, message in zip(chats, originals, strict=True):
+            if message.sender and message.sender.label:
+                chat["name"] = message.sender.label
+        text = msgspec.json.format(msgspec.json.encode(chats)).decode() + "\n"
     if output:
         output.write_bytes(text.encode())
     elif sys.stdout.isatty():

@@ -6,7 +6,7 @@ import click
 
 from evolve.cli import store
 from evolve.cli.options import MAX_PAGE, common, session_option, time_option
-from evolve.cli.output import print_fields, print_json, say, warn
+from evolve.cli.output import author, print_fields, print_json, say, warn
 from evolve.formats.openai import to_chat
 from evolve.projections.search.stored_history import StoredHistory
 from evolve.recall.history import Query
@@ -42,7 +42,8 @@ def grep(session: str | None, as_json: bool, **options: Any) -> None:
         print_json(hits.best)
         return
     for hit in hits.best:
-        say(f"{hit.id}  {hit.origin}  {hit.session_id}\n    {' '.join(hit.snippet.split())}")
+        say(f"{hit.id}  {author(hit.origin, hit.sender)}  {hit.session_id}")
+        say(f"    {' '.join(hit.snippet.split())}")
     warn(f"{len(hits.best):,} of {hits.total:,} matches." if hits.total else "No matches.")
 
 
@@ -85,11 +86,12 @@ def expand(id: str, lines: tuple[int, int] | None, limit: int | None, offset: in
             "session_id": item.session_id,
             "role": message.role,
             "origin": message.origin,
+            "sender": (sender := message.sender.label if message.sender else None),
         }
         chat = {key: value for key, value in to_chat(message).items() if key.startswith("tool_")}
         rows.append(row | {"text": text} | chat | ({} if lines else {"blocks": message.blocks}))
         if not as_json:
             calls = [f"[calls {call.tool}] {call.arguments}" for call in message.calls]
-            say("\n".join(filter(None, [f"── {message.origin} {message_id}", text, *calls])))
+            say("\n".join(filter(None, [f"── {author(message.origin, sender)} {message_id}", text, *calls])))
     if as_json:
         print_json(rows)

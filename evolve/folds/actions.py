@@ -21,6 +21,7 @@ _RECALL = re.compile(r"(?:^|[_.:])lcm_(?:grep|describe|expand|experiences)")
 _SHELL = re.compile(r"bash|shell|terminal|pwsh|stdin|^(?:sh|cmd|exec|process)$|(?:exec|run)[a-z]*_?command")
 _MAY_BE_SHELL = re.compile(r"exec|command|^run|process")
 """A tool of such a name, like `process_refund`, is a shell only if it is given a command."""
+_QUESTION = re.compile(r"(?i)(?:ask_?user(?:_?question)?|request_user_input|question)")
 _SEARCH = re.compile(r"grep|glob|search|find|^ls$|^list")
 _READ = re.compile(r"read|view|open|^cat$")
 
@@ -76,6 +77,11 @@ def is_recall(tool: str) -> bool:
     return bool(_RECALL.search(tool))
 
 
+def is_question(tool: str) -> bool:
+    """A host's own tool, whose result is what the user answered."""
+    return bool(_QUESTION.fullmatch(tool))
+
+
 def _first(arguments: dict[str, Any], names: tuple[str, ...]) -> str:
     for name in names:
         if name in arguments and isinstance(value := arguments[name], str):
@@ -127,6 +133,8 @@ def action_of(tool: str, arguments: str) -> Action:
     if is_recall(tool):
         return Action("recall")
     given = parse_arguments(arguments)
+    if tool == "exec" and given.get("input") is arguments and "tools." in arguments:
+        return Action("other")  # Codex's script, whose own calls are recorded apart
     if "*** Begin Patch" in arguments:
         patch = next((text for text in values(given) if "*** Begin Patch" in text), "")
         if _PATCHED.search(patch):

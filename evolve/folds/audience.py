@@ -36,7 +36,10 @@ class Chat(Struct, frozen=True, omit_defaults=True):
     def after(self, event: Event) -> "Chat":
         if isinstance(event, SessionStarted):
             return _opened(event)
-        if not (isinstance(event, Message) and event.sender and event.origin == "human"):
+        if (
+            not (isinstance(event, Message) and event.sender and event.origin == "human")
+            or event.sender.unranked
+        ):
             return self
         if event.sender.owner:
             return structs.replace(self, owner=True)

@@ -110,20 +110,23 @@ def divergence(
     return None if linked else 0
 
 
-def without(events: Iterable[Event], gone: Mapping[str, str], last: str | None = None) -> list[Event]:
+def without(events: Iterable[Event], gone: Mapping[str, str]) -> list[Event]:
     """The events less some nodes. What followed one of them follows what `gone` names in its place.
 
-    A node's usage goes with it, or it would be taken for the latest response's. That of `last` is just that.
+    A node's usage goes with it, or it would be taken for the latest response's. If the node is stored here
+    under the same id, the usage names it instead.
     """
     kept: list[Event] = []
-    usable = True
+    latest = ""
     for event in events:
         if isinstance(event, Node):
-            usable = event.id not in gone or event.id == last
+            latest = event.id
             if event.id in gone:
                 continue
             if event.after and event.after in gone:
                 event = structs.replace(event, after=gone[event.after])
-        if usable or not isinstance(event, Usage):
+        if not isinstance(event, Usage) or latest not in gone:
             kept.append(event)
+        elif gone[latest] == latest:
+            kept.append(structs.replace(event, behind=latest))
     return kept

@@ -12,7 +12,8 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from evolve.events import START, Boundary, Erasure, Event, Message, Observation
+from evolve.events import START, Amendment, Boundary, Erasure, Event, Message, Observation
+from evolve.folds.amendments import amended
 
 Node = Message | Boundary
 
@@ -34,7 +35,7 @@ class Thread(Struct):
     def continued_by(self, event: Event) -> bool:
         """If not, the caller must `arrange` the whole session again."""
         if not isinstance(event, Node):
-            return event.behind is None and not isinstance(event, Erasure)
+            return event.behind is None and not isinstance(event, Erasure | Amendment)
         if event.id in self.missing:
             return False
         if self.head is not None and event.after == self.head:
@@ -63,7 +64,7 @@ class Thread(Struct):
     def _opens_step(self, node: Node) -> bool:
         if not isinstance(node, Message):
             return node.reason in ("new", "reset")
-        spoken = node.origin in ("human", "model") and not node.aside
+        spoken = node.origin in ("human", "model") and not (node.aside or node.interjected)
         return spoken and not self._is_part(node) and not node.id.startswith(INSERTED)
 
 
@@ -75,6 +76,7 @@ class Arranged(Struct):
 
 
 def arrange(arrived: Sequence[Event]) -> Arranged:
+    arrived = amended(arrived)
     nodes = [event for event in arrived if isinstance(event, Node)]
     if _is_chain(nodes) and not any(event.behind for event in arrived):
         return Arranged(_observations_first(list(arrived)), set(), set())

@@ -24,7 +24,7 @@ _CLOSING_STATUS = regex.lazy(
 )
 _REFUSAL = regex.lazy(
     r"\s*(?:Error\b[: ]|ERROR: |<tool_use_error>|(?:\w+_\w+|exec|shell) (?:verification )?failed\b"
-    r'|\{\s*"status": ?"error"|\{\s*"error": ?["{])'
+    r'|Script failed\n|\{\s*"status": ?"error"|\{\s*"error": ?["{])'
 )
 _FAILED_WITH = regex.lazy(
     r"\A(?:Error: )?(?:Command|Process) (?:failed|exited) with (?:exit )?(?:code|status) (-?\d{1,10})\b"
@@ -46,7 +46,14 @@ _ERROR_WORDS = ("rror", "ERR", "FAIL", "fatal", "panic", "Exception", "not found
 """A quick first test for such a line."""
 _END_CHARACTERS = 300
 """It is looked for in so many at each end of a result."""
-_FRAME_OPENINGS = ("Command: ", "Chunk ID: ", "Wall time: ", "Exit code: ")
+_FRAME_OPENINGS = (
+    "Command: ",
+    "Chunk ID: ",
+    "Wall time: ",
+    "Exit code: ",
+    "Script completed\n",
+    "Script failed\n",
+)
 _FRAME_END = "\nOutput:\n"
 _COLOUR = regex.lazy(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _RUNNING = regex.lazy(
@@ -55,6 +62,7 @@ _RUNNING = regex.lazy(
 _STOPPED = regex.lazy(
     r"\[Request interrupted|The user doesn't want to|[Uu]ser (?:rejected|denied|declined)|<turn_aborted>"
     r"|(?:rejected|aborted|denied|cancell?ed) by (?:the )?user"
+    r"|The user (?:chose to keep planning|dismissed the plan)|Permission for this tool use was denied"
 )
 
 
@@ -79,6 +87,16 @@ def uncoloured(text: str) -> str:
 def is_refusal(text: str) -> bool:
     """Whether it is a host's note that the user stopped the agent or turned down its call."""
     return bool(_STOPPED.search(text, 0, 120))
+
+
+def is_rejection(result: Message, action: Action, failed: bool, code: int | None) -> bool:
+    """A command that ran to its end, or a file, may have the same words as the host's note."""
+    if result.rejected:
+        return True
+    noted = failed or (
+        result.is_error is None and action.kind in ("shell", "edit") and len(result.text) < 200
+    )
+    return noted and code in (None, -1) and is_refusal(result.text)
 
 
 def running_process(text: str) -> str | None:

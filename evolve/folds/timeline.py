@@ -7,7 +7,7 @@ from msgspec import Struct, field, structs
 from evolve.events import Boundary, Event, Message, Observation, Text
 from evolve.folds.actions import Action, action_of
 from evolve.folds.order import Arranged, Thread, arrange
-from evolve.folds.results import outcome
+from evolve.folds.results import is_rejection, outcome
 from evolve.ids import digest
 
 IDLE_MS = 30 * 60 * 1000
@@ -15,6 +15,7 @@ IDLE_MS = 30 * 60 * 1000
 
 _OPEN_CALLS = 10_000
 """Calls that never get a result are forgotten past this many, to bound a fold's state."""
+_NESTED = 50
 
 
 class Call(Struct, frozen=True):
@@ -34,6 +35,15 @@ class Result(Struct, frozen=True):
     text: str
     is_error: bool
     exit_code: int | None
+    rejected: bool = False
+    """The user turned the call down or stopped it. That is no failure, and its action is then none."""
+    nested: tuple["Result", ...] = ()
+    """Of the calls that this one made, as a script does."""
+
+    @property
+    def only_wraps(self) -> bool:
+        """It tells nothing that the nested results have not."""
+        return bool(self.nested) and not self.is_error
 
 
 class Moment(Struct, frozen=True):
@@ -72,6 +82,8 @@ class Timeline(Struct):
     """How many there have been for each call id, by its hash, since this is most of the saved state."""
     observed: dict[str, Observation] = {}
     """What hooks have seen of results that are still to come."""
+    nested: list[Result] = []
+    """For the next result that the model sees."""
 
     def results_for(self, call_id: str) -> int:
         return self.results.get(_hashed(call_id), 0)
@@ -108,7 +120,7 @@ class Timeline(Struct):
     def _message(self, message: Message, abandoned: bool) -> Moment:
         human = message.origin == "human" and not message.aside
         idle = message.at is not None and self.last_at is not None and message.at - self.last_at >= IDLE_MS
-        if self.task_ended or (human and idle):
+        if self.task_ended or (human and idle and not message.interjected):
             self.task += 1
             self.task_ended = False
         self.last_at = self.last_at if message.at is None else message.at
@@ -117,7 +129,8 @@ class Timeline(Struct):
         continues = message.response is not None and message.response == self.response and not message.aside
         seq = self.response_seq if continues else self.count
         self.count += not continues
-        if not continues and not message.aside and (human or message.role == "assistant"):
+        if not (continues or message.aside or message.interjected) and (human or message.role == "assistant"):
+            self.nested = []
             self.response, self.response_seq, self.response_calls = message.response, seq, 0
 
         if seen := self._observation(message):
@@ -158,7 +171,14 @@ class Timeline(Struct):
         if waiting[1:]:
             call = min(waiting, key=lambda call: (call.event_id != message.after, -call.seq, call.position))
         self.open_calls.remove(call)
-        return Result(call, message.text, *outcome(message, call.action))
+        failed, code = outcome(message, call.action)
+        if rejected := is_rejection(message, call.action, failed, code):
+            call, failed, code = structs.replace(call, action=Action("other")), False, None
+        result = Result(
+            call, message.text, failed, code, rejected, () if message.aside else tuple(self.nested)
+        )
+        self.nested = [*self.nested[-_NESTED:], result] if message.aside else []
+        return result
 
 
 def moments(arrived: Sequence[Event]) -> Iterator[Moment]:
@@ -176,7 +196,13 @@ def conversation(arrived: Sequence[Event], *, everything: bool = False) -> list[
             messages[moment.seq] = joined(messages[moment.seq], message)
         elif everything or not (message.aside or moment.abandoned or moment.continues):
             messages[moment.seq] = message
-    return list(messages.values())
+    found, typed = list[Message](), list[Message]()
+    for message in messages.values():  # a provider takes nothing between the results of one response
+        if message.role != "tool" and not message.interjected:
+            found += typed
+            typed = []
+        (typed if message.interjected else found).append(message)
+    return found + typed
 
 
 def _hashed(call_id: str) -> int:

@@ -33,5 +33,6 @@ def markdown(session: str, messages: Sequence[Message]) -> str:
     sections = [f"# {_code(session)}"]
     for message in messages:
         origin = f" ({message.origin})" if message.role == "user" and message.origin != "human" else ""
-        sections += [f"## {message.role.capitalize()}{origin}", *_parts(message)]
+        sender = f" {_code(message.sender.label)}" if message.sender and message.sender.label else ""
+        sections += [f"## {message.role.capitalize()}{origin}{sender}", *_parts(message)]
     return "\n\n".join(sections) + "\n"

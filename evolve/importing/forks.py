@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple, Protocol
 
 from msgspec import structs
 
-from evolve.events import START, Claim, Event, SessionStarted
+from evolve.events import START, Claim, Event, Message, Observation, SessionStarted, Title
 from evolve.folds.matching import fingerprint, nodes_of, says_the_same, without
 from evolve.folds.order import Node
-from evolve.formats.transcripts.hosts import fork_style
+from evolve.formats.transcripts.hosts import FORMATS, fork_style
 from evolve.formats.transcripts.kinship import (
     Relative,
     copy_key,
@@ -110,6 +110,8 @@ class Forks:
         if fork_style(start.host) == "same words":
             self._relate_by_opening(session, start, nodes)
             held |= self._by_words(session, start, nodes, held)
+        if start.relation == "subagent" and start.parent_id and FORMATS[start.host].subagents_copy:
+            held |= self._from_parent(start.parent_id, nodes)
         return held, {node.id for node in self._relatives.lost(session, start, nodes, self._family(session))}
 
     def _load(self, host: str) -> None:
@@ -187,6 +189,13 @@ class Forks:
                 found.setdefault(node.id, _Held(latest.holder, ""))
         return {id: place for id, place in found.items() if place.holder != session}
 
+    def _from_parent(self, parent: str, nodes: list[Node]) -> dict[str, _Held]:
+        """A subagent's copy that has no marks. One with no copy may still open with the same instructions."""
+        pairs = zip(said_in(nodes), said_in(self._relatives.nodes(parent)), strict=False)
+        common = [theirs for _, theirs in takewhile(lambda pair: says_the_same(*pair), pairs)]
+        copied = any(message.origin in ("human", "model") for message in common)
+        return {node.id: _Held(parent, "") for node in _through(nodes, len(common)) if copied}
+
     def _family(self, session: str) -> Iterator[str]:
         seen, waiting = {session}, [session]
         while waiting:
@@ -236,9 +245,14 @@ def _same_talk(start: SessionStarted, other: SessionStarted) -> bool:
 
 
 def _through(nodes: list[Node], count: int) -> list[Node]:
-    """The nodes up to the last of so many messages."""
-    opening = said_in(nodes)[:count]
-    return nodes[: nodes.index(opening[-1]) + 1] if opening else []
+    """The nodes up to the last of so many messages, with what was typed into that one."""
+    if not (opening := said_in(nodes)[:count]):
+        return []
+    end = nodes.index(opening[-1]) + 1
+    return [
+        *nodes[:end],
+        *takewhile(lambda node: isinstance(node, Message) and node.interjected, nodes[end:]),
+    ]
 
 
 def _drop(events: list[Event], copied: Sequence[Node], claims: dict[str, Claim]) -> list[Event]:
@@ -256,9 +270,10 @@ def _drop(events: list[Event], copied: Sequence[Node], claims: dict[str, Claim])
         for e in events
         for part in ((claims[e.id], e) if isinstance(e, Node) and e.id in claims else (e,))
     )
-    kept = without(claimed, gone)
-    for index, event in enumerate(kept):
-        if isinstance(event, Node):
-            kept[index] = structs.replace(event, after=None) if event.after == START else event
-            break
-    return kept
+    answered = {node.call_id for node in copied if isinstance(node, Message)}
+    kept = [e for e in without(claimed, gone) if not (isinstance(e, Observation) and e.call_id in answered)]
+    first = next((index for index, event in enumerate(kept) if isinstance(event, Node)), len(kept))
+    for node in nodes_of(kept[first : first + 1]):
+        kept[first] = structs.replace(node, after=None) if node.after == START else node
+    # A title in front of its own part is its relative's.
+    return [event for index, event in enumerate(kept) if index >= first or not isinstance(event, Title)]

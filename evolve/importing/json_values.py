@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import accumulate, count
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -24,10 +25,13 @@ MAX_DEPTH = 200
 
 _ZSTD, _GZIP = b"\x28\xb5\x2f\xfd", b"\x1f\x8b"
 _MOST_STRAY_LINES = 100
+_MOST_STRAYS = 200
 _STEP = 1024
 """Compressed bytes are read so few at a time that a step cannot unpack to much."""
 _SPACE = re.compile(r"[\s\ufeff\0]*")
 _OPENING = re.compile(r'\{\s*"[^"]*"')
+_RECORD = re.compile(r'[\[\s]*\{\s*"')
+_BRACKET = re.compile(r"[{\[]")
 _TOO_DEEP = f"JSON nested more than {MAX_DEPTH} levels deep"
 
 _decode = msgspec.json.Decoder().decode
@@ -36,12 +40,14 @@ _decode_at = json.JSONDecoder().raw_decode
 
 def values(file: io.BufferedReader, warn: Warn) -> Iterator[tuple[int, Any]]:
     """Each value with its line. Raises `InvalidInput` if the file is beyond a limit."""
+    # In a log or a source file, the text in front of some JSON is no accident.
+    is_json = ".json" in Path(str(getattr(file, "name", ""))).name
     if file.peek(4).startswith((_ZSTD, _GZIP)):
         file = io.BufferedReader(_Joined(unpack(file.read(), partial(warn, None), MAX_UNPACKED)))
     # Bytes that are not text become lone surrogates, and are reported with their line as those are.
     with io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), "surrogateescape") as text:
         try:
-            yield from _lines(text, warn)
+            yield from _lines(text, warn, is_json)
         except UnicodeDecodeError as error:
             warn(None, f"the rest of the file is not {error.encoding} text")
 
@@ -86,13 +92,16 @@ def _chunks(data: bytes, warn: Callable[[str], None]) -> Iterator[bytes]:
         position -= len(frame.unused_data)
 
 
-def _lines(file: io.TextIOWrapper, warn: Warn) -> Iterator[tuple[int, Any]]:
+def _lines(file: io.TextIOWrapper, warn: Warn, is_json: bool) -> Iterator[tuple[int, Any]]:
     first = True
     for number in count(1):
         if not (line := _within_limit(file.readline(MAX_VALUE + 1))):
             return
         if line.isspace():
             continue
+        if is_json and (strays := strays_in(line, indented=first)):
+            warn(number, f"stray characters in front of the JSON were skipped: {line[:strays]!r:.40}")
+            line = line[strays:]
         if first and not line[_skip_space(line, 0) :].startswith(("{", "[")):
             # Most files in a folder are not JSON at all, and are not worth reading to the end.
             if number > _MOST_STRAY_LINES:
@@ -105,6 +114,20 @@ def _lines(file: io.TextIOWrapper, warn: Warn) -> Iterator[tuple[int, Any]]:
         first = False
         for value in value_in(line, number, warn):
             yield number, value
+
+
+def strays_in(line: str | bytes, *, indented: bool = False) -> int:
+    """How much stands in front of a whole record, or of the first line of `indented` JSON."""
+    head = line[:_MOST_STRAYS]
+    head = head if isinstance(head, str) else head.decode("latin-1")
+    if _RECORD.match(head, start := _skip_space(head, 0)):
+        return 0
+    for found in _BRACKET.finditer(head, start):
+        rest = line[found.start() :]
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            if (indented and isinstance(rest, str) and _runs_on(rest)) or _decode(rest):
+                return found.start() if found.start() > start else 0
+    return 0
 
 
 def value_in(text: str | bytes, line: int, warn: Warn) -> list[Any]:

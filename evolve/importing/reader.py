@@ -11,10 +11,11 @@ from evolve.errors import InvalidInput
 from evolve.events import Message
 from evolve.folds.audience import agent_of
 from evolve.formats.fields import scrub
-from evolve.formats.transcripts import recognition
+from evolve.formats.transcripts import claude_code, openclaw, recognition
 from evolve.formats.transcripts.transcript import OnProblem, Problem, Transcript
 from evolve.importing import json_values, places
 from evolve.importing.databases import lcm, openclaw_store, sqlite
+from evolve.importing.saved_outputs import with_whole_outputs
 from evolve.store.projects import project_of
 
 _PLATFORMS = {"win32": r"[A-Za-z]:[\\/]|\\\\", "darwin": r"/(?:Users|Volumes)/", "linux": r"/(?:home|root)\b"}
@@ -41,6 +42,11 @@ class Reader:
             for transcript in self._recognised(path, problems.append):
                 if any(isinstance(event, Message) for event in transcript.events):
                     found = True
+                    if transcript.start.host == claude_code.HOST:
+                        whole = with_whole_outputs(
+                            transcript.events, path, lambda why: problems.append(Problem(path, None, why))
+                        )
+                        transcript.events = list(whole)
                     yield self._placed(transcript, path)
             if not found:
                 problems.append(Problem(path, None, "no messages", "error" if named and problems else "note"))
@@ -79,10 +85,10 @@ class Reader:
 
     def _placed(self, transcript: Transcript, path: Path) -> Transcript:
         start, cwd, source = transcript.start, transcript.start.cwd, scrub(str(path.absolute()))
+        start = structs.replace(start, source=source, agent=agent_of(structs.replace(start, source=source)))
         transcript.events[0] = structs.replace(
             start,
-            source=source,
-            agent=agent_of(structs.replace(start, source=source)),
+            program=openclaw.program_of(start),
             project=cwd and self._project_of(cwd),
             platform=next((name for name, root in _PLATFORMS.items() if re.match(root, cwd or "")), None),
         )

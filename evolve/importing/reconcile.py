@@ -6,9 +6,12 @@ from msgspec import Struct, structs
 
 from evolve import ids
 from evolve.events import Claim, Cut, Event, Message, SessionStarted, Summary
+from evolve.folds.amendments import amended, changed
 from evolve.folds.matching import counterparts, divergence, fingerprint, nodes_of, without
+from evolve.folds.order import arrange
 from evolve.formats.transcripts.hosts import can_branch
 from evolve.formats.transcripts.transcript import Transcript
+from evolve.importing import amending
 from evolve.importing.forks import Forks
 
 
@@ -38,7 +41,7 @@ def plan(transcript: Transcript, read: Callable[[str], list[Event]], forks: Fork
         if isinstance(outcome, ImportPlan):
             return outcome
         session = f"{transcript.session_id}~{ids.digest(session, outcome, size=5)}"
-    start, *rest = forks.own_part(session, transcript.start, transcript.events)
+    start, *rest = forks.own_part(session, transcript.start, amending.settled(transcript.events))
     assert isinstance(start, SessionStarted)
     if start.inherited and not has_own_part(rest):
         return ImportPlan(session, start, [])
@@ -52,18 +55,23 @@ def has_own_part(events: list[Event]) -> bool:
 
 def onto(transcript: Transcript, session: str, stored: list[Event], forks: Forks) -> ImportPlan | str:
     """What the transcript adds to the stored session, or else a hash of it through where they part."""
-    start = stored[0] if isinstance(stored[0], SessionStarted) else transcript.start
-    theirs = nodes_of(stored)
-    events = forks.rest_of(session, start, transcript.events[1:], theirs)
+    known, amendments = {event.id for event in stored}, amending.taken_back(transcript.events, stored)
+    first = amended(stored)[0]
+    start = first if isinstance(first, SessionStarted) else transcript.start
+    for amendment in amending.of_start(transcript.start, start):
+        start = changed(start, amendment)
+        amendments.append(amendment)
+    theirs = nodes_of(arrange([*stored, *amendments]).events)
+    events = forks.rest_of(session, start, amending.settled(transcript.events)[1:], theirs)
+    events = amending.split_as_stored(events, theirs)
     ours = nodes_of(events)
     found = counterparts(ours, theirs)
     linear = not can_branch(transcript.start.host)
     if ours and (parting := divergence(ours, theirs, found, linear=linear)) is not None:
         return ids.digest(*(f"{node.id} {node.at} {fingerprint(node)}" for node in ours[: parting + 1]))
     names = {node.id: found.get(node.id, node.id) for node in ours}
-    events = without(events, found, theirs[-1].id if theirs else None)
-    known = {event.id for event in stored}
-    events = list(_summarising(events, transcript.session_id, session, names))
+    amendments += amending.of_nodes(ours, theirs, found, names.keys() - found.keys() - known)
+    events = [*_summarising(without(events, found), transcript.session_id, session, names), *amendments]
     return ImportPlan(session, start, [event for event in events if event.id not in known])
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from evolve.events import (
     START,
+    Amendment,
     Cut,
     Erasure,
     Event,
@@ -80,7 +81,7 @@ def _is_api(events: Sequence[Event]) -> bool:
 
 
 def _from_host(events: Sequence[Event]) -> list[Node]:
-    return [] if _is_api(events) else [node for node in nodes_of(events) if node.id[0] != "@"]
+    return [] if _is_api(events) else [node for node in nodes_of(arrange(events).events) if node.id[0] != "@"]
 
 
 def _twins(theirs: Sequence[Event], ours: Sequence[Event]) -> dict[str, str]:
@@ -144,6 +145,9 @@ class _Renamer:
                 return None
         elif isinstance(event, Injection):
             event = structs.replace(event, sources=tuple(name(source, source) for source in event.sources))
+        elif isinstance(event, Amendment):
+            target, after = name(event.target, event.target), name(event.after or "", event.after)
+            event = structs.replace(event, target=target, after=after)
         elif isinstance(event, Withdrawal):
             event = structs.replace(event, injection_id=name(event.injection_id, event.injection_id))
         if self._changed and not isinstance(event, Unknown | SessionStarted):
@@ -173,5 +177,5 @@ def _anchors(events: Sequence[Event]) -> Iterator[tuple[str, str]]:
     for event in arrange(events).events:
         if isinstance(event, Node):
             latest = event.id
-        elif not isinstance(event, Observation | Unknown):
+        elif not isinstance(event, Observation | Amendment | Unknown):
             yield event.id, latest

@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from evolve import regex
-from evolve.folds.results import ERROR_LINE, is_refusal
+from evolve.folds.results import ERROR_LINE
 from evolve.folds.shell import only_looks
 from evolve.folds.timeline import Result
 from evolve.ids import digest
@@ -99,7 +99,7 @@ class Failure(Struct, frozen=True):
 
 def failure_of(result: Result) -> Failure | None:
     """None if the call worked, if it only found nothing, or if the user stopped it."""
-    if not result.is_error or is_refusal(result.text) or _CALLED_OFF.match(result.text):
+    if not result.is_error or _CALLED_OFF.match(result.text):
         return None
     return _failure(output(result.text), result.call.action.command[:_LINE])
 

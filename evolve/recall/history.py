@@ -50,6 +50,7 @@ class Hit(Struct, frozen=True):
     others: tuple[tuple[int, str], ...] = ()
     """The first few further lines of the message that match, by number."""
     other_count: int = 0
+    sender: str | None = None
 
 
 class Hits(Struct, frozen=True):
@@ -67,6 +68,7 @@ class Item(Struct, frozen=True):
     depth: int | None = None
     """None for a message."""
     created_at: datetime | None = None
+    sender: str | None = None
 
 
 class History(Protocol):

@@ -74,6 +74,7 @@ class Recall:
 
     def _label(self, source: Hit | Item) -> dict[str, object]:
         label: dict[str, object] = {"id": source.id, "from": source.origin}
+        label |= {"sender": source.sender} if source.sender else {}
         if not self._reach or source.session_id != self._reach.session:
             label["session"] = source.session_id
         if isinstance(source, Hit):
@@ -123,7 +124,7 @@ class Recall:
         messages = self._history.under(item, levels=None, messages=True)
         sources = self._history.under(item, levels=1, messages=True)
         lineage = [f"\nIt stands for {len(messages)} messages of {sum(m.tokens for m in messages)} tokens."]
-        lineage += ["Made from:", *(f"- {s.id} ({s.origin}, {s.tokens} tokens)" for s in sources)]
+        lineage += ["Made from:", *(f"- {s.id} ({_author(s)}, {s.tokens} tokens)" for s in sources)]
         return self._open(item, given, cap, "\n".join(lineage))
 
     def _expand(self, given: Expand, cap: int) -> str:
@@ -183,6 +184,10 @@ class Recall:
                     return f"{inert(head(answer, given.max_tokens))}\n{sources}"
         best = self._passages(hits.best, min(cap, given.max_tokens))
         return "\n".join(["No model answered, so here are the passages that match best.", *best])
+
+
+def _author(item: Item) -> str:
+    return f"{item.origin} {inert(item.sender)}" if item.sender else item.origin
 
 
 def _other_lines(hit: Hit, *, quoted: bool) -> str:

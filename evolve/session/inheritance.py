@@ -6,14 +6,15 @@ from msgspec import structs
 
 from evolve.context.assembly import Shown
 from evolve.context.reducers.reduce import keep_whole
-from evolve.events import Boundary, Event, Message, SessionStarted
+from evolve.events import Boundary, Event, SessionStarted
+from evolve.formats.transcripts.kinship import said_in
 from evolve.session.state import fold
 from evolve.settings import MIN_BUDGET, Settings
 
 
 class Inheritance:
     def __init__(self, start: SessionStarted, transcript: Sequence[Event]) -> None:
-        said = [at for at, event in enumerate(transcript) if isinstance(event, Message) and not event.aside]
+        said = [at for at, event in enumerate(transcript) if said_in([event])]
         end = said[: start.inherited][-1] + 1 if start.inherited and said else 0
         self._parent, self._events = start.parent_id or "", transcript[:end]
         self._fitted: tuple[int, list[Shown]] | None = None

@@ -10,6 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from evolve.events import Event, Message
+from evolve.folds.amendments import amended
 from evolve.folds.order import arrange
 from evolve.folds.timeline import Moment, Timeline
 from evolve.log.log import Log
@@ -58,13 +59,15 @@ def _fold(
     log: Log, session: str, stamp: str, saved: _Checkpoint | None, settings: Settings
 ) -> Iterator[Update]:
     stream = log.stream(session, saved.cursor if saved else None)
-    arrived, cursors, records = list[Event](), list[Cursor](), dict[int, tuple[Record, int]]()
+    read, cursors = list[tuple[Event, Record, int]](), list[Cursor]()
     for record, cursor in stream.scan():
-        arrived.append(event := stream.event(record))
+        read.append((event := stream.event(record), record, 2**20 if record.blob else len(record.data)))
         cursors.append(cursor)
-        records[id(event)] = record, 2**20 if record.blob else len(record.data)
         if type(event) is Message and not record.blob:  # now, so that the text is in memory only once
             record.data = _without(event.text, record.data)
+    arrived = amended([event for event, _, _ in read])
+    records = {id(event): stored for event, stored in zip(arrived, read, strict=True)}
+    read.clear()
     if saved:
         if stream.cursor.offset <= saved.end:
             raise Unsettled  # the file changed and did not grow, so all of it needs checking
@@ -91,8 +94,8 @@ def _fold(
             update.rows = _with_events(session, fold.final_messages(), taken)
             yield update
             update, taken, size = Update(session, []), [], 0
-        record, weight = records.pop(id(event))
-        taken.append((event, record))
+        stored, record, weight = records.pop(id(event))
+        taken.append((stored, record))
         size += weight
 
     update.rows, update.is_last = _with_events(session, fold.finish(), taken), True
@@ -114,7 +117,7 @@ def _latest_turn(arrived: Sequence[Event], ordered: Sequence[Event]) -> int | No
         event = arrived[index]
         if event is not ordered[index]:
             return None
-        if isinstance(event, Message) and event.origin == "human" and not event.aside:
+        if isinstance(event, Message) and event.origin == "human" and not (event.aside or event.interjected):
             return index
     return 0 if arrived is ordered else None
 

@@ -15,6 +15,7 @@ from evolve.events import (
     SessionStarted,
     Summary,
     Text,
+    Title,
     ToolCall,
     Usage,
 )
@@ -82,6 +83,7 @@ class SessionFold:
         self._messages: dict[int, _Response] = {}
         self._calls: dict[tuple[int, int], ToolCallRow] = {}
         self._usage: dict[int, tables.UsageRow] = {}
+        self._aside_responses: dict[str, int] = {}
         self._summaries: dict[str, tuple[int, Summary]] = {}
         self._corrections: dict[int, tables.CorrectionRow] = {}
 
@@ -94,8 +96,15 @@ class SessionFold:
                 self._message(moment, message)
             case SessionStarted() as start:
                 state.start = state.start or start
+            case Title(text=text):
+                state.title = shorten(text, 50)
             case Usage() as used:
-                seq = self._own(state.timeline.response_seq)
+                aside = used.response
+                seq = (
+                    self._aside_responses.setdefault(aside, seq)
+                    if aside
+                    else self._own(state.timeline.response_seq)
+                )
                 counts = (
                     used.input_tokens,
                     used.output_tokens,
@@ -136,7 +145,7 @@ class SessionFold:
                 rows.append(tables.ChatRow(session, start.project, msgspec.msgpack.encode(state.chat)))
             rows.append(
                 tables.SessionRow(
-                    *(session, start.host, start.project, start.parent_id, start.relation),
+                    *(session, start.program or start.host, start.project, start.parent_id, start.relation),
                     *(start.key, start.agent, start.cwd, start.source, state.title),
                     started_at=time(start.at) or state.first_at,
                     ended_at=time(state.timeline.last_at),
@@ -168,6 +177,7 @@ class SessionFold:
             abandoned=moment.abandoned,
             aside=message.aside,
             event_ids=response.event_ids,
+            sender=(message.sender and message.sender.label) or None,
         )
 
     def _awaited(self) -> Iterator[MessageRow]:
@@ -210,6 +220,7 @@ class SessionFold:
         if result := moment.result:
             row = self._calls[self._own(result.call.seq), result.call.position]
             row.result_seq, row.is_error, row.exit_code = moment.seq, result.is_error, result.exit_code
+            row.rejected = result.rejected
 
     def _found(self, findings: Iterable[Finding]) -> None:
         session = self.session

@@ -29,7 +29,7 @@ def cited(connection: Connection, evidence: Iterable[Evidence]) -> list[Row]:
     """The start of each message, and the call that it answers. One that is gone has only its session."""
     pairs = list(evidence)
     query = f"""
-        select cited.session_id, m.seq, m.message_id, m.origin, m.created_at,
+        select cited.session_id, m.seq, m.message_id, m.origin, m.sender, m.created_at,
             left(coalesce(c.command, c.tool), {PREVIEW}) as call, left(m.text, {PREVIEW}) as text
         from (select unnest($sessions::varchar[]) as session_id, unnest($events::varchar[]) as event_id) cited
         left join messages m on m.session_id = cited.session_id and list_contains(m.event_ids, event_id)

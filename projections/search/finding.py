@@ -28,7 +28,16 @@ def search(connection: Connection, query: Query, reach: Reach | None) -> Hits:
         raise InvalidInput(f"a pattern has 1 to {MAX_PATTERN} characters")
     with time_limit(connection, _SECONDS):
         scope = scope_of(connection, query, reach)
-        return (_regex if query.mode == "regex" else _full_text)(connection, query, scope)
+        hits = (_regex if query.mode == "regex" else _full_text)(connection, query, scope)
+    return Hits(_with_senders(connection, hits.best), hits.total)
+
+
+def _with_senders(connection: Connection, hits: list[Hit]) -> list[Hit]:
+    if not (typed := [hit.id for hit in hits if hit.origin == "human"]):
+        return hits
+    query = "select message_id, sender from messages where sender is not null and message_id in ?"
+    senders = dict(connection.execute(query, [typed]).fetchall())
+    return [structs.replace(hit, sender=senders.get(hit.id)) for hit in hits]
 
 
 def _regex(connection: Connection, query: Query, scope: Scope) -> Hits:

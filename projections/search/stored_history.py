@@ -14,9 +14,9 @@ from evolve.projections.search.finding import search
 from evolve.recall.history import Hits, Item, Query, Reach
 
 _ITEMS = """(
-    select message_id as id, session_id, origin, tokens, null::int as depth, created_at from messages
+    select message_id as id, session_id, origin, tokens, null::int as depth, created_at, sender from messages
     union all
-    select summary_id, session_id, 'summary', tokens, depth, created_at from summaries
+    select summary_id, session_id, 'summary', tokens, depth, created_at, null from summaries
 )"""
 _IN_BLOB = """
 select message_id from messages join events using (session_id) where blob = $id and event_id in event_ids

@@ -109,7 +109,7 @@ def messages(
 ) -> list[Row]:
     """In conversation order. With `last`, the page is counted from the end."""
     text = "text, calls" if full else f"left(text, {PREVIEW}) as text, left(calls, {PREVIEW}) as calls"
-    columns = "message_id, session_id, seq, role, origin, tokens, created_at, abandoned"
+    columns = "message_id, session_id, seq, role, origin, sender, tokens, created_at, abandoned"
     select = f"select {columns}, {text} from messages"
     filters = {
         "session_id = ?": session_id,

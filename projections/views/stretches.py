@@ -23,13 +23,13 @@ _MARK_OF = {"new": "reset", "reset": "reset", "cut": "compaction", "compaction":
 
 _HERE = "session_id = $id and seq >= $start and seq < $end"
 _MESSAGES = f"""
-select message_id, seq, turn, role, origin, tokens, created_at, abandoned, aside,
+select message_id, seq, turn, role, origin, sender, tokens, created_at, abandoned, aside,
     left(text, {PREVIEW}) as text, length(text) as length, thinking is not null as reasoned
 from messages where {_HERE} order by seq
 """
 _TOOL_CALLS = f"""
 select seq, position, tool, left(coalesce(command, path), 300) as subject, result_seq, is_error, exit_code,
-    left(arguments, {PREVIEW}) as arguments, length(arguments) as length
+    rejected, left(arguments, {PREVIEW}) as arguments, length(arguments) as length
 from tool_calls where session_id = $id and seq < $end and greatest(seq, result_seq) >= $start
     and (position < {_CALLS} or result_seq between $start and $end - 1)
 order by seq, position
@@ -108,10 +108,11 @@ def previews(
     The messages lie within `span`, which spares reading the text of the others.
     """
     query = f"""
-        select message_id as id, seq, origin, tokens, left(coalesce(nullif(text, ''), calls, ''), 300) as text
+        select message_id as id, seq, origin, sender, tokens,
+            left(coalesce(nullif(text, ''), calls, ''), 300) as text
         from messages where {_HERE} and message_id in $names
         union all
-        select summary_id, seq, 'summary', tokens, left(text, 300)
+        select summary_id, seq, 'summary', null, tokens, left(text, 300)
         from summaries where summary_id in $names"""
     values = {"id": session_id, "names": names, "start": span[0], "end": span[1]}
     found = {row["id"]: row for row in fetch(connection, query, values)}

@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from evolve.events import START, Boundary, Event, Message, Usage
+from evolve.events import START, Boundary, Event, Message, Text, Title, Usage
+from evolve.folds.actions import is_question
 from evolve.folds.order import Node
-from evolve.formats import fields
+from evolve.formats import authors, fields
 
 
 class Chain(Struct):
@@ -17,6 +18,10 @@ class Chain(Struct):
     """For each record, the last message or boundary at or before it."""
     _spoken: bool = False
     _usage: tuple[Any, ...] = ()
+    _questions: set[str] = set()
+    """The calls that ask the user, and have no result yet."""
+    _typed: dict[str, list[str]] = {}
+    _title: str | None = None
 
     def __contains__(self, record_id: str) -> bool:
         return record_id in self._ends
@@ -61,6 +66,13 @@ class Chain(Struct):
     def alias(self, record_id: str, original: str) -> None:
         self._ends[record_id] = self._ends[original]
 
+    def asks(self, call_id: str) -> bool:
+        return call_id in self._questions
+
+    def typed(self, call_id: str, words: list[str]) -> None:
+        """What the user typed into the call's result, where the host has that as data."""
+        self._typed[call_id] = words
+
     def usage(
         self, record_id: str, at: int | None, response: Any, model: Any, *counts: Any, cached_apart: bool
     ) -> list[Event]:
@@ -82,6 +94,13 @@ class Chain(Struct):
         )
         return [usage]
 
+    def title(self, record_id: str, at: int | None, title: Any) -> list[Event]:
+        """If it is a new one."""
+        if not (text := (fields.text(title) or "").strip()) or text == self._title:
+            return []
+        self._title = text
+        return [Title(id=f"{record_id}/title", at=at, text=text)]
+
     def _link(self, record_id: str, at: int | None, pieces: Sequence[Node], after: str | None) -> list[Event]:
         events: list[Event] = []
         owner = _owner(pieces)
@@ -90,8 +109,22 @@ class Chain(Struct):
             events.append(structs.replace(piece, id=id, at=at, after=after))
             self._spoken |= isinstance(piece, Message) and piece.origin == "human"
             self.head = after = id
+            if isinstance(piece, Message) and (typed := self._typed_into(piece)):
+                self.head = after = f"{id}/typed"
+                words = Message(id=after, at=at, after=id, role="user", origin="human", blocks=typed)
+                events.append(structs.replace(words, aside=piece.aside, interjected=True))
         self._ends[record_id] = after
         return events
+
+    def _typed_into(self, message: Message) -> tuple[Text, ...]:
+        if message.call_id is None:
+            self._questions |= {call.call_id for call in message.calls if is_question(call.tool)}
+            return ()
+        asked = message.call_id in self._questions and not message.is_error
+        self._questions.discard(message.call_id)
+        if (typed := self._typed.pop(message.call_id, None)) is None:
+            typed = authors.answers_in(message) if asked else authors.reason_in(message)
+        return tuple([Text(words) for words in typed if words.strip()])
 
 
 def _goes_on(node: Node, after: str | None) -> bool:

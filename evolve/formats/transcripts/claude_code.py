@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from msgspec import Struct, field, structs
 
 from evolve.errors import InvalidInput
-from evolve.events import START, Boundary, Event, Message, Origin, SessionStarted
+from evolve.events import START, Boundary, Event, Message, Origin, SessionStarted, Usage
 from evolve.folds.order import Node
-from evolve.formats import anthropic, content, fields
+from evolve.formats import anthropic, authors, content, fields
 from evolve.formats.transcripts.chain import Chain
+from evolve.formats.transcripts.prompt_queue import PromptQueue
 from evolve.formats.transcripts.transcript import LOST, Format, HostFolder, HostRecord, unknown
 
 HOST = "claude-code"
@@ -17,7 +18,11 @@ _BOOKKEEPING = {
     *("agent-color", "agent-name", "agent-setting", "ai-title", "attribution-snapshot", "custom-title"),
     *("content-replacement", "file-history-snapshot", "last-prompt", "mode", "permission-mode", "pr-link"),
     *("progress", "queue-operation", "summary", "tag", "worktree-state"),
+    *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "atis-latch"),
+    *("call-started", "cost-state", "tools-used"),
 }
+_TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
+"""The records that name a session, and their field. Each kind outranks those before it."""
 
 
 def _recognises(record: HostRecord) -> bool:
@@ -38,11 +43,17 @@ class ClaudeCode(Struct):
     _chain: Chain = field(default_factory=Chain)
     _agent: str | None = None
     _position: int = -1
+    _queue: PromptQueue = field(default_factory=PromptQueue)
+    _response: str | None = None
+    _titles: dict[str, str] = {}
+    """By the kind of record. A summary may be another session's, so it waits under its leaf's id."""
 
     def feed(self, record: HostRecord) -> list[Event]:
         self._position += 1
-        if record is LOST or ("uuid" not in record and _is_bookkeeping(record)):
+        if record is LOST:
             return []
+        if "uuid" not in record and _is_bookkeeping(record):
+            return self._bookkeeping(record) + self._titled()
         id = fields.entry(record.get("uuid")) or f"#{self._position}"
         if id in self._chain:  # resuming and compacting write earlier records again
             return []
@@ -53,19 +64,76 @@ class ClaudeCode(Struct):
             self._chain.branch(id, at, (), parent)
             raise
         events = self._identify(record, at) if pieces else []
+        message = fields.table(record.get("message"))
         if record.get("isSidechain") and not self._agent:  # early releases kept subagents in the main file
             asides = [structs.replace(piece, aside=True) for piece in pieces if isinstance(piece, Message)]
-            return events + self._chain.add(id, at, asides)
+            events += self._chain.add(id, at, asides)
+            response, used = (
+                fields.name(message.get("id")) or id,
+                self._usage(id, at, message) if pieces else [],
+            )
+            return events + [
+                structs.replace(one, response=response) for one in used if isinstance(one, Usage)
+            ]
+        events += self._follow_queue(record, pieces)
+        for name, typed_at, prompt in (
+            self._queue.seen_by(at) if self._opens_step(record, pieces, parent) else ()
+        ):
+            events += self._place(name, typed_at, prompt, record, parent)
+            parent = name
+        events += self._place(id, at, pieces, record, parent)
+        if id in self._titles:
+            self._titles["summary"] = self._titles.pop(id)
+        return events + self._usage(id, at, message) + self._titled() if pieces else events
+
+    def _place(
+        self, id: str, at: int | None, pieces: Sequence[Node], record: HostRecord, parent: str | None
+    ) -> list[Event]:
         if "parentUuid" in record:
-            events += self._chain.branch(id, at, pieces, parent)
-        else:
-            events += self._chain.add(id, at, pieces)
-        message = fields.table(record.get("message"))
-        if pieces and (usage := fields.table(message.get("usage"))):
-            keys = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-            response, model = message.get("id", id), message.get("model")
-            events += self._chain.usage(id, at, response, model, *map(usage.get, keys), cached_apart=True)
-        return events
+            return self._chain.branch(id, at, pieces, parent)
+        return self._chain.add(id, at, pieces)
+
+    def _usage(self, id: str, at: int | None, message: HostRecord) -> list[Event]:
+        keys = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+        counts = map(fields.table(message.get("usage")).get, keys)
+        return self._chain.usage(
+            id, at, message.get("id", id), message.get("model"), *counts, cached_apart=True
+        )
+
+    def _bookkeeping(self, record: HostRecord) -> list[Event]:
+        kind = record["type"]
+        if kind == "queue-operation":
+            return self._queue.operate(record, self._position)
+        if kind in _TITLES and (title := fields.text(record.get(_TITLES[kind]))):
+            leaf = fields.name(record.get("leafUuid")) if kind == "summary" else None
+            self._titles[kind if leaf is None or leaf in self._chain else leaf] = title
+        return []
+
+    def _titled(self) -> list[Event]:
+        if not (self._titles and self.session_id):
+            return []
+        best = next((self._titles[kind] for kind in reversed(_TITLES) if kind in self._titles), None)
+        return self._chain.title(f"#{self._position}", None, best)
+
+    def _follow_queue(self, record: HostRecord, pieces: Sequence[Node]) -> list[Event]:
+        if not pieces:
+            return []
+        if record["type"] == "attachment":
+            return self._queue.attached(record["attachment"]["prompt"])
+        if any(isinstance(piece, Message) and piece.call_id for piece in pieces):
+            self._queue.result_came()
+        spoken = any(isinstance(piece, Message) and piece.origin == "human" for piece in pieces)
+        return self._queue.prompted(record["message"]["content"]) if spoken else []
+
+    def _opens_step(self, record: HostRecord, pieces: Sequence[Node], parent: str | None) -> bool:
+        """As a response or the next turn does. Nothing comes between a response's parts and results."""
+        if not (pieces and isinstance(first := pieces[0], Message)):
+            return False
+        if first.role != "assistant":
+            prompt = record["type"] == "user" and first.origin == "human"
+            return prompt and self._chain.resolve(parent) == self._chain.head
+        before, self._response = self._response, first.response
+        return first.response is None or first.response != before
 
     def _identify(self, record: HostRecord, at: int | None) -> list[Event]:
         """A resumed file opens with its parent's records, so the latest id is the file's own."""
@@ -96,6 +164,8 @@ class ClaudeCode(Struct):
             case {"type": "user", "message": {"content": body}}:
                 # Claude Code flags every call that failed, and writes no flag on most others.
                 pieces = anthropic.from_user(body, _origin(record), unflagged=False)
+                if len(results := [piece for piece in pieces if piece.call_id]) == 1:
+                    pieces[pieces.index(results[0])] = self._decided(results[0], record)
                 return [*pieces, Boundary(id="", reason="interrupt")] if _interrupts(pieces) else pieces
             case {"type": "user" | "assistant" as kind}:
                 raise InvalidInput(f"the {kind} record has no message with content")
@@ -112,6 +182,31 @@ class ClaudeCode(Struct):
         if _is_bookkeeping(record):
             return ()
         raise unknown("record type", record.get("type"))
+
+    def _decided(self, result: Message, record: HostRecord) -> Message:
+        """A result, with what the record says of the user's part in it."""
+        data, decision = (
+            fields.table(record.get("toolUseResult")),
+            fields.table(record.get("permissionDecision")),
+        )
+        if result.call_id and "answers" in data and self._chain.asks(result.call_id):
+            self._chain.typed(result.call_id, _answers(data))
+        by_user = decision.get("decision") == "reject" and str(decision.get("source")).startswith("user_")
+        if result.call_id and decision.get("decision") == "accept" and result.is_error:
+            self._chain.typed(result.call_id, [])  # the tool ran, so any such words are its own
+        elif result.call_id and by_user and record.get("holdsPersonsWords"):
+            self._chain.typed(result.call_id, authors.reason_in(result, framed=False))
+        return structs.replace(result, rejected=True) if by_user else result
+
+
+def _answers(data: HostRecord) -> list[str]:
+    """Of a dialog that timed out, the user said nothing."""
+    said = [data.get("response")]
+    for question, answer in fields.table(data["answers"]).items():
+        about = fields.table(fields.table(data.get("annotations")).get(question))
+        skipped = about.get("unanswered") or answer == "[No preference]"
+        said += [None if skipped else answer, about.get("notes")]
+    return [] if "afkTimeoutMs" in data else [words for words in said if isinstance(words, str)]
 
 
 def _origin(record: HostRecord) -> Origin:
@@ -133,5 +228,5 @@ FORMAT = Format(
     folders=(FOLDER,),
     branches=True,
     forks="same ids",
-    other_files=lambda _: ["tool-results"],
+    other_files=lambda _: ["tool-results", "model-calls"],
 )

@@ -1,23 +1,58 @@
 """Codex's rollouts. What the model saw is in `response_item` records; the display log repeats it."""
 
+import re
 from typing import Any
 
 from msgspec import structs
 
+from evolve import regex
 from evolve.errors import InvalidInput
-from evolve.events import START, Boundary, Event, Origin, SessionStarted
+from evolve.events import START, Amendment, Boundary, Event, Origin, SessionStarted
 from evolve.formats import content, fields, responses
+from evolve.formats.transcripts import codex_calls
 from evolve.formats.transcripts.chain import Chain
 from evolve.formats.transcripts.transcript import LOST, Format, HostFolder, HostRecord, unknown
 
 HOST = "codex"
 
-_BOOKKEEPING = ("session_meta", "world_state", "token_usage_record", "inter_agent_communication")
+_BOOKKEEPING = (
+    *("session_meta", "world_state", "token_usage_record"),
+    *("inter_agent_communication", "inter_agent_communication_metadata"),
+)
+_CIPHER = regex.lazy(r"[\w+/=.-]{64,}", re.A)
+_TIMED_ID = regex.lazy(r"([0-9a-f]{8}-[0-9a-f]{4})-7")
+"""A UUID of version 7 opens with its time."""
 
 
 def _recognises(record: HostRecord) -> bool:
     """Early releases wrote the header and the items bare, with no `payload` around them."""
     return record.get("type") == "session_meta" or record.keys() >= {"id", "timestamp", "instructions"}
+
+
+def _readable(part: Any) -> Any:
+    """Codex calls a subagent's task encrypted also where the provider has left it plain."""
+    text = fields.text(fields.table(part).get("encrypted_content"))
+    return text if text and not _CIPHER.fullmatch(text) else part
+
+
+class _Copy:
+    """Tells the copy of its parent's history with which a subagent's rollout may open."""
+
+    def __init__(self, meta: HostRecord, at: int | None) -> None:
+        self._own_from = fields.integer(meta.get("subagent_history_start_ordinal"))
+        self._id, self._at = meta["id"], at
+        self._begun = self._older_turn = self._over = False
+
+    def has(self, record: HostRecord, payload: HostRecord, at: int | None) -> bool:
+        if self._own_from is not None and (ordinal := fields.integer(record.get("ordinal"))) is not None:
+            return ordinal < self._own_from
+        # Earlier releases mark nothing, but what they copy is older than the subagent.
+        self._begun |= record.get("type") == "session_meta" and payload.get("id") != self._id
+        if payload.get("type") == "task_started" and not self._over:
+            turn, own = (_TIMED_ID.match(str(id)) for id in (payload.get("turn_id"), self._id))
+            self._older_turn = bool(turn and own and turn[1] < own[1])
+            self._over = bool(turn and own) and not self._older_turn
+        return self._older_turn or bool(self._begun and not self._over and at and self._at and at < self._at)
 
 
 class Codex:
@@ -32,6 +67,7 @@ class Codex:
         """What each of the user's turns follows, which is where a rollback goes."""
         self._endings: dict[str, dict[str, Any]] = {}
         """What the display log said of the calls whose output is still to come."""
+        self._copy: _Copy | None = None
 
     def feed(self, record: HostRecord) -> list[Event]:
         self._position += 1
@@ -41,6 +77,10 @@ class Codex:
             return self._start(id, at, payload)
         if record is LOST:
             return self._chain.gap(id)
+        if self._copy and self._copy.has(record, payload, at) and kind != "turn_context":
+            if payload.get("type") == "token_count":  # so that it is known when it is repeated
+                self._display(id, at, payload)
+            return [Amendment(id=f"{id}/void", target=id, void=True)]  # an earlier release stored it
         if kind in _BOOKKEEPING or "record_type" in record:
             return []
         if kind == "response_item" or "payload" not in record:
@@ -62,16 +102,22 @@ class Codex:
         self.session_id = f"{HOST}:{session}"
         start = SessionStarted(id=START, at=at, host=HOST, cwd=fields.text(meta.get("cwd")))
         if subagent := fields.table(meta.get("source")).get("subagent"):
-            self._origin = "harness"
+            self._origin, self._copy = "harness", _Copy(meta, at)
             spawn = fields.table(fields.table(subagent).get("thread_spawn"))
             parent = fields.name(spawn.get("parent_thread_id") or meta.get("parent_thread_id"))
+            parent = parent or fields.name(meta.get("forked_from_id"))
             start = structs.replace(start, parent_id=parent and f"{HOST}:{parent}", relation="subagent")
-        if parent := fields.name(meta.get("forked_from_id")):
+        elif parent := fields.name(meta.get("forked_from_id")):
             start = structs.replace(start, parent_id=f"{HOST}:{parent}", relation="fork")
         instructions = fields.table(meta.get("base_instructions")).get("text") or meta.get("instructions")
         return [start, *self._chain.add(id, at, content.notice("system", instructions, aside=True))]
 
     def _item(self, id: str, at: int | None, item: HostRecord) -> list[Event]:
+        if item.get("type") == "agent_message":  # a subagent's task, or its answer
+            self._response = None
+            return self._chain.add(
+                id, at, content.notice("user", [*map(_readable, content.parts_of(item.get("content")))])
+            )
         pieces = responses.pieces_of(item, self._response or id, self._origin)
         if not pieces:
             return []
@@ -95,13 +141,12 @@ class Codex:
                 # The report is repeated until the next response, which moves the total.
                 total = info.get("total_token_usage")
                 return self._chain.usage(id, at, total, self._model, *counts, cached_apart=False)
-            case {"type": "exec_command_end", "call_id": str(call_id)}:
-                self._endings[call_id] = {"exit_code": fields.integer(shown.get("exit_code"))}
-            case {"type": "patch_apply_end", "call_id": str(call_id), "success": bool(success)}:
-                self._endings[call_id] = {"is_error": not success}
-            case {"type": "mcp_tool_call_end", "call_id": str(call_id), "result": {**result}}:
-                failed = "Err" in result or fields.table(result.get("Ok")).get("isError")
-                self._endings[call_id] = {"is_error": bool(failed)}
+            case {"type": "item_completed", "item": {"id": str(call_id)} as item}:
+                return self._ended(id, at, call_id, item)
+            case {"call_id": str(call_id)}:
+                return self._ended(id, at, call_id, shown)
+            case {"type": "thread_name_updated"}:
+                return self._chain.title(id, at, shown.get("thread_name"))
             case {"type": "task_started" | "task_complete"}:
                 self._response = None
             case {"type": "turn_aborted"} if shown.get("reason", "interrupted") == "interrupted":
@@ -112,6 +157,16 @@ class Codex:
                 del self._turns[-turns:]
         return []
 
+    def _ended(self, id: str, at: int | None, call_id: str, report: HostRecord) -> list[Event]:
+        if not (call := codex_calls.ended(report)):
+            return []
+        if not call_id.startswith("exec-"):
+            self._endings[call_id] = call.ending
+            return []
+        # A script made it, so the model's items have nothing of it.
+        made, result = content.nested(call_id, call.tool, call.arguments, call.output, None)
+        return self._chain.add(id, at, [made, structs.replace(result, **call.ending)])
+
 
 FOLDER = HostFolder("CODEX_HOME", ".codex", ("sessions", "archived_sessions"))
 FORMAT = Format(
@@ -121,4 +176,5 @@ FORMAT = Format(
     folders=(FOLDER,),
     branches=False,
     forks="same words",
+    subagents_copy=True,
 )

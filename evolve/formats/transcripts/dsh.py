@@ -57,6 +57,11 @@ class Dsh:
             return events + self._chain.gap(f"#{self._position}")
         message = fields.table(data.get("message", data))
         pieces = self._pieces(record, data, message)
+        if (
+            record.get("type") == "session/title"
+            and fields.table(data.get("source")).get("kind") != "fallback"
+        ):
+            events += self._chain.title(f"#{self._position}", at, data.get("title"))
         if not pieces:
             return events
         # A message keeps its id when a log is migrated to a later format, and its `seq` does not.

@@ -16,7 +16,8 @@ LIST_HOSTS = ("openai", "anthropic")
 
 
 def said_in(events: Iterable[Event]) -> list[Message]:
-    return [event for event in events if isinstance(event, Message) and not event.aside]
+    """The messages that every copy has, whichever release read it."""
+    return [e for e in events if isinstance(e, Message) and not (e.aside or e.interjected)]
 
 
 def copy_key(start: SessionStarted, id: str, at: int | None) -> str | None:
@@ -35,7 +36,7 @@ def opening_key(events: Iterable[Event]) -> str | None:
     """Of the words through the model's first. Strangers may have it too, so it only tells where to look."""
     key = "opening"
     for message in events:
-        if isinstance(message, Message) and not message.aside:
+        if isinstance(message, Message) and not (message.aside or message.interjected):
             key = digest(key, fingerprint(message))
             if message.origin == "model":
                 return key

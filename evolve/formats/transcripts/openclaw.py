@@ -2,21 +2,35 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from evolve import regex
 from evolve.errors import InvalidInput
-from evolve.events import START, Boundary, Event, Message, Origin, Sender, SessionStarted
+from evolve.events import START, Block, Boundary, Event, Message, Origin, Sender, SessionStarted
+from evolve.folds.actions import parse_arguments
 from evolve.folds.order import Node
 from evolve.formats import content, fields
 from evolve.formats.transcripts.chain import Chain
 from evolve.formats.transcripts.transcript import LOST, Format, HostFolder, HostRecord, Listing, unknown
 
 HOST = "openclaw"
+PI = "pi"
+UNRANKED = "evolve:unranked"
+"""Marks the sender of a record that was made again from a copy, which has lost who is the owner."""
 
 _BOOKKEEPING = ("custom", "label", "leaf", "model_change", "session", "session_info", "thinking_level_change")
 _OTHER_FILES = regex.lazy(r"\.trajectory\.jsonl|\.checkpoint\..*\.jsonl|^sessions\.json$|^lcm-files$")
 _UUID = regex.lazy(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_PI_FILE = regex.lazy(r"[\\/]\.pi[\\/]|[\\/]--[^\\/]*--[\\/][^\\/]+$|\dZ_[\w-]+\.jsonl[^\\/]*$")
+_SENDER = regex.lazy(r"^Sender \(untrusted metadata\):\n```json\n(.*?)\n```", re.S | re.M)
+
+
+def program_of(start: SessionStarted) -> str | None:
+    """Only pi's early headers differ from OpenClaw's. After that, it shows in how it names its files."""
+    if start.host != HOST or start.agent or start.key:
+        return None
+    return PI if _PI_FILE.search(start.source or "") else start.program
 
 
 def _recognises(record: HostRecord) -> bool:
@@ -59,11 +73,13 @@ class OpenClaw:
             return []
         else:
             events = self._chain.branch(id, at, pieces, parent)
-            if len(events) == 1:
+            if len(pieces) == 1:
                 self._children.setdefault(self._chain.resolve(parent), events[0])
         if events and (usage := fields.table(message.get("usage"))):
             counts = map(usage.get, ("input", "output", "cacheRead", "cacheWrite"))
             events += self._chain.usage(id, at, id, message.get("model"), *counts, cached_apart=True)
+        if record.get("type") == "session_info":
+            events += self._chain.title(id, at, record.get("name"))
         return events
 
     def _start(self, header: HostRecord) -> SessionStarted:
@@ -77,6 +93,7 @@ class OpenClaw:
             id=START,
             at=fields.moment(header.get("timestamp")),
             host=HOST,
+            program=PI if not listing.key and header.keys() & {"modelId", "thinkingLevel"} else None,
             cwd=fields.text(header.get("cwd")),
             key=listing.key,
             agent=owner[1] if owner else None,
@@ -120,7 +137,8 @@ class OpenClaw:
             case "user":
                 source = fields.table(message.get("provenance")).get("kind", "external_user")
                 origin: Origin = "human" if source == "external_user" and not self._subagent else "harness"
-                return content.prompt(content.blocks_of(body), origin, sender_of(message))
+                blocks = content.blocks_of(body)
+                return content.prompt(blocks, origin, sender_of(message) or _sender_in(blocks))
             case "custom" if "toolCallId" in details and "result" in details:
                 call = details["toolCallId"], details.get("toolName"), details.get("input")
                 return content.nested(
@@ -138,8 +156,19 @@ class OpenClaw:
 def sender_of(message: HostRecord) -> Sender | None:
     about = fields.table(message.get("__openclaw"))
     name = fields.text(about.get("senderName") or about.get("senderUsername")) or ""
-    sender = Sender(fields.name(about.get("senderId")) or name, name, about.get("senderIsOwner") is True)
-    return None if sender == Sender() else sender
+    id, owner = fields.name(about.get("senderId")) or name, about.get("senderIsOwner") is True
+    return Sender(id, name, owner, unranked=UNRANKED in about) if id or owner else None
+
+
+def _sender_in(blocks: Sequence[Block]) -> Sender | None:
+    """Earlier releases name the sender only in the text that they put in front of a prompt."""
+    framing = takewhile(lambda piece: piece.origin == "harness", content.prompt(blocks[:1]))
+    if not (found := _SENDER.search("".join(piece.text for piece in framing))):
+        return None
+    about = parse_arguments(found[1])
+    name = fields.text(about.get("name") or about.get("username") or about.get("label")) or ""
+    id = fields.name(about.get("id")) or name
+    return Sender(id, name, unranked=True) if id else None
 
 
 def _assistant(message: HostRecord, body: Any) -> Sequence[Node]:

@@ -93,6 +93,8 @@ class Format(Struct, frozen=True, kw_only=True):
     branches: bool
     """If it cannot, a copy that branches from what is stored is another session."""
     forks: ForkStyle
+    subagents_copy: bool = False
+    """A subagent's transcript may open with its parent's history."""
     other_files: Callable[[Sequence[str]], Iterable[str]] = lambda _: ()
     """Those of a folder's names that are the host's, and not to be imported."""
 

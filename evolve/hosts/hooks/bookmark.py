@@ -42,7 +42,7 @@ class ReadPosition(Struct):
             for line in file:
                 if not line.endswith(b"\n"):
                     break
-                records += json_values.value_in(line, 0, lambda *_: None)
+                records += json_values.value_in(line[json_values.strays_in(line) :], 0, lambda *_: None)
                 self.position += len(line)
                 before = (before + line[-_CHECKED:])[-_CHECKED:]
         self.crc = crc32(before)

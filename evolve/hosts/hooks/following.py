@@ -1,27 +1,27 @@
 """Brings the log up to date with a transcript, from where the last hook left off."""
 
-import re
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
 
 from evolve.context.reducers.reduce import keep_whole
-from evolve.events import START, Event, Message, Observation, SessionStarted
+from evolve.events import START, Event, SessionStarted
 from evolve.files import locked
 from evolve.formats.transcripts.claude_code import HOST
+from evolve.formats.transcripts.transcript import HostRecord
 from evolve.hosts import intake
 from evolve.hosts.hooks import bookmark
 from evolve.hosts.hooks.bookmark import Bookmark, ReadPosition
 from evolve.hosts.hooks.payload import TranscriptFile
 from evolve.ids import digest
+from evolve.importing.saved_outputs import with_whole_outputs
 from evolve.memory import Memory
 from evolve.session.session import LiveSession
 from evolve.settings import matches
-
-_SAVED_TO = re.compile(r"<persisted-output>\n[^\n]*tool-results[/\\]([\w-][\w.-]*)\n")
-_LARGEST_SAVED = 4 * 2**20
 
 
 def is_stored(memory: Memory, source: TranscriptFile) -> bool:
@@ -48,7 +48,7 @@ def following(memory: Memory, source: TranscriptFile) -> Iterator[tuple[LiveSess
     with locked(store.session_lock("hook", name), memory.log.lock_seconds):
         mark = file.load() or Bookmark()
         session, events = _continued(memory, source, mark.place) or _from_start(memory, source, mark)
-        session.ahead, events = mark.ahead, list(_with_whole_outputs(events, source.folder))
+        session.ahead = mark.ahead
         session.record(events, mark.place.offset)
         mark.recent.note(events)
         yield session, mark
@@ -64,7 +64,7 @@ def _continued(
     if not place.offset or (records := place.read_on(Path(source.path))) is None:
         return None
     whose = place.parser.session_id
-    events = intake.parse(place.parser, records)
+    events = _parsed(place, records, source)
     if place.parser.session_id != whose:  # a fork has got past its parent's records
         return None
     session = session_of(memory, place.session, start_of(source))
@@ -73,7 +73,7 @@ def _continued(
 
 def _from_start(memory: Memory, source: TranscriptFile, mark: Bookmark) -> tuple[LiveSession, list[Event]]:
     place = mark.place = ReadPosition()
-    events = intake.parse(place.parser, place.read_on(Path(source.path)) or [])
+    events = _parsed(place, place.read_on(Path(source.path)) or [], source)
     if not events:
         return session_of(memory, source.name, start_of(source)), []
     relatives = [source.parent] if source.parent else [] if mark.original else None
@@ -82,12 +82,6 @@ def _from_start(memory: Memory, source: TranscriptFile, mark: Bookmark) -> tuple
     return session_of(memory, plan.session_id, start), plan.events_after_start
 
 
-def _with_whole_outputs(events: list[Event], folder: Path) -> Iterator[Event]:
-    """A result may name any file, so only the session's own folder is looked in."""
-    for event in events:
-        if isinstance(event, Message) and event.call_id and (saved := _SAVED_TO.match(event.text)):
-            with suppress(OSError):  # the preview is all there is
-                if (file := folder / "tool-results" / saved[1]).stat().st_size <= _LARGEST_SAVED:
-                    text = file.read_bytes().decode(errors="replace")
-                    yield Observation(id=f"{event.id}/whole", call_id=event.call_id, text=text)
-        yield event
+def _parsed(place: ReadPosition, records: list[HostRecord], source: TranscriptFile) -> list[Event]:
+    warn = partial(logging.getLogger("evolve").warning, "%s")
+    return list(with_whole_outputs(intake.parse(place.parser, records), Path(source.path), warn))

@@ -34,7 +34,7 @@ class TranscriptFile(msgspec.Struct, frozen=True):
 
     @property
     def folder(self) -> Path:
-        """Where the session keeps its subagents' transcripts and its oversized results."""
+        """Where the session keeps its subagents' transcripts."""
         return Path(self.path).parent.parent if self.agent_id else Path(self.path).with_suffix("")
 
     def subagent(self, agent_id: str) -> "TranscriptFile":

@@ -21,10 +21,13 @@ class HostMessages:
         for event in events:
             if isinstance(event, Message) and not event.aside:
                 entry = self._entry_of[event.id] = event.id.partition("/")[0]
-                self._pieces.setdefault(entry, []).append(fingerprint(event))
+                if not event.interjected:
+                    self._pieces.setdefault(entry, []).append(fingerprint(event))
 
     def items(self, shown: Sequence[Shown]) -> Iterator[ContextItem]:
-        for entry, run in groupby((message for message, _ in shown), lambda m: self._entry_of.get(m.id)):
+        there = {message.id for message, _ in shown}  # a result has the words that were typed into it
+        messages = (message for message, _ in shown if not (message.interjected and message.after in there))
+        for entry, run in groupby(messages, lambda m: None if m.interjected else self._entry_of.get(m.id)):
             pieces = list(run)
             if entry and [fingerprint(piece) for piece in pieces] == self._pieces[entry]:
                 yield ContextItem(entry)

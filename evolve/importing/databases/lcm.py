@@ -14,7 +14,7 @@ from evolve.events import Cut, Event, Message, Summary
 from evolve.folds.matching import STAND_IN
 from evolve.folds.order import Node
 from evolve.formats import fields
-from evolve.formats.transcripts.openclaw import OpenClaw
+from evolve.formats.transcripts.openclaw import UNRANKED, OpenClaw
 from evolve.formats.transcripts.transcript import HostRecord, Listing, Transcript, Warn
 from evolve.importing import json_values
 from evolve.importing.databases.lcm_files import LargeFiles
@@ -84,6 +84,8 @@ class _Conversations:
 
     def _message(self, row: HostRecord, parts: list[HostRecord]) -> HostRecord:
         message: HostRecord = {"role": "toolResult" if row["role"] == "tool" else row["role"]}
+        if sender := fields.table(self._json(row.get("openclaw_sender_metadata"))):
+            message["__openclaw"] = sender | {UNRANKED: True}
         body = []
         for part in parts:
             metadata = fields.table(self._json(part.get("metadata")))

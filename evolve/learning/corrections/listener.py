@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from evolve import regex
 from evolve.events import Boundary, Message
+from evolve.folds.actions import is_question
 from evolve.folds.results import is_refusal
 from evolve.folds.timeline import Moment
 from evolve.learning.corrections.cues import SURE, cues_in
@@ -50,7 +51,8 @@ class Listener(Struct):
             return cue
         elif moment.result:
             self.edited = self.edited or moment.result.call.action.kind == "edit"
-            if (moment.result.is_error or len(moment.result.text) < 200) and is_refusal(moment.result.text):
+            self.asked = is_question(moment.result.call.tool)
+            if moment.result.rejected:
                 self.stopped = "rejection"
         elif event.origin == "harness" and is_refusal(event.text):
             self.stopped = self.stopped or "interrupt"

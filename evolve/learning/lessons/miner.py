@@ -51,7 +51,7 @@ class Miner(Struct):
             lessons += self.close()
             self.task, self.offered, self.request, self.corrects = moment.task, (), "", False
         self.at = event.at or self.at
-        if moment.result:
+        if moment.result and not moment.result.only_wraps:
             lessons += self._stamped(self._step(self.steps.add(moment, moment.result, failure)))
         elif isinstance(event, Message):
             if event.origin == "human" and not event.aside:

@@ -110,7 +110,7 @@ class Detector(Struct):
     def add(self, moment: Moment, failure: Failure | None, limits: Stuck) -> Signal | None:
         event = moment.event
         if moment.result:
-            return self._result(moment, moment.result, failure, limits)
+            return None if moment.result.only_wraps else self._result(moment, moment.result, failure, limits)
         if isinstance(event, Boundary) and event.reason in ("new", "reset"):
             self._forget()
         elif isinstance(event, Message) and not event.aside:

@@ -22,6 +22,7 @@ from evolve.events import (
     Retraction,
     Summary,
     Text,
+    Title,
     Verdict,
     Withdrawal,
 )
@@ -87,6 +88,9 @@ class _Quoter:
         self._gone = set(quotable(session, (event for event in events if event.id in earlier)))
         self._injected = [e.text for e in events if isinstance(e, Injection) and self._names(e.sources)]
         self._in_notes = self._after_erased = False
+        self._lost_words = any(
+            isinstance(e, Message) and e.role == "user" and e.text == ERASED for e in events
+        )
         self._trimmed: set[str] = set()
         """The results that have only lost some lines."""
         self._saved: dict[str, bool] = {}
@@ -122,6 +126,8 @@ class _Quoter:
                 yield structs.replace(event, text=ERASED)
             case Observation(text=str(text)) if self._quotes(text) and event.id not in self._earlier:
                 yield structs.replace(event, text=without_lines(text, self._quotes))
+            case Title() if self._lost_words or self._quotes(event.text):
+                yield structs.replace(event, text=ERASED)
             case Correction() if self._after_erased:
                 yield structs.replace(event, text=ERASED)
             case Reduction() if event.message_id in self._trimmed:
@@ -137,7 +143,11 @@ class _Quoter:
         seen, name = moment.observation, message_id(self._session, message.id)
         if message.origin == "human":
             self._after_erased = message.text == ERASED
-        if message.role == "tool" and self._is_copy(message, moment):
+        if seen and seen.text is not None and message.id in self._earlier and message.text == ERASED:
+            yield structs.replace(seen, text=ERASED)
+        if message.interjected and message.after in self._earlier:
+            yield blanked(message)
+        elif message.role == "tool" and self._is_copy(message, moment):
             yield structs.replace(message, blocks=(Text(ERASED),), extra=None)
             if seen and seen.text is not None:
                 yield structs.replace(seen, text=ERASED)

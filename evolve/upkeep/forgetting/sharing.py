@@ -10,6 +10,7 @@ from functools import cache
 from msgspec import Struct, structs
 
 from evolve.events import START, Claim, Correction, Event, Observation, SessionStarted, Usage
+from evolve.folds.amendments import amended
 from evolve.folds.matching import STAND_IN, nodes_of, says_the_same
 from evolve.folds.order import Node
 from evolve.formats.transcripts.hosts import fork_style
@@ -150,7 +151,7 @@ class Shares:
         owned -= {event.id for event in (*events, *handover.events) if copy_key(start, event.id, event.at)}
         names: dict[str, str] = {}
         handed, last = list[Event](), None
-        for event in self.events(claim.holder):
+        for event in amended(self.events(claim.holder)):
             if isinstance(event, Node):
                 last = None
                 if event.id in owned:

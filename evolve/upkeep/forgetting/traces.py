@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from evolve.events import Claim, Injection, Message, SessionStarted
+from evolve.events import Amendment, Claim, Injection, Message, SessionStarted
+from evolve.folds.amendments import changed
 from evolve.folds.matching import fingerprint
 from evolve.formats.transcripts import kinship
 from evolve.formats.transcripts.hosts import fork_style
@@ -59,13 +60,15 @@ class Traces(Struct):
             opens = self.opening and not start.inherited and fork_style(start.host) == "same words"
             if opens or start.host in kinship.LIST_HOSTS:
                 yield from self._said(records.decode(data), start)
-        elif head.kind in ("session", "injection", "claim"):
+        elif head.kind in ("session", "injection", "claim", "amendment"):
             match event := records.decode(data):
                 case SessionStarted():
                     self.start = start or event
                     yield from (
                         [kin_key(event.parent_id)] if event.relation == "fork" and event.parent_id else []
                     )
+                case Amendment() if start and event.target == start.id:
+                    self.start = changed(start, event)
                 case Injection():
                     yield from map(shown_key, lines_in(event).values())
                 case Claim():
@@ -75,7 +78,7 @@ class Traces(Struct):
         return [self.whole] if self.whole != "list" else []
 
     def _said(self, message: object, start: SessionStarted) -> Iterator[str]:
-        if not isinstance(message, Message) or message.aside:
+        if not isinstance(message, Message) or not kinship.said_in([message]):
             return
         if start.host in kinship.LIST_HOSTS:
             self.whole = digest(self.whole, fingerprint(message))
