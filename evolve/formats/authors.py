@@ -26,8 +26,8 @@ _OPENING = regex.lazy(
 _WHOLE = regex.lazy(
     r"\s*(?:\[Request interrupted by user|Caveat: The messages below were generated"
     r"|This session is being continued from a previous conversation"
-    r"|[A-Z]\w+(?::\S+)? hook (?:feedback|blocking error|additional context|stopped continuation)"
-    r"(?: from command)?:"
+    r"|(?:Stop|(?:[A-Z][a-z]+){2,4})(?::\S+)? hook "
+    r"(?:feedback|blocking error|additional context|stopped continuation)(?: from command)?:"
     r"|The user wants to clarify these questions|User chose to stay in plan mode"
     # What a harness without tool calls shows of a command, and its reminders of the format.
     r"|<(?:returncode|exception|observation|tool_response|tool_result|function_results)>"

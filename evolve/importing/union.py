@@ -44,7 +44,8 @@ def parting(theirs: Sequence[Event], ours: Sequence[Event]) -> str | None:
     """None for two copies of one conversation, and else a hash from which to make a name for theirs."""
     if _is_api(theirs) or _is_api(ours):
         return None if opening(theirs) == opening(ours) else opening(theirs)
-    nodes, stored = _from_host(theirs), _from_host(ours)
+    void = [event for event in (*theirs, *ours) if isinstance(event, Amendment) and event.void]
+    nodes, stored = _from_host([*theirs, *void]), _from_host([*ours, *void])
     linear = not any(isinstance(start, SessionStarted) and can_branch(start.host) for start in theirs[:1])
     if not nodes or (index := divergence(nodes, stored, counterparts(nodes, stored), linear=linear)) is None:
         return None
