@@ -11,6 +11,7 @@ from evolve.cli import store
 from evolve.cli.options import MAX_PAGE, Command, common, home, paged, session_option, time_option
 from evolve.cli.output import Fields, author, print_fields, print_json, print_page, say
 from evolve.errors import NotFound
+from evolve.formats.dialects import rejoined
 from evolve.projections.views import browse
 
 
@@ -157,6 +158,7 @@ def export(session: str, style: str, output: Path | None, everything: bool, as_j
     if style == "markdown" and not as_json:
         text = markdown(session_id, originals)
     else:
+        originals = list(rejoined(originals))
         chats = [to_chat(message, whole=True) for message in originals]
         for chat, message in zip(chats, originals, strict=True):
             if message.sender and message.sender.label:

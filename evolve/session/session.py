@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from evolve import ids
 from evolve.context.assembly import Shown, shown_summaries, total
+from evolve.context.budget import surplus_in
 from evolve.context.compaction import Reducer, result_limit
 from evolve.context.entries import Entry, answer_of
 from evolve.context.reducers.reduce import keep_whole, shrink
@@ -23,9 +24,11 @@ from evolve.events import (
     Message,
     Observation,
     Reduction,
+    Reread,
     SessionStarted,
     Text,
     ToolCall,
+    Usage,
 )
 from evolve.folds.audience import Chat
 from evolve.folds.order import INSERTED, Node
@@ -43,7 +46,7 @@ from evolve.session.narrator import Narrator
 from evolve.session.own_calls import OwnCalls
 from evolve.session.state import SessionState
 from evolve.settings import MIN_BUDGET, Settings, matches
-from evolve.tokens import size
+from evolve.tokens import size, surplus, tokens
 
 _OF_HOSTS_ROOM = 0.75
 """The rest is for the turn under way, and for providers that count more tokens than the ruler does."""
@@ -93,6 +96,8 @@ class LiveSession:
         self.ahead, self.inheritance = Lookahead(), Inheritance(start, ())
         self._preview: Preview | None = None
         self._own = OwnCalls()
+        self._estimate: int | None = None
+        """Of the context that it gave last, until the provider's count of that comes."""
 
     @property
     def stored(self) -> bool:
@@ -102,6 +107,12 @@ class LiveSession:
     def offset(self) -> int:
         """Where its log ended when it last looked."""
         return self._journal.offset
+
+    @contextmanager
+    def alone(self) -> Iterator[Journal]:
+        """For several steps between which no other handle may write."""
+        with self._turn():
+            yield self._journal
 
     def state(self) -> SessionState:
         """Caught up with the log, for a caller that only looks."""
@@ -116,28 +127,56 @@ class LiveSession:
 
     # Recording
 
-    def append(self, message: Message, *about: Event, inserted: bool = False) -> str:
-        """Log a message behind the latest one, unless its id is there, and return the id that recall opens.
+    def append(
+        self,
+        pieces: Sequence[Message],
+        *about: Event,
+        id: str = "",
+        inserted: bool = False,
+        goes_on: bool = False,
+    ) -> list[Message]:
+        """Log a message behind the latest one, unless its `id` is there. Returns its pieces with their ids.
 
-        It is `inserted` if a host writes the conversation, and will not know of it.
+        It is `inserted` if a host writes the conversation, and will not know of it. It `goes_on` if a
+        Responses item in it may be a further part of the latest response.
         """
-        journal = self._journal
+        journal, placed = self._journal, list[Message]()
         with self._turn():
-            name = message.id or f"{INSERTED if inserted else '@'}{journal.offset or 1}"
-            if not (message.id and journal.has(name)):
-                self._write(self._own.placed(structs.replace(message, id=name), journal.head), *about)
-                self._in_task, self._preview = True, None
-        self._sync_after(message)
-        return ids.message_id(self.id, name)
+            head, response = journal.head, self._latest_response() if goes_on else None
+            for index, piece in enumerate(pieces):
+                name = f"{INSERTED if inserted else '@'}{(journal.offset or 1) + index}"
+                name = f"{id}/{index}" if id and index else id or name
+                is_part = piece.role == "assistant" and piece.form and piece.form.dialect == "responses"
+                response = (response or name) if is_part else None
+                placed.append(structs.replace(piece, id=name, response=response))
+            if not placed or (id and journal.has(id)):
+                return placed[:1]
+            heads = [head, *(piece.id for piece in placed)]
+            self._write(*map(self._own.placed, placed, heads), *about)
+            self._in_task, self._preview = True, None
+        self._sync_after(placed[-1])
+        return placed
+
+    def rewind(self, to: str) -> None:
+        """What follows that id stays in the log, as an abandoned branch."""
+        with self._turn():
+            self._write(Boundary(id="", after=to, reason="rewind"))
+
+    def reword(self, event_id: str, prompt: Message) -> None:
+        """The model sees this text in place of that system message's."""
+        with self._turn():
+            window, name = self._journal.state().window, ids.message_id(self.id, event_id)
+            if any(e.id == name and e.message.text != prompt.text for e in window.system + window.tail):
+                self._write(Reduction(id="", message_id=name, reducer="replaced", text=prompt.text))
 
     def correct(self, text: str, *, inserted: bool = False) -> str:
         """The user states a correction outright. It becomes a message of theirs."""
         if not isinstance(text, str) or not text.strip():
             raise InvalidInput("a correction needs some text")
         said = Message(id="", role="user", origin="human", blocks=(Text(text),))
-        name = self.append(said, Correction(id="", text=text), inserted=inserted)
+        (stored,) = self.append([said], Correction(id="", text=text), inserted=inserted)
         self.sync()
-        return name
+        return ids.message_id(self.id, stored.id)
 
     def record(self, events: Sequence[Event], new_at: int | None = None) -> int:
         """Log those of a transcript's next events that the log lacks, and return how many.
@@ -200,16 +239,20 @@ class LiveSession:
     def context(self, room: int | None = None, prompt: str | None = None) -> list[Shown]:
         """What to send, within the host's `room`, and up to the `prompt` if the host adds that itself."""
         self._limit(room)
-        offers = [] if prompt is None else self.offer(prompt)
+        offers, now = ([], None) if prompt is None else (self.offer(prompt), time.time_ns() // 1_000_000)
         inherited = self.inheritance.shown(self.settings, self.budget)
         with self._turn():
-            state = self._prepare(max(self.budget - total(inherited), MIN_BUDGET), coach=prompt is None)
-            shown = inherited + state.context()
+            state = self._prepare(
+                max(self.budget - total(inherited), MIN_BUDGET), coach=prompt is None, now=now
+            )
+            shown, dense = inherited + state.context(), surplus_in(state.window)
             if self._preview and self._preview.timeline.task != state.window.task:
                 over = [entry.message for entry in state.window.offers + state.window.tail if entry.is_offer]
                 shown = [item for item in shown if item[0] not in over]
         said = [Message(id=o.type, role="user", origin="evolve", blocks=(Text(o.text),)) for o in offers]
-        return shown + [(message, size(message)) for message in said]
+        shown += [(message, size(message)) for message in said]
+        self._estimate = total(shown) + dense + tokens(prompt or "") + surplus(prompt or "")
+        return shown
 
     def compact(self, room: int | None = None) -> tuple[int, int]:
         """Cut now, by asking for less than the context holds. Returns its size before and after."""
@@ -227,6 +270,8 @@ class LiveSession:
 
         def unshown(state: SessionState) -> Iterator[Event]:
             for event in state.fit(self.settings, reducer=keep_whole):
+                if isinstance(event, Reread):
+                    continue
                 if isinstance(event, Reduction):
                     return  # the latest step is too large, and can be summarised once another follows it
                 yield structs.replace(event, notes="") if isinstance(event, Cut) else event
@@ -345,6 +390,12 @@ class LiveSession:
 
     # The rest is for use inside a turn of the journal.
 
+    def _latest_response(self) -> str | None:
+        """If nothing has followed it."""
+        state = self._journal.state()
+        is_last = state.window.tail and state.window.tail[-1].message.role == "assistant"
+        return state.timeline.response if is_last else None
+
     @property
     def _chat(self) -> Chat:
         state = self._journal.state()
@@ -358,17 +409,24 @@ class LiveSession:
     def _write(self, *events: Event) -> None:
         """A session in which nothing happens is not stored."""
         if events:
-            events = without_forgotten(self.log, self.id, self._journal, events)
+            events = without_forgotten(self.log, self.id, self._journal, tuple(map(self._estimated, events)))
             self._journal.append(*([] if self._journal.offset else [self.start]), *events)
 
-    def _prepare(self, budget: int, *, coach: bool, patient: bool = True) -> SessionState:
+    def _estimated(self, event: Event) -> Event:
+        if isinstance(event, Usage) and self._estimate:
+            event, self._estimate = structs.replace(event, estimate=self._estimate), None
+        return event
+
+    def _prepare(
+        self, budget: int, *, coach: bool, patient: bool = True, now: int | None = None
+    ) -> SessionState:
         """Log what the next request needs."""
         state, settings = self._journal.state(), structs.replace(self.settings, budget=budget)
 
         def decisions() -> Iterator[Event]:
             yield from state.coach.withdraw(lambda: withdrawn(self.log.store, self.start.project))
             yield from self._advice(state.coach) if coach else ()
-            yield from self.narrator.fit(state, settings, self._reducer, patient=patient)
+            yield from self.narrator.fit(state, settings, self._reducer, patient=patient, now=now)
 
         self._enter_task(state.timeline.task)
         if not self.ignored:
