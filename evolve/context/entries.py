@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evolve import regex
-from evolve.events import InjectionType, Message
+from evolve.events import InjectionType, Message, Text
 from evolve.folds.actions import Action, parse_arguments
-from evolve.folds.timeline import Moment
+from evolve.folds.timeline import Moment, Result
 
 _DELEGATES = regex.lazy(r"(?i)^task$|agent$|spawn|delegate")
 _TASKS = ("description", "label", "task", "prompt", "message")
@@ -25,16 +25,24 @@ class Answer(Struct, frozen=True):
     exit_code: int | None
     about: str = ""
     """The task that a subagent was given, or the arguments of a call to recall."""
+    rejected: bool = False
+    """It failed only in that the user turned it down."""
+    nested: tuple[tuple["Answer", str], ...] = ()
+    """Of each call that this one made, with its result's text."""
 
 
 def answer_of(moment: Moment) -> Answer | None:
-    if not (result := moment.result):
-        return None
+    return _answer(moment.result) if moment.result else None
+
+
+def _answer(result: Result) -> Answer:
     call = result.call
     given = parse_arguments(call.arguments) if _DELEGATES.search(call.tool) else {}
     task = next((text for key in _TASKS if isinstance(text := given.get(key), str)), "")[:200]
     about = call.arguments[:200] if call.action.kind == "recall" else task
-    return Answer(call.seq, call.position, call.tool, call.action, result.is_error, result.exit_code, about)
+    outcome = result.is_error or result.rejected, result.exit_code, about, result.rejected
+    nested = tuple((_answer(inner), inner.text) for inner in result.nested)
+    return Answer(call.seq, call.position, call.tool, call.action, *outcome, nested)
 
 
 class Entry(Struct):
@@ -65,6 +73,13 @@ class Entry(Struct):
     @property
     def whole(self) -> Message:
         return self.original or self.message
+
+    def outcomes(self) -> Iterator["Entry"]:
+        """The results that are nested in this one, each under its id, and then itself."""
+        for answer, text in self.answer.nested if self.answer else ():
+            message = structs.replace(self.message, blocks=(Text(text),))
+            yield Entry(self.id, self.seq, message, 0, answer=answer)
+        yield self
 
 
 def answered(entries: Iterable[Entry]) -> Iterator[tuple[Entry, Entry]]:

@@ -24,7 +24,7 @@ class Facts(Struct):
 
 
 def facts_of(entries: Sequence[Entry]) -> Facts:
-    answers = [entry.answer for entry in entries if entry.answer]
+    answers = [result.answer for entry in entries for result in entry.outcomes() if result.answer]
     changed = [path for a in answers if a.action.kind == "edit" and not a.failed for path in a.action.paths]
     times = entries[0].message.at, entries[-1].message.at
     return combined([Facts(len(entries), *times, len(answers), list(remarks_in(entries)), changed)])

@@ -10,7 +10,7 @@ from evolve.context.entries import Entry, answered
 from evolve.context.passages import printed_file
 from evolve.context.quoting import inert
 from evolve.context.reducers.kinds import FAILURE, SOURCE_FILE
-from evolve.folds.results import is_refusal, running_process, unframed
+from evolve.folds.results import running_process, unframed
 from evolve.folds.shell import Command, commands_of, only_looks
 from evolve.regex import lazy
 from evolve.tokens import quarters, shorten
@@ -57,9 +57,10 @@ class Work(Struct):
     seq: int = 0
 
     def absorb(self, entries: Sequence[Entry]) -> None:
-        for asked, result in answered(entries):
-            if result.message.origin != "evolve" and not is_refusal(result.whole.text):
-                self._note(asked, result)
+        for asked, entry in answered(entries):
+            for result in entry.outcomes():
+                if result.message.origin != "evolve" and result.answer and not result.answer.rejected:
+                    self._note(asked, result)
         self.seq = entries[-1].seq if entries else self.seq
         for name, most in _KEPT.items():
             setattr(self, name, dict(list(getattr(self, name).items())[-most:]))

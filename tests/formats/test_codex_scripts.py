@@ -3,6 +3,9 @@
 import pytest
 
 from evolve.events import Opaque
+from evolve.hosts.hooks.key_facts import key_facts
+from evolve.session.state import fold
+from evolve.settings import Settings
 from tests.support.missed import between_agents, ran, script, spawned, spent
 from tests.support.transcripts import codex, codex_chat, codex_message, messages, read
 
@@ -31,6 +34,15 @@ def test_loops_and_remedies_are_seen_through_scripts(add, cli):
     ((kind, evidence),) = cli.sql("select kind, evidence from stuck_signals")
     assert kind == "repeated-error" and "python t.py" in evidence
     assert cli.sql("from experiences where kind = 'failure-pattern' and text like '%python3%'")
+
+
+def test_the_record_of_the_work_has_what_scripts_did(tmp_path):
+    declined = ran("make clean", -1, "") | {"status": "declined"}
+    events = read(
+        tmp_path / "r.jsonl", [*codex_chat("s", "go"), *script("a", CHANGE, MISSING, declined)]
+    ).events
+    record = key_facts(fold("s", events, Settings()).window)
+    assert all(fact in record for fact in ("a.py", "python t.py", "exit 127")) and "make clean" not in record
 
 
 def turn(time, second=0):
