@@ -13,7 +13,7 @@ from evolve.events import START, Event, SessionStarted
 from evolve.formats.openai import from_chat
 from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
-from evolve.projections.search.finding import search
+from evolve.projections.search.stored_history import StoredHistory
 from evolve.recall.history import Query
 from evolve.settings import Settings
 
@@ -48,22 +48,18 @@ def outcomes(path: Path) -> Iterator[tuple[bool, bool]]:
         log = Log(Path(home))
         for second, dialogue in enumerate(dialogues, 1):
             log.append(f"{second}:{dialogue.session_uuid}", _events(dialogue, second))
-        with Projector(log, Settings()).reading() as connection:
-            earlier: set[str] = set()
-            for second, dialogue in enumerate(dialogues, 1):
-                turns = dialogue.dialogue_turns
-                for question, answer in pairwise(turns):
-                    evidence = earlier.intersection(answer.memory_session_uuids or ())
-                    if question.is_query and evidence:
-                        query = Query(
-                            question.content, "full_text", before=datetime.fromtimestamp(second, UTC)
-                        )
-                        found = [
-                            hit.session_id.partition(":")[2] for hit in search(connection, query, None).best
-                        ]
-                        distinct = list(dict.fromkeys(found))
-                        yield not evidence.isdisjoint(found[:5]), not evidence.isdisjoint(distinct[:5])
-                earlier.add(dialogue.session_uuid)
+        history = StoredHistory(Projector(log, Settings()))
+        earlier: set[str] = set()
+        for second, dialogue in enumerate(dialogues, 1):
+            turns = dialogue.dialogue_turns
+            for question, answer in pairwise(turns):
+                evidence = earlier.intersection(answer.memory_session_uuids or ())
+                if question.is_query and evidence:
+                    query = Query(question.content, "full_text", before=datetime.fromtimestamp(second, UTC))
+                    found = [hit.session_id.partition(":")[2] for hit in history.search(query, None).best]
+                    distinct = list(dict.fromkeys(found))
+                    yield not evidence.isdisjoint(found[:5]), not evidence.isdisjoint(distinct[:5])
+            earlier.add(dialogue.session_uuid)
 
 
 if __name__ == "__main__":

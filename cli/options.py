@@ -13,6 +13,7 @@ from evolve.store.layout import find_home
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 MAX_PAGE = 1000
+PROJECT_HELP = "Only the project of this name, or else those whose names hold it."
 
 
 def _remember_home(ctx: click.Context, _: click.Parameter, value: Path | None) -> None:
@@ -29,6 +30,7 @@ home_option = click.option(
     "--home",
     type=click.Path(file_okay=False, path_type=Path),
     expose_value=False,
+    is_eager=True,  # other options are checked against the store
     callback=_remember_home,
     help="The store. Default: $EVOLVE_HOME, else ~/.evolve.",
 )

@@ -8,7 +8,6 @@ import click
 from evolve.cli.output import Fields, print_columns, print_json, say
 from evolve.learning.lessons.mutations import MutationStatus
 
-project_option = click.option("--project", help="Only projects whose name holds this.")
 status_option = click.option("--status", type=click.Choice(get_args(MutationStatus)))
 
 

@@ -1,6 +1,6 @@
 """The store that a command works on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evolve import config
-from evolve.cli.options import home
+from evolve.cli.options import PROJECT_HELP, home
 from evolve.cli.output import warn
 from evolve.errors import InvalidInput
 from evolve.log.log import Log
@@ -32,8 +32,12 @@ def settings(**flags: Any) -> Settings:
 def projector() -> "Projector":
     from evolve.projections.build.projector import Projector
 
-    once = cache(lambda problem: warn(f"Warning: {problem}. Run `evolve doctor`."))
-    return Projector(Log(home()), settings(), once)
+    return Projector(Log(home()), settings(), warner())
+
+
+def warner() -> Callable[[str], None]:
+    """Tells of each damage once."""
+    return cache(lambda problem: warn(f"Warning: {problem}. Run `evolve doctor`."))
 
 
 @contextmanager
@@ -49,3 +53,16 @@ def session_named(name: str | None) -> str | None:
         return None
     with tables() as connection:
         return browse.session_named(connection, name)
+
+
+def _known_project(_context: click.Context, _option: click.Parameter, part: str | None) -> str | None:
+    if part is not None:
+        from evolve.projections.search.reach import projects_named
+
+        with tables() as connection:
+            rows = connection.execute("from internal.projects").fetchall()
+        projects_named(part, (project for (project,) in rows))
+    return part
+
+
+project_option = click.option("--project", callback=_known_project, help=PROJECT_HELP)

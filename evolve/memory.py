@@ -14,7 +14,7 @@ from evolve.learning.lessons import published
 from evolve.log.log import Log
 from evolve.log.sealing import seal
 from evolve.models import Guarded
-from evolve.recall.history import History
+from evolve.recall.history import SECONDS, History
 from evolve.session.api import Session, start_here
 from evolve.session.session import LiveSession
 from evolve.settings import Settings
@@ -116,7 +116,7 @@ class Memory:
     def _projector(self) -> "Projector":
         from evolve.projections.build.projector import Projector
 
-        return Projector(self.log, self.settings, self._warn)
+        return Projector(self.log, self.settings, self._warn, SECONDS)
 
     def _upkeep(self) -> None:
         """Tasks that end while this runs are covered by one more round."""

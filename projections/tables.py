@@ -316,6 +316,14 @@ PER_SESSION = {
 """The columns of the tables whose every row follows from one session."""
 
 
+_PROJECTS = (
+    "create view internal.projects as select project from main.sessions union select project from main.mutations",
+    # As `projects_named` has it.
+    "create macro is_project(name, part) as contains(name, part)"
+    " and (name = part or not exists (from internal.projects known where known.project = part))",
+)
+
+
 def create_statements() -> list[str]:
     def quoted(text: str) -> str:
         return "'" + text.replace("'", "''") + "'"
@@ -327,4 +335,4 @@ def create_statements() -> list[str]:
         statements += [f"create {what} {name} {body}", f"comment on {what} {name} is {quoted(table.comment)}"]
         for column, (_, comment) in table.columns.items():
             statements.append(f'comment on column {name}."{column}" is {quoted(comment)}')
-    return statements
+    return [*statements, *_PROJECTS]

@@ -15,7 +15,7 @@ from evolve.events import START, SessionStarted
 from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
-from evolve.projections.search.finding import search
+from evolve.projections.search.scanning import scan
 from evolve.projections.search.stored_history import StoredHistory
 from evolve.recall.history import Hits, Query, Reach
 from evolve.recall.tools import Recall
@@ -41,7 +41,7 @@ class _Earlier(StoredHistory):
         self._connection, self._place = connection, place
 
     def search(self, query: Query, reach: Reach | None) -> Hits:
-        return search(self._connection, structs.replace(query, before=_time(self._place)), reach)
+        return scan(self._connection, structs.replace(query, before=_time(self._place)), reach)
 
 
 @contextmanager

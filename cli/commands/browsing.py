@@ -22,7 +22,7 @@ def sessions() -> None:
 
 @sessions.command("list")
 @click.option("--host", help="Only this host's, such as claude-code.")
-@click.option("--project", help="Only projects whose name holds this.")
+@store.project_option
 @time_option("--since", "Only those active since then.")
 @time_option("--before", "Only those begun before then.")
 @paged

@@ -10,7 +10,8 @@ import msgspec
 from evolve.cli import store
 from evolve.cli.options import common, paged
 from evolve.cli.output import Fields, print_json, print_page, say, warn
-from evolve.cli.reviewing import project_option, status_option
+from evolve.cli.reviewing import status_option
+from evolve.cli.store import project_option
 from evolve.projections.review import commons as review
 from evolve.projections.review import mutations
 from evolve.store.projects import project_of

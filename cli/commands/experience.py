@@ -8,7 +8,8 @@ from msgspec import structs
 from evolve.cli import store
 from evolve.cli.options import Command, common, paged
 from evolve.cli.output import print_fields, print_json, print_page, say, warn
-from evolve.cli.reviewing import print_evidence, project_option
+from evolve.cli.reviewing import print_evidence
+from evolve.cli.store import project_option
 from evolve.learning.findings import LessonKind
 from evolve.learning.lessons.backtest import OfferOutcome
 from evolve.learning.lessons.experiences import ExperienceStatus

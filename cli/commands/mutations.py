@@ -9,7 +9,8 @@ from evolve import config
 from evolve.cli import store
 from evolve.cli.options import common, home, paged
 from evolve.cli.output import Fields, print_fields, print_json, print_page, say, warn
-from evolve.cli.reviewing import print_evidence, project_option, status_option
+from evolve.cli.reviewing import print_evidence, status_option
+from evolve.cli.store import project_option
 from evolve.projections.review import mutations as review
 
 _id = click.argument("name", metavar="ID")

@@ -8,7 +8,8 @@ import click
 from evolve.cli import store
 from evolve.cli.options import common, home, paged
 from evolve.cli.output import print_json, print_page, say
-from evolve.cli.reviewing import print_proposed, project_option, status_option
+from evolve.cli.reviewing import print_proposed, status_option
+from evolve.cli.store import project_option
 from evolve.log.log import Log
 from evolve.projections.review import skills as review
 

@@ -8,7 +8,8 @@ from msgspec import structs
 from evolve.cli import store
 from evolve.cli.options import Command, common, paged, session_option, time_option
 from evolve.cli.output import print_columns, print_fields, print_json, print_page, print_table, say
-from evolve.cli.reviewing import print_proposed, project_option
+from evolve.cli.reviewing import print_proposed
+from evolve.cli.store import project_option
 from evolve.errors import InvalidInput
 from evolve.learning.findings import SignalKind
 from evolve.learning.stuck.sweep import THRESHOLDS, trials

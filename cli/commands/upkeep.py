@@ -76,10 +76,11 @@ def status(as_json: bool) -> None:
 @cluster_option
 @common
 def project(rebuild: bool, cluster: str | None, as_json: bool) -> None:
-    """Bring the tables up to date with the log.
+    """Bring the tables and the search index up to date with the log.
 
     Every command that reads them does this too, so it is needed only before opening evolve.duckdb yourself.
     """
+    from evolve.projections.search.index import SearchIndex
     from evolve.projections.sql import content_digest
     from evolve.workers.cluster import workers_at
 
@@ -87,6 +88,10 @@ def project(rebuild: bool, cluster: str | None, as_json: bool) -> None:
     projector = store.projector()
     with workers_at(cluster, home()) as workers:
         progress = projector.catch_up(rebuild=rebuild, workers=workers)
+    index = SearchIndex(projector.log)
+    if rebuild:
+        index.drop()
+    index.current()
     sealing.seal(projector.log, projector.settings.seal_after_minutes)
     if as_json:
         with projector.reading() as connection:

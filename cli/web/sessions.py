@@ -15,7 +15,7 @@ from evolve.projections.views import browse, stretches
 from evolve.projections.views.dag import spans
 from evolve.projections.views.milestones import milestones
 from evolve.projections.views.sizes import sizes
-from evolve.recall.history import Hits, Query
+from evolve.recall.history import INSTEAD, Hits, Query
 
 STRETCH = 100
 """Messages on one page of a timeline."""
@@ -65,7 +65,7 @@ def search(visit: Visit) -> Response:
             refusal = str(error)
     page = visit.page(hits.best[offset:_MOST_HITS])
     status = 400 if refusal else 200
-    return visit.show("search", status, page=page, total=hits.total, refusal=refusal, within=within)
+    return visit.show("search", status, page=page, hits=hits, instead=INSTEAD, refusal=refusal, within=within)
 
 
 def session(visit: Visit) -> Response:

@@ -1,7 +1,6 @@
 """One request: what it asks for, and the store as it is at that moment."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -13,22 +12,12 @@ from evolve.cli.web.rendering import link, render
 from evolve.errors import InvalidInput
 from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
-from evolve.projections.connections import Connection
 
 PAGE = 50
 WAIT_SECONDS = 10.0
 """A command waits minutes for a busy store, but a page should say that it is busy."""
 
 Choice = TypeVar("Choice", bound=str)
-
-
-class _Impatient(Projector):
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
-        with self.log.store.lock("projections", WAIT_SECONDS):
-            pass
-        with super().reading() as connection:
-            yield connection
 
 
 class Page(Struct, frozen=True):
@@ -43,7 +32,7 @@ class Visit:
         self.log, self.jobs, self.path, self.fields = log, jobs, path, fields
         self.settings = config.load(log.home)
         self.problems: list[str] = []
-        self.projector = _Impatient(log, self.settings, self.problems.append)
+        self.projector = Projector(log, self.settings, self.problems.append, WAIT_SECONDS)
 
     def text(self, name: str) -> str:
         return self.fields.get(name, "")

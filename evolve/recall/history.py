@@ -6,7 +6,13 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from evolve.events import Origin
 from evolve.folds.audience import Chat
+
+SECONDS = 20
+"""That a search may take, and that a tool waits for another process."""
+MAX_PATTERN = 4000
+INSTEAD = "The regex matched nothing, so its words were searched for."
 
 
 class Reach(Struct, frozen=True):
@@ -22,6 +28,11 @@ class Reach(Struct, frozen=True):
     """Of those, just this session."""
 
 
+def is_foreign(session: str, reach: Reach | None) -> bool:
+    """Whether its text would cross to another session's model, which is not given its secrets."""
+    return reach is not None and session != reach.session
+
+
 class Query(Struct, frozen=True):
     pattern: str
     mode: Literal["regex", "full_text"] = "regex"
@@ -35,8 +46,19 @@ class Query(Struct, frozen=True):
     project: str | None = None
     under: tuple[str, ...] = ()
     """Only these messages, and those under these summaries."""
-    snippet: int = 240
-    """Characters around a hit."""
+    origin: Origin | None = None
+
+
+class Companion(Struct, frozen=True):
+    """What a hit cannot be understood without: its `question`, its `reply`, or a `later` word on its subject."""
+
+    relation: Literal["question", "reply", "later"]
+    id: str
+    session_id: str
+    origin: str
+    text: str
+    created_at: datetime | None
+    sender: str | None = None
 
 
 class Hit(Struct, frozen=True):
@@ -51,11 +73,18 @@ class Hit(Struct, frozen=True):
     """The first few further lines of the message that match, by number."""
     other_count: int = 0
     sender: str | None = None
+    title: str | None = None
+    """Its session's."""
+    companions: tuple[Companion, ...] = ()
 
 
 class Hits(Struct, frozen=True):
     best: list[Hit]
     total: int
+    estimated: bool = False
+    """There are too many to count messages, so `total` counts passages."""
+    instead: bool = False
+    """The regex matched nothing, and these have its words."""
 
 
 class Item(Struct, frozen=True):
@@ -80,6 +109,9 @@ class History(Protocol):
 
     def under(self, summary: Item, *, levels: int | None, messages: bool) -> list[Item]:
         """What the summary opens into, in order: `levels` down, and to its messages only if asked."""
+
+    def around(self, message: Item, count: int) -> list[Item]:
+        """It and so many messages on each side, in order."""
 
     def texts(self, items: Sequence[Item]) -> list[str]:
         """Whole, a message's with its calls."""

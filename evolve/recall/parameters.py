@@ -25,12 +25,17 @@ class _Paged(_Capped, kw_only=True):
 class Grep(_Capped, kw_only=True):
     """Search everything said and done earlier, including text that was summarised or shortened."""
 
-    pattern: Annotated[str, Meta(description="An RE2 regex (case is ignored), or words for full_text.")]
+    pattern: Annotated[
+        str, Meta(description="An RE2 regex (case is ignored), or a question or words for full_text.")
+    ]
     mode: Literal["regex", "full_text"] = "regex"
     scope: Literal["messages", "summaries", "both", "files"] = "both"
     file_ids: Annotated[list[str], Meta(description="Search only within these ids.")] = []
     since: Annotated[str, Meta(description="An ISO date or time.")] = ""
     before: Annotated[str, Meta(description="An ISO date or time.")] = ""
+    origin: Annotated[
+        Literal["any", "human", "model", "tool", "harness"], Meta(description="Who wrote it.")
+    ] = "any"
     limit: Annotated[int, Meta(ge=1, le=200)] = 20
     sort: Literal["recency", "relevance", "hybrid"] = "relevance"
 
@@ -47,6 +52,7 @@ class Expand(_Paged, kw_only=True):
     id: Annotated[str, Meta(description="A sum_ or msg_ id.")] = ""
     summary_ids: Annotated[list[str], Meta(description="Several such ids.")] = []
     query: Annotated[str, Meta(description="In place of ids: expand what best matches these words.")] = ""
+    around: Annotated[int, Meta(ge=0, le=100, description="Also so many messages before and after it.")] = 0
     max_depth: Annotated[int, Meta(ge=0, description="Levels to go down. Default: all.")] = 0
     include_messages: Annotated[bool, Meta(description="False: stop at the lowest summaries.")] = True
 

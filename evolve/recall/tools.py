@@ -11,10 +11,11 @@ from msgspec import structs
 
 from evolve.context.quoting import inert, wrap
 from evolve.errors import EvolveError, InvalidInput
+from evolve.folds.secrets import mask_secrets, masked_part
 from evolve.formats.fields import scrub
 from evolve.models import Guarded, ModelUnavailable
 from evolve.recall import pages
-from evolve.recall.history import History, Hit, Item, Query, Reach
+from evolve.recall.history import INSTEAD, Companion, History, Hit, Item, Query, Reach, is_foreign
 from evolve.recall.parameters import TOOLS, Describe, Expand, ExpandQuery, Grep
 from evolve.settings import Settings
 from evolve.tokens import head, tokens
@@ -72,15 +73,20 @@ class Recall:
         reach = self._reach and structs.replace(self._reach, beyond_conversation=True)
         return self._history.find(found[0] if found else reference.strip(), reach)
 
-    def _label(self, source: Hit | Item) -> dict[str, object]:
+    def _label(self, source: Hit | Item | Companion, beside: str | None = None) -> dict[str, object]:
+        """`beside` is the session that goes without saying, if that is not the caller's."""
         label: dict[str, object] = {"id": source.id, "from": source.origin}
         label |= {"sender": source.sender} if source.sender else {}
-        if not self._reach or source.session_id != self._reach.session:
+        if source.session_id != (beside or (self._reach and self._reach.session)):
             label["session"] = source.session_id
-        if isinstance(source, Hit):
-            label |= {"at": f"{source.created_at:%Y-%m-%d %H:%M}"} if source.created_at else {}
-            label |= {"line": source.line} if source.line and source.line > 1 else {}
-        return label
+            label |= {"title": mask_secrets(source.title)} if isinstance(source, Hit) and source.title else {}
+        if not isinstance(source, Item) and source.created_at:
+            label["at"] = f"{source.created_at:%Y-%m-%d %H:%M}"
+        return label | ({"line": source.line} if isinstance(source, Hit) and (source.line or 0) > 1 else {})
+
+    def _discreet(self, item: Item, text: str, start: int = 0, end: int | None = None) -> str:
+        end = len(text) if end is None else end
+        return masked_part(text, start, end) if is_foreign(item.session_id, self._reach) else text[start:end]
 
     def _passages(self, hits: Sequence[Hit], cap: int) -> list[str]:
         passages: list[str] = []
@@ -92,13 +98,32 @@ class Recall:
             text = hit.snippet + _other_lines(hit, quoted=len(hits) <= 3)
             passages.append(wrap("hit", head(inert(text), room), **label))
             cap -= tokens(passages[-1]) + 1
+            for other in hit.companions:
+                if (
+                    tokens(
+                        shown := wrap(other.relation, inert(other.text), **self._label(other, hit.session_id))
+                    )
+                    < cap
+                ):
+                    passages[-1] += f"\n{shown}"
+                    cap -= tokens(shown) + 1
         return passages
 
     def _grep(self, given: Grep, cap: int) -> str:
         scope = "messages" if given.scope == "files" else given.scope
         under = tuple(self._find(reference).id for reference in given.file_ids)
         since, before = _time(given.since), _time(given.before)
-        query = Query(given.pattern, given.mode, scope, given.sort, given.limit, since, before, under=under)
+        query = Query(
+            given.pattern,
+            given.mode,
+            scope,
+            given.sort,
+            given.limit,
+            since,
+            before,
+            under=under,
+            origin=None if given.origin == "any" else given.origin,
+        )
         hits = self._history.search(query, self._asked(given))
         if not hits.total:
             wider = (
@@ -106,15 +131,20 @@ class Recall:
             )
             return f"No matches.{wider}"
         shown = self._passages(hits.best, cap)
-        return "\n".join([f"{len(shown)} of {hits.total} matches. lcm_expand opens an id.", *shown])
+        opening = f"{len(shown)} of {'up to ' * hits.estimated}{hits.total} matches. lcm_expand opens an id."
+        return "\n".join([f"{INSTEAD} {opening}" if hits.instead else opening, *shown])
 
     def _open(self, item: Item, given: Describe | Expand, cap: int, more: str = "") -> str:
         text = self._history.texts([item])[0]
         lines = text.count("\n") + 1
         split = pages.text_pages(pages.line_range(text, given.start_line, given.end_line) + more, cap)
+        skipped = len("\n".join([*text.split("\n", max(given.start_line - 1, 0))[:-1], ""]))
         position = pages.position(given.page, len(split))
         label = self._label(item) | ({"lines": lines} if item.depth is None else {"depth": item.depth})
-        page = split[given.page - 1]
+        page, start = split[given.page - 1], sum(map(len, split[: given.page - 1]))
+        page = self._discreet(
+            item, text[:skipped] + "".join(split), skipped + start, skipped + start + len(page)
+        )
         return wrap("original", f"\n{inert(page) if item.depth is None else page}\n", **label) + position
 
     def _describe(self, given: Describe, cap: int) -> str:
@@ -140,6 +170,12 @@ class Recall:
         if not references:
             raise InvalidInput("give an id, summaryIds or a query")
         asked = [self._find(reference) for reference in references]
+        if given.around:
+            asked = [
+                one
+                for item in asked
+                for one in (self._history.around(item, given.around) if item.depth is None else [item])
+            ]
         if len(asked) == 1 and asked[0].depth is None:
             if hit and not given.start_line and asked[0].tokens > cap:
                 given = structs.replace(given, start_line=max((hit.line or 1) - 5, 1), end_line=0)
@@ -156,7 +192,7 @@ class Recall:
         shown = []
         for item, text in zip(page, self._history.texts(page), strict=True):
             rest = f"\n[… lcm_expand {item.id} gives the rest]" if tokens(text) > cap else ""
-            text = head(text, cap - 30) if rest else text
+            text = self._discreet(item, text, 0, len(head(text, cap - 30)) if rest else None)
             shown.append(
                 wrap("original", (inert(text) if item.depth is None else text) + rest, **self._label(item))
             )
@@ -166,9 +202,7 @@ class Recall:
         under = tuple(self._find(reference).id for reference in given.summary_ids)
         reach = self._asked(structs.replace(given, all_conversations=True) if under else given)
         words = f"{given.query} {given.prompt}".replace('"', " ")
-        hits = self._history.search(
-            Query(words, "full_text", "messages", limit=12, under=under, snippet=900), reach
-        )
+        hits = self._history.search(Query(words, "full_text", "messages", limit=12, under=under), reach)
         if not hits.best:
             return "Nothing in the history bears on that."
         name = self._settings.expansion_model or self._settings.summary_model

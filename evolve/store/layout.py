@@ -10,7 +10,7 @@ from evolve.files import locked, private_dir
 from evolve.ids import digest
 
 SignOfLife = Literal["loaded", "recorded"]
-LockName = Literal["bench-live", "config", "decisions", "doctor", "import", "projections", "seal"]
+LockName = Literal["bench-live", "config", "decisions", "doctor", "import", "projections", "seal", "search"]
 _WAIT_SECONDS: dict[LockName, float] = {"bench-live": 0, "config": 60, "import": 3600}
 """For the other locks, ten minutes."""
 
@@ -48,6 +48,7 @@ class Store:
         self.tables_link = desk / "evolve.duckdb"
         self.snapshots, self.bookmarks = self.projections / "snapshots", self.projections / "claude-code"
         self.lessons, self.checking = self.projections / "lessons", self.projections / "checking"
+        self.search = self.projections / "search"
         self.catalogue, self.imported = self.projections / "catalogue", self.projections / "imported"
 
     def lock(self, name: LockName, seconds: float | None = None) -> AbstractContextManager[None]:

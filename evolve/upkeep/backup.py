@@ -57,7 +57,7 @@ def restore(home: Path, source: Path, *, force: bool = False) -> Restored:
     with tempfile.TemporaryDirectory(dir=private_dir(home), prefix=".restoring-") as folder:
         unpacked = Path(folder)
         archive.unpack(source, unpacked)
-        with store.lock("seal"), store.lock("projections"):
+        with store.lock("seal"), store.lock("projections"), store.lock("search"):
             check_room()
             forgotten = erasing.follow(Log(unpacked), Tombstones(store.tombstones))
             found = examine(Log(unpacked))

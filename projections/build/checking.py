@@ -15,6 +15,8 @@ from evolve.projections.build import rescuing
 from evolve.projections.build.projector import Projector, changed_sessions
 from evolve.projections.build.table_files import TablesFailed
 from evolve.projections.connections import Connection
+from evolve.projections.search import auditing
+from evolve.projections.search.index import SearchIndex
 from evolve.projections.sql import content_digest
 from evolve.store.layout import Store
 from evolve.upkeep import repair
@@ -39,9 +41,14 @@ def shortened(projector: Projector) -> dict[str, int]:
 
 def difference(projector: Projector) -> str | None:
     """Both sides are made in a copy of the store, so agents can go on writing and reading meanwhile."""
-    if not (files := projector.database.files()):
+    files, index = projector.database.files(), projector.log.store.search
+    if not (files or index.exists()):
         return None
     with _frozen(projector) as home:
+        if fault := auditing.fault_in(Log(home)):
+            return f"the search index in {index} {fault}"
+        if not files:
+            return None
         copy = Projector(Log(home), projector.settings)
         try:
             kept = _digest(copy)
@@ -64,7 +71,7 @@ def _frozen(projector: Projector) -> Iterator[Path]:
     with store.lock("doctor"):
         shutil.rmtree(home, ignore_errors=True)
         try:
-            with store.lock("projections"):
+            with store.lock("projections"), store.lock("search"):
                 unneeded = shutil.ignore_patterns(
                     home.name, store.snapshots.name, store.bookmarks.name, store.catalogue.name, ".*"
                 )
@@ -101,6 +108,7 @@ def repair_store(projector: Projector) -> repair.Repaired:
         for derived in (store.snapshots, store.bookmarks):
             shutil.rmtree(derived, ignore_errors=True)
         store.imported.unlink(missing_ok=True)
+    SearchIndex(log).drop()
     projector.catch_up(rebuild=True)
     return report
 

@@ -1,15 +1,17 @@
 """Keeps the tables caught up with the log, and lends them to readers."""
 
+import os
 import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import duckdb
 import msgspec
 
-from evolve.errors import DamagedLog
+from evolve.errors import Busy, DamagedLog
 from evolve.events import DECISIONS
 from evolve.ids import digest
 from evolve.log.log import Log
@@ -23,6 +25,9 @@ from evolve.upkeep.doctor import awaiting_repair
 if TYPE_CHECKING:
     from evolve.projections.build.batches import Batch
     from evolve.workers.local import Workers
+
+
+_turns: dict[tuple[int, Path], Lock] = {}
 
 
 class Progress(msgspec.Struct):
@@ -42,8 +47,15 @@ class Progress(msgspec.Struct):
 
 
 class Projector:
-    def __init__(self, log: Log, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
-        self.log, self.settings, self.warn = log, settings, warn
+    def __init__(
+        self,
+        log: Log,
+        settings: Settings,
+        warn: Callable[[str], None] = lambda _: None,
+        wait_seconds: float | None = None,
+    ) -> None:
+        """`wait_seconds` is how long a reader waits for another process to write."""
+        self.log, self.settings, self.warn, self.wait_seconds = log, settings, warn, wait_seconds
         # Only these settings change rows.
         chosen = msgspec.json.encode([settings.stuck, settings.evolution.enabled, settings.evolution.mining])
         self.database = TableFiles(log.store, digest(code_version(__name__), chosen.decode()))
@@ -52,7 +64,11 @@ class Projector:
         self, *, rebuild: bool = False, workers: "Workers | None" = None, wait_seconds: float | None = None
     ) -> Progress:
         """Without `workers`, local processes help if there is much to do."""
-        with self.log.store.lock("projections", wait_seconds), explaining():
+        with (
+            _alone_here(self.log, wait_seconds),
+            self.log.store.lock("projections", wait_seconds),
+            explaining(),
+        ):
             stamps = self.log.sessions()
             with nullcontext() if rebuild else self._caught_up(stamps) as connection:
                 if connection:
@@ -61,8 +77,17 @@ class Projector:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """A read-only connection to tables that hold everything appended so far."""
-        with self.log.store.lock("projections"), explaining(), ExitStack() as stack:
+        """A read-only connection to tables that hold everything appended so far.
+
+        It keeps no other process waiting: one that has to write meanwhile goes on in a copy.
+        """
+        with (
+            _alone_here(self.log, self.wait_seconds),
+            explaining(),
+            ExitStack() as stack,
+            ExitStack() as writing,
+        ):
+            writing.enter_context(self.log.store.lock("projections", self.wait_seconds))
             stamps = self.log.sessions()
             if connection := stack.enter_context(self._caught_up(stamps)):
                 problems = self._unreadable()
@@ -72,6 +97,7 @@ class Projector:
                 connection = stack.enter_context(attached(self.database.files()[-1], read_only=True))
             for problem in problems:
                 self.warn(problem)
+            writing.close()
             yield connection
 
     @contextmanager
@@ -139,6 +165,18 @@ class Projector:
             merging.refresh(connection, self.log)
         except DamagedLog as error:  # without the user's decisions, the lessons stay as they are
             progress.damaged = list(dict.fromkeys([*progress.damaged, str(error)]))
+
+
+@contextmanager
+def _alone_here(log: Log, wait_seconds: float | None) -> Iterator[None]:
+    """A process can have a DuckDB file open only once, so its threads take turns."""
+    turn = _turns.setdefault((os.getpid(), log.store.projections), Lock())
+    if not turn.acquire(timeout=600 if wait_seconds is None else wait_seconds):
+        raise Busy("another thread has had the tables for too long")
+    try:
+        yield
+    finally:
+        turn.release()
 
 
 def changed_sessions(connection: Connection, stamps: dict[str, str]) -> list[str]:

@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from evolve.errors import DamagedLog, InvalidInput
 from evolve.events import DECISIONS, ForeignVerdict
+from evolve.folds.secrets import has_secret
 from evolve.folds.timeline import moments
 from evolve.learning.lessons import capsules, published
 from evolve.learning.limits import breaches
-from evolve.learning.secrets import has_secret
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
 from evolve.projections.review import mutations

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from evolve.errors import InvalidInput
 from evolve.events import Proposal
+from evolve.folds.secrets import discreet
 from evolve.learning.lessons.capsules import SUFFIX, Capsule, capsule_of, parse
 from evolve.learning.lessons.experiences import Experience
-from evolve.learning.secrets import discreet
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
 from evolve.projections.review import capsule_files, experiences, mutations

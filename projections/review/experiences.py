@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from evolve.events import DECISIONS, Evidence, Retraction
+from evolve.folds.secrets import discreet
 from evolve.learning.lessons.experiences import Experience, Source, merge
 from evolve.learning.lessons.mutations import mutations_of
 from evolve.learning.lessons.retrieval import RELEVANT, asked_in, relevance
-from evolve.learning.secrets import discreet
 from evolve.log.log import Log
 from evolve.projections.build.merging import lessons_of, retractions_in
 from evolve.projections.build.projector import Projector
@@ -39,7 +39,7 @@ def listed(
     offset: int = 0,
 ) -> list[Row]:
     """The most trusted first, and the retracted ones last."""
-    filters = {"contains(project, ?)": project, "kind = ?": kind, "status = ?": status}
+    filters = {"is_project(project, ?)": project, "kind = ?": kind, "status = ?": status}
     return page(
         connection, _LISTED, filters, "status = 'retracted', confidence desc, experience_id", limit, offset
     )
@@ -47,9 +47,7 @@ def listed(
 
 def projects(connection: Connection, part: str | None = None) -> list[str | None]:
     """Those that have experiences, and a name that holds `part`."""
-    query = (
-        "select distinct project from experiences where $part is null or contains(project, $part) order by 1"
-    )
+    query = "select distinct project from experiences where $part is null or is_project(project, $part) order by 1"
     return [project for (project,) in connection.execute(query, {"part": part}).fetchall()]
 
 

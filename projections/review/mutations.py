@@ -30,7 +30,7 @@ def listed(
     offset: int = 0,
 ) -> list[Row]:
     """The latest first."""
-    filters = {"type = ?": type, "status = ?": status, "contains(project, ?)": project}
+    filters = {"type = ?": type, "status = ?": status, "is_project(project, ?)": project}
     return page(connection, "from mutations", filters, "proposed_at desc, name, mutation_id", limit, offset)
 
 

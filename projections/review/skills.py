@@ -28,7 +28,7 @@ def listed(
     limit: int,
     offset: int = 0,
 ) -> list[Row]:
-    filters = {"type = ?": "skill", "status = ?": status, "contains(project, ?)": project}
+    filters = {"type = ?": "skill", "status = ?": status, "is_project(project, ?)": project}
     return page(connection, _LISTED, filters, "status != 'active', name, proposed_at desc", limit, offset)
 
 

@@ -12,7 +12,7 @@ from evolve.learning.lessons.retrieval import Place, for_request
 from evolve.models import Guarded
 from evolve.projections.build.projector import Projector
 from evolve.projections.search.stored_history import StoredHistory
-from evolve.recall.history import Reach
+from evolve.recall.history import SECONDS, Reach
 from evolve.recall.parameters import schemas
 from evolve.recall.tools import Recall
 
@@ -43,6 +43,7 @@ def run(
     if name == _EXPERIENCES["name"]:
         return _experiences(projector, project, given.get("query"))
     reach = Reach("", project, Chat(), True, settings.recall_other_projects, settings.recall_other_agents)
+    projector.wait_seconds = SECONDS
     recall = Recall(StoredHistory(projector), reach, settings, model)
     return recall.run(name, {**given, "allConversations": True})
 

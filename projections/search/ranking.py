@@ -1,127 +1,115 @@
-"""Ranked full text: BM25 computed as the text streams by, so there is no index to keep in step."""
+"""Searching by words: the index finds the passages, and this chooses among them."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from math import log
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-import polars as pl
+from tantivy import DocAddress
+from tantivy import Query as Match
 
-from evolve.projections.connections import Connection
-from evolve.projections.search.query_terms import Term
-from evolve.projections.search.scope import PARTS, Document, Scope
-from evolve.recall.history import Query
+from evolve.projections.search.hits import Presenter
+from evolve.projections.search.index import Snapshot
+from evolve.projections.search.passages import Passage
+from evolve.projections.search.questions import question_of, within
+from evolve.projections.search.reach import chosen
+from evolve.recall.history import Hits, Query, Reach
 
-_K1, _B = 1.2, 0.75
-_SESSION_WEIGHT = 2
+_CANDIDATES = 200
+_SESSION_WEIGHT, _SESSION_PASSAGES = 1.0, 5
 _RECENT_BONUS = {"relevance": 0.25, "hybrid": 1.0}
 _SAME_SESSION = 0.7
-_BATCH_ROWS = 20_000
+_PASSAGES_A_HIT = 2
 
 
-def _caseless(regex: str) -> str:
-    """İ is the one capital that becomes two characters in lower case."""
-    return "(?i)" + regex.replace("i\u0307", "(?:i\u0307|İ)")
+class _Candidate(NamedTuple):
+    score: float
+    address: DocAddress
+    session: int
+    at: int
+    seq: int
 
 
-def _count(term: Term) -> pl.Expr:
-    """A word is also found as a part of snake_case, where twice in a row counts as once."""
-    regex = term.regex.replace(r"\b", r"(?:(?-u:\b)|_)") if term.is_word else term.regex
-    return pl.col("text").str.count_matches(_caseless(regex))
+def ranked(snapshot: Snapshot, query: Query, reach: Reach | None, ids: Sequence[str] | None) -> Hits:
+    """`ids` are those of the only messages and summaries to search."""
+    sessions = chosen(snapshot.sessions, reach, query.session, query.project)
+    sessions = None if sessions is not None and len(sessions) == len(snapshot.sessions) else sessions
+    question = question_of(query.pattern, snapshot.searcher)
+    match, wanted = within(question.match, query, sessions, ids), max(_CANDIDATES, 4 * query.limit)
+    while True:
+        candidates, count = _candidates(snapshot, match, query, wanted)
+        found, complete = _messages(snapshot, _ordered(candidates, query), query.limit)
+        if len(found) >= query.limit or count <= wanted:
+            break
+        wanted *= 8  # they were copies, or all of a few huge results
+    spoken = (
+        snapshot.passage(one.address) for one in candidates[:30] if one.score >= 0.3 * candidates[0].score
+    )
+    hits = Presenter(snapshot, question.terms, reach).hits(found, spoken, query.before)
+    return Hits(hits, len(hits)) if complete and count <= wanted else Hits(hits, count, estimated=True)
 
 
-def _counted(documents: pl.DataFrame, terms: dict[str, Term]) -> pl.DataFrame:
-    text = pl.col("text")
-    # One quick pass tells which texts are worth counting in.
-    loose = "|".join(term.regex.replace(r"\b", "") if term.is_word else term.regex for term in terms.values())
-    return (
-        documents.lazy()
-        .filter(text != "")
-        .with_columns(
-            length=text.str.len_bytes().cast(pl.Int64),
-            text=pl.when(text.str.contains(_caseless(loose))).then(text).otherwise(pl.lit("")),
+def _candidates(snapshot: Snapshot, match: Match, query: Query, wanted: int) -> tuple[list[_Candidate], int]:
+    """The best first, and of copies only the newest."""
+    order: dict[str, Any] = (
+        {"order_by_field": "at"} if query.sort == "recency" else {"weight_by_field": "weight"}
+    )
+    result: Any = snapshot.searcher.search(match, wanted, **order)
+    addresses = [address for _, address in result.hits]
+    columns: list[Any] = [
+        snapshot.searcher.fast_field_values(name, addresses) for name in ("copy", "group", "at", "seq")
+    ]
+    distinct: dict[int, _Candidate] = {}
+    for (score, address), copy, session, at, seq in zip(result.hits, *columns, strict=True):
+        candidate = _Candidate(1.0 if query.sort == "recency" else score, address, session, at or 0, seq)
+        if copy not in distinct or _rank(candidate) > _rank(distinct[copy]):
+            distinct[copy] = candidate
+    return sorted(distinct.values(), key=_rank, reverse=True), result.count
+
+
+def _rank(candidate: _Candidate) -> tuple[float, int, int, int]:
+    return round(candidate.score, 4), candidate.at, candidate.seq, candidate.session
+
+
+def _ordered(candidates: list[_Candidate], query: Query) -> list[_Candidate]:
+    """The passage that matches best by itself leads. After it, no one session fills the list.
+
+    A question rarely shares many words with one passage, but does with the session that holds its answer.
+    """
+    by_session = defaultdict[int, list[_Candidate]](list)
+    for candidate in candidates:
+        by_session[candidate.session].append(candidate)
+    if query.sort == "recency" or not candidates:
+        return candidates
+    topics = {name: sum(one.score for one in own[:_SESSION_PASSAGES]) for name, own in by_session.items()}
+    times = sorted(by_session, key=lambda name: max(one.at for one in by_session[name]))
+    recent, top = {name: n / len(times) for n, name in enumerate(times, 1)}, max(topics.values())
+    places, scored = Counter[int](), []
+    for candidate in candidates[1:]:
+        score = candidate.score / candidates[0].score + _SESSION_WEIGHT * topics[candidate.session] / top
+        places[candidate.session] += 1
+        crowding = _SAME_SESSION ** min(
+            places[candidate.session] + (candidate.session == candidates[0].session), 4
         )
-        .with_columns(**{name: _count(term) for name, term in terms.items()})
-        .drop("text")
-        .collect(engine="streaming")
-    )
+        scored.append(
+            (score * (1 + _RECENT_BONUS[query.sort] * recent[candidate.session]) * crowding, candidate)
+        )
+    return [candidates[0], *(candidate for _, candidate in sorted(scored, key=lambda pair: -pair[0]))]
 
 
-def streamed(connection: Connection, scope: Scope) -> Iterator[pl.DataFrame]:
-    rows: Any = connection.sql(f"from {scope.documents()}", params=scope.values)
-    return map(pl.DataFrame, rows.to_arrow_reader(_BATCH_ROWS))
+def _messages(
+    snapshot: Snapshot, candidates: Sequence[_Candidate], limit: int
+) -> tuple[list[list[Passage]], bool]:
+    """The best passages of each of the best messages, and whether there are no others."""
+    found: dict[tuple[str, str], list[Passage]] = {}
+    for passage in _passages(snapshot, candidates):
+        if (key := (passage.session_id, passage.id)) not in found:
+            if len(found) == limit:
+                return list(found.values()), False
+            found[key] = [passage]
+        elif passage.is_spoken and found[key][0].is_spoken and len(found[key]) < _PASSAGES_A_HIT:
+            found[key].append(passage)
+    return list(found.values()), True
 
 
-def _bm25(frame: pl.DataFrame, names: list[str]) -> tuple[pl.Expr, list[float]]:
-    """Each row's score as a share of the best one's, and each term's weight."""
-    spreads = frame.select(pl.col(names).gt(0).sum()).row(0)
-    weights = [log(1 + (len(frame) - spread + 0.5) / (spread + 0.5)) for spread in spreads]
-    damping = _K1 * (1 - _B + _B * pl.col("length") / pl.col("length").mean())
-    score = pl.sum_horizontal(
-        weight * pl.col(name) / (pl.col(name) + damping) for name, weight in zip(names, weights, strict=True)
-    )
-    return score / score.max(), weights
-
-
-def rank(
-    batches: Iterable[pl.DataFrame], terms: Sequence[Term], query: Query
-) -> tuple[list[Document], int, list[float]]:
-    """The best documents, how many match at all, and each term's weight."""
-    named = {f"term{index}": term for index, term in enumerate(terms)}
-    names, counted = list(named), [_counted(batch, named) for batch in batches]
-    if not any(map(len, counted)):
-        return [], 0, []
-    frame = pl.concat(counted)
-    own, weights = _bm25(frame, names)
-
-    # A question rarely shares many words with one message, but does with the session that holds its answer.
-    sessions = frame.group_by("session_id").agg(pl.col(*names, "length").sum(), pl.col("created_at").max())
-    recent = (pl.col("created_at").rank() / pl.len()).fill_null(0)
-    sessions = sessions.select("session_id", topic=_bm25(sessions, names)[0], recent=recent)
-
-    required = [pl.col(name) > 0 for name, term in named.items() if term.required]
-    frame = (
-        # A summary repeats its sources, so the originals come first.
-        frame.with_columns(own=own * pl.when(origin="summary").then(0.5).otherwise(1))
-        .filter(pl.sum_horizontal(names) > 0, *required)
-        .drop(*names, "length")
-    )
-    total = frame["id"].n_unique()
-    if query.sort != "recency":  # only a session's best can make the list, and sorting the rest is slow
-        place = pl.col("own").rank("min", descending=True).over("session_id")
-        frame = frame.filter(place <= len(PARTS) * query.limit)
-    frame = (
-        frame.sort("own", "part", descending=[True, False])
-        .unique("id", keep="first")
-        .join(sessions, on="session_id")
-        .sort("created_at", "session_id", "seq", "id", descending=True, nulls_last=True)
-    )
-    if query.sort != "recency":
-        frame = _by_relevance(frame, _RECENT_BONUS[query.sort])
-    best = frame.head(query.limit).select(Document._fields).rows()
-    return [Document(*row) for row in best], total, weights
-
-
-def _by_relevance(frame: pl.DataFrame, recent_bonus: float) -> pl.DataFrame:
-    """The message that matches best by itself leads. After it, no one session fills the list."""
-    own = pl.col("own")
-    score = (own + _SESSION_WEIGHT * pl.col("topic")) * (1 + recent_bonus * pl.col("recent"))
-    place = own.rank("ordinal", descending=True).over("session_id").clip(upper_bound=4)
-    leads = own.rank("ordinal", descending=True) == 1
-    return frame.sort(leads, score * _SAME_SESSION**place, descending=True, maintain_order=True)
-
-
-def best_window(text: str, terms: Sequence[Term], weights: Sequence[float], width: int) -> tuple[int, int]:
-    """Where the stretch of about `width` characters with the weightiest terms starts and ends."""
-    lower = "".join(c.lower()[0] for c in text) if len(text.lower()) != len(text) else text.lower()
-    spaced, found = lower.replace("_", " "), []
-    for index, term in enumerate(terms):
-        matches = re.finditer(term.regex, spaced if term.is_word else lower, re.ASCII if term.is_word else 0)
-        found += [(match.start(), match.end(), index) for _, match in zip(range(200), matches, strict=False)]
-    found.sort()
-    best, span = -1.0, (0, 0)
-    for first, (start, _, _) in enumerate(found):
-        inside = [hit for hit in found[first : first + 40] if hit[0] <= start + width]
-        if (score := sum(weights[index] for index in {hit[2] for hit in inside})) > best:
-            best, span = score, (start, max(hit[1] for hit in inside))
-    return span
+def _passages(snapshot: Snapshot, candidates: Sequence[_Candidate]) -> Iterator[Passage]:
+    return (snapshot.passage(candidate.address) for candidate in candidates)

@@ -1,28 +1,17 @@
-"""Which rows a search or a lookup may see, as SQL."""
+"""Which rows of the tables a search or a lookup may see."""
 
-from datetime import datetime
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
-from evolve.errors import NotFound
-from evolve.folds.audience import Audiences
+from evolve.folds.audience import Chat
 from evolve.projections.connections import Connection
+from evolve.projections.search.reach import Searchable
 from evolve.projections.views.chats import chats
-from evolve.recall.history import Query, Reach
+from evolve.recall.history import Query
 
 PARTS = ("text", "calls", "thinking")
 """The columns of a message that are searched. A summary's text is the part after these."""
 
-_REACHED = """
-with recursive lineage(session_id) as (
-    select $session
-    union
-    select parent_id from sessions join lineage using (session_id) where relation in ('fork', 'rollover')
-)
-select session_id, session_id in (from lineage) from sessions
-where session_id in (from lineage)
-   or key = (select key from sessions where session_id = $session)
-   or ($beyond and ($other_projects or project = $project))
-"""
 
 UNDER = """
 with recursive below(id) as (
@@ -34,84 +23,43 @@ from below
 """
 
 
-class Document(NamedTuple):
-    """A row of `Scope.documents`, without its text."""
-
-    id: str
-    session_id: str
-    origin: str
-    created_at: datetime | None
-    part: int
-    place: int
-    """Its rowid in `messages` or `summaries`, which holds as long as the connection."""
-
-
-def reached(connection: Connection, reach: Reach) -> list[str]:
-    values = {
-        "session": reach.session,
-        "project": reach.project,
-        "beyond": reach.beyond_conversation,
-        "other_projects": reach.other_projects,
+def sessions_in(connection: Connection) -> dict[str, Searchable]:
+    known = chats(connection)
+    rows = connection.execute("select session_id, project, key, parent_id, relation, title from sessions")
+    return {
+        name: Searchable(project, key, parent, relation, title, known.get(name, Chat()))
+        for name, project, key, parent, relation, title in rows.fetchall()
     }
-    audiences = Audiences(chats(connection))
-    ours = audiences.of(reach.session, reach.chat)
-
-    def may_see(session: str, is_ancestor: bool) -> bool:
-        theirs = audiences.of(session)
-        return theirs.party == ours.party and (
-            is_ancestor or reach.other_agents or theirs.agent == ours.agent
-        )
-
-    rows = connection.execute(_REACHED, values).fetchall()
-    sessions = [
-        session for session, is_ancestor in rows if session == reach.session or may_see(session, is_ancestor)
-    ]
-    if reach.only is None:
-        return sessions
-    if reach.only not in sessions:
-        raise NotFound(f"there is no conversation {reach.only!r} within reach")
-    return [reach.only]
 
 
-class Scope(NamedTuple):
-    """The documents that a search covers. A message's text, calls and reasoning are one each."""
-
-    test: str
-    values: dict[str, Any]
-    """The parameters of `test`, and so of each query here."""
-    has_messages: bool
-    has_summaries: bool
-
-    def documents(self, first_place: int = 0) -> str:
-        parts = [
-            f"select message_id as id, session_id, seq, origin, created_at, {part} as part, rowid as place,"
-            f" {column} as text from messages where origin <> 'evolve' and {column} is not null"
-            for part, column in enumerate(PARTS if self.has_messages else ())
-        ]
-        if self.has_summaries:
-            parts.append(
-                "select summary_id as id, session_id, seq, 'summary' as origin, created_at, 3 as part,"
-                " rowid as place, text from summaries"
-            )
-        return f"(from ({' union all '.join(parts)}) where place >= {first_place} and {self.test})"
+def ids_under(connection: Connection, ids: Sequence[str]) -> list[str]:
+    return [id for (id,) in connection.execute(UNDER, {"under": list(ids)}).fetchall()]
 
 
-def scope_of(connection: Connection, query: Query, reach: Reach | None) -> Scope:
+def documents(query: Query, sessions: list[str] | None) -> tuple[str, dict[str, Any]]:
+    """As SQL with its parameters. A message's text, calls and reasoning are one each.
+
+    `place` is the rowid in `messages` or `summaries`, which holds as long as the connection.
+    """
     filters = {
-        "sessions": (
-            "session_id in (select unnest($sessions::varchar[]))",
-            reach and reached(connection, reach),
-        ),
-        "session": ("session_id = $session", query.session),
-        "project": (
-            "session_id in (select session_id from sessions where project = $project)",
-            query.project,
-        ),
+        "sessions": ("session_id in (select unnest($sessions::varchar[]))", sessions),
+        "origin": ("origin = $origin", query.origin),
         "since": ("created_at >= $since", query.since),
         "before": ("created_at < $before", query.before),
         "under": (f"id in ({UNDER})", list(query.under) or None),
     }
     used = {name: (test, value) for name, (test, value) in filters.items() if value is not None}
+    parts = [
+        f"select message_id as id, session_id, seq, origin, created_at, sender, {part} as part,"
+        f" rowid as place, {column} as text from messages where origin <> 'evolve' and {column} is not null"
+        for part, column in enumerate(PARTS if query.scope != "summaries" else ())
+    ]
+    if query.scope != "messages":
+        parts.append(
+            "select summary_id as id, session_id, seq, 'summary' as origin, created_at,"
+            " null::varchar as sender, 3 as part, rowid as place, text from summaries"
+        )
     test = " and ".join(test for test, _ in used.values()) or "true"
-    values = {name: value for name, (_, value) in used.items()}
-    return Scope(test, values, query.scope != "summaries", query.scope != "messages")
+    return f"(from ({' union all '.join(parts)}) where {test})", {
+        name: value for name, (_, value) in used.items()
+    }

@@ -1,4 +1,4 @@
-"""Recall's `History`, over the tables."""
+"""Recall's `History`, over the tables and the index."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,9 @@ from evolve.formats import content
 from evolve.ids import message_id
 from evolve.projections.build.projector import Projector
 from evolve.projections.search import scope
-from evolve.projections.search.finding import search
+from evolve.projections.search.index import SearchIndex
+from evolve.projections.search.reach import reached
+from evolve.projections.search.searching import search
 from evolve.recall.history import Hits, Item, Query, Reach
 
 _ITEMS = """(
@@ -27,11 +29,19 @@ _OBSERVED = "select message_id from messages where role = 'tool' and $id in even
 
 class StoredHistory:
     def __init__(self, projector: Projector) -> None:
-        self._projector = projector
+        self._projector, self._index = projector, SearchIndex(projector.log, projector.warn)
 
     def search(self, query: Query, reach: Reach | None) -> Hits:
+        return search(self._index, self._projector.reading, query, reach, self._projector.wait_seconds)
+
+    def around(self, message: Item, count: int) -> list[Item]:
+        query = f"""
+            select items.* from {_ITEMS} items join messages on id = message_id
+            where messages.session_id = $session
+                and abs(seq - (select seq from messages where message_id = $id)) <= $count order by seq"""
         with self._projector.reading() as connection:
-            return search(connection, query, reach)
+            values = {"session": message.session_id, "id": message.id, "count": count}
+            return [Item(*row) for row in connection.execute(query, values).fetchall()]
 
     def find(self, id: str, reach: Reach | None) -> Item:
         wanted = f"in ({_IN_BLOB})" if len(id) == 64 else "= $id"
@@ -39,7 +49,7 @@ class StoredHistory:
             row = connection.execute(f"from {_ITEMS} where id {wanted}", {"id": id}).fetchone()
             row = row or connection.execute(f"from {_ITEMS} where id in ({_OBSERVED})", {"id": id}).fetchone()
             # What is out of reach is answered like what does not exist.
-            if row is None or (reach and row[1] not in scope.reached(connection, reach)):
+            if row is None or (reach and row[1] not in reached(scope.sessions_in(connection), reach)):
                 raise NotFound(f"there is no message or summary {id!r:.80}")
         return Item(*row)
 
@@ -63,9 +73,11 @@ class StoredHistory:
                 stack += [(source, level + 1) for source in reversed(sources[item.id])]
         return found
 
-    def originals(self, item: Item) -> list[tuple[str, Message]]:
+    def originals(self, item: Item, around: int = 0) -> list[tuple[str, Message]]:
         """The item's messages from the log itself, which also has their images and signatures."""
-        wanted = [item] if item.depth is None else self.under(item, levels=None, messages=True)
+        wanted = (
+            self.around(item, around) if item.depth is None else self.under(item, levels=None, messages=True)
+        )
         events = self._projector.log.read(item.session_id)
         by_id = {message_id(item.session_id, m.id): m for m in conversation(events, everything=True)}
         by_id |= {

@@ -42,7 +42,7 @@ def session_named(connection: Connection, name: str) -> str:
 
 
 def in_project(project: str | None) -> dict[str, Any]:
-    return {"session_id in (select session_id from sessions where contains(project, ?))": project}
+    return {"session_id in (select session_id from sessions where is_project(project, ?))": project}
 
 
 def counts(connection: Connection) -> Row:
@@ -55,7 +55,7 @@ def sessions(connection: Connection, *, limit: int, offset: int, **chosen: Any) 
         "parent": "parent_id = ?",
         "having": f"session_id in (select session_id from {_MARKS} where kind = ?)",
         "host": "host = ?",
-        "project": "contains(project, ?)",
+        "project": "is_project(project, ?)",
         "since": "coalesce(ended_at, started_at) >= ?",
         "before": "started_at < ?",
     }

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evolve.events import Correction, Evidence, Retraction
+from evolve.folds.secrets import has_secret, mask_secrets
 from evolve.learning.lessons.experiences import merge
 from evolve.learning.lessons.terms import terms_of, topics_in
-from evolve.learning.secrets import has_secret, mask_secrets
 from tests.support.chats import assistant, shell, step, user
 from tests.support.folding import NPM_ERROR, Run, corrected, edit, learned, offered, switched_to_pnpm
 

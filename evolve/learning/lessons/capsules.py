@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from evolve.errors import InvalidInput
+from evolve.folds.secrets import MASK, has_secret
 from evolve.ids import digest
 from evolve.learning.findings import LessonKind
 from evolve.learning.lessons.experiences import TRUSTED, Experience
 from evolve.learning.lessons.terms import terms_of
-from evolve.learning.secrets import MASK, has_secret
 from evolve.tokens import tokens
 
 SUFFIX = ".capsule.json"

@@ -3,6 +3,7 @@
 from msgspec import Struct, field, structs
 
 from evolve.events import Injection, Message, SessionStarted
+from evolve.folds.secrets import discreet
 from evolve.folds.timeline import Moment
 from evolve.ids import digest
 from evolve.learning.failures import Failure
@@ -12,7 +13,6 @@ from evolve.learning.lessons.procedures import Procedures
 from evolve.learning.lessons.remedies import Remedies
 from evolve.learning.lessons.steps import Step, Steps
 from evolve.learning.lessons.terms import terms_of
-from evolve.learning.secrets import discreet
 
 _REQUEST = 700
 _REMEMBERED = 200

@@ -5,12 +5,12 @@ from itertools import dropwhile, takewhile
 
 from msgspec import Struct
 
+from evolve.folds.secrets import discreet
 from evolve.folds.shell import Command
 from evolve.ids import digest
 from evolve.learning.findings import Lesson
 from evolve.learning.lessons.steps import Step, is_safe, quote
 from evolve.learning.lessons.terms import terms_of, words_of
-from evolve.learning.secrets import discreet
 
 _STEPS = 5
 _CHECKS = {

@@ -4,13 +4,13 @@ import re
 
 from msgspec import Struct
 
+from evolve.folds.secrets import discreet
 from evolve.folds.shell import Command, programs_of
 from evolve.ids import digest
 from evolve.learning.failures import Failure
 from evolve.learning.findings import Lesson
 from evolve.learning.lessons.steps import Step, is_safe, quote
 from evolve.learning.lessons.terms import terms_of, topics_in
-from evolve.learning.secrets import discreet
 
 _WITHIN_CALLS = 10
 """Calls after a failure within which a success can be put down to what came between."""

@@ -2,11 +2,11 @@
 
 import re
 
+from evolve.folds.secrets import MASK, discreet
 from evolve.ids import digest
 from evolve.learning.corrections.wording import own_words
 from evolve.learning.findings import Lesson
 from evolve.learning.lessons.terms import terms_of, words_of
-from evolve.learning.secrets import MASK, discreet
 
 _LONGEST = 240
 

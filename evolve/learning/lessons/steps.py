@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from evolve.folds.actions import parse_arguments
 from evolve.folds.results import running_process
+from evolve.folds.secrets import discreet
 from evolve.folds.shell import Command, commands_of, only_looks
 from evolve.folds.timeline import Moment, Result
 from evolve.learning.failures import Failure
-from evolve.learning.secrets import discreet
 
 _RISKY = re.compile(
     r"\b(?:rm(?! (?:-f )?[\w./-]+\.(?:lock|pid)$)|dd|mkfs|eval|nc|curl|wget|sudo|reset --hard|clean -\w*f)\b"

@@ -9,11 +9,11 @@ from msgspec import Struct, field
 from evolve import regex
 from evolve.events import Boundary, Message
 from evolve.folds.actions import parse_arguments
+from evolve.folds.secrets import discreet
 from evolve.folds.shell import commands_of, only_looks, place_of
 from evolve.folds.timeline import Call, Moment, Result
 from evolve.learning.failures import Failure
 from evolve.learning.findings import Signal, SignalKind
-from evolve.learning.secrets import discreet
 from evolve.learning.stuck.step_counters import StepCounters
 from evolve.learning.volatile import output, steady
 from evolve.settings import Stuck

@@ -80,9 +80,9 @@ def follow(backup: Log, tombstones: Tombstones) -> list[str]:
 
 @contextmanager
 def _alone(log: Log) -> Iterator[None]:
-    """Agents go on writing. The doctor, sealing, the tables and the user's decisions wait."""
+    """Agents go on writing. The doctor, sealing, the tables, the index and the user's decisions wait."""
     lock = log.store.lock
-    with lock("doctor"), lock("seal"), lock("projections"), lock("decisions"):
+    with lock("doctor"), lock("seal"), lock("projections"), lock("search"), lock("decisions"):
         log.check_format()
         yield
 

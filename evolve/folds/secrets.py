@@ -3,6 +3,8 @@
 from evolve import regex
 
 MASK = "[secret]"
+_AROUND = 4000
+"""Characters. A private key is no longer."""
 
 _NAME = r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|(?:api|access|private|secret|auth)[_ -]?key)"
 _VALUE = r"""(?![$<{\[]|["'][$<{\[])(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s"'`,;&，。]+)"""
@@ -46,3 +48,19 @@ def discreet(text: str, limit: int) -> str:
     # Masking comes before the cut, which could leave half a secret that no pattern knows.
     line = " ".join(_HOME.sub("~", mask_secrets(text[: limit + 500])).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def masked_part(text: str, start: int, end: int) -> str:
+    """That stretch of the text, also without a secret that only what is around it gives away."""
+    left = max(start - _AROUND, 0)
+    around = text[left : end + _AROUND // 8]
+    found = (
+        (match.end(1) + left, match.end() + left)
+        for pattern in _SECRETS
+        for match in pattern.finditer(around)
+    )
+    parts, done = [], start
+    for first, last in sorted(span for span in found if span[1] > start and span[0] < end):
+        parts += [text[done:first], MASK] if first > done or not parts else []
+        done = max(done, last)
+    return "".join(parts) + text[done:end]
