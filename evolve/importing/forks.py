@@ -112,7 +112,8 @@ class Forks:
             held |= self._by_words(session, start, nodes, held)
         if start.relation == "subagent" and start.parent_id and FORMATS[start.host].subagents_copy:
             held |= self._from_parent(start.parent_id, nodes)
-        return held, {node.id for node in self._relatives.lost(session, start, nodes, self._family(session))}
+        lost = {node.id for node in self._relatives.lost(session, start, nodes, self._family(session))}
+        return held, _with_typed(lost, nodes)
 
     def _load(self, host: str) -> None:
         if host not in self._hosts:
@@ -234,6 +235,13 @@ class Forks:
                     (node.id for node in reversed(run) if node.id in stored or node.id not in shared), follows
                 )
         return claims
+
+
+def _with_typed(lost: set[str], nodes: list[Node]) -> set[str]:
+    """An earlier release missed what was typed in between, and so left no mark of it on forgetting."""
+    awaited = {node.after for node in nodes if node.id in lost}
+    typed = (node for node in nodes if isinstance(node, Message) and node.origin == "human")
+    return lost | {m.id for m in typed if m.after in lost and (m.interjected or m.id in awaited)}
 
 
 def _same_talk(start: SessionStarted, other: SessionStarted) -> bool:

@@ -19,6 +19,7 @@ from tests.support.chats import assistant, shell, user
 from tests.support.living import drafted, loop, only_id, record, statuses, teach
 from tests.support.pages import LOG, SESSION, served, worked
 from tests.support.scripted_agents import agent_server, reader
+from tests.support.transcripts import claw, claw_header
 
 ORIGIN = "http://127.0.0.1:8400"
 LIVE = {"scenario": "large-read", "model": "scripted", "billed": "on", "with_text": "on"}
@@ -70,6 +71,14 @@ def test_the_command_serves_on_loopback_and_names_a_taken_port(cli):
         assert "evolve import" in client.get(url).text
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "cannot be used" in cli("ui", "--port", taken.getsockname()[1], code=1).stderr
+
+
+def test_a_message_names_its_sender(page, add, cli):
+    add([claw_header(), claw("e", None, "user", "allergic", __openclaw={"senderName": "Alice"})])
+    ((name,),) = cli.sql("select message_id from messages")
+    assert "User (Alice)" in page.get("/session", id="openclaw:s")
+    assert "User (Alice)" in page.get("/message", id=name)
+    assert "User (Alice)" in page.get("/search", q="allergic")
 
 
 def test_every_route_needs_the_token(stranger):

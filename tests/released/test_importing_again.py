@@ -1,5 +1,6 @@
 """Importing a file again makes of a release's store what a first import makes."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from tests.support.erasure import holding
 from tests.support.missed import RULE, write_all
-from tests.support.transcripts import claw, claw_header, write
+from tests.support.transcripts import claude, claw, claw_header, write
 
 QUERIES = ["select * exclude (source) from sessions", "from messages", "from tool_calls", "from usage"]
 
@@ -57,6 +58,15 @@ def test_a_subagent_that_was_taken_for_a_fork_goes_with_its_parent(folder, cli, 
     cli("import", folder)
     cli("forget", "codex:p", "--yes")
     assert not holding(home, "Review the cart")
+
+
+def test_a_fork_brings_back_nothing_that_was_typed_in_a_forgotten_session(folder, cli, home):
+    cli("forget", "claude-code:s", "--yes")
+    copied = [json.loads(line) | {"sessionId": "f"} for line in (folder / "s.jsonl").read_text().splitlines()]
+    own = claude("own", copied[-1]["uuid"], "user", "Go on.", second=60, session="f")
+    cli("import", write(folder / "f.jsonl", [*copied, own]))
+    assert cli.sql("select text from messages where session_id = 'claude-code:f'") == [("Go on.",)]
+    assert not holding(home, "Dates for the shop")
 
 
 def test_a_forgotten_pi_session_stays_forgotten(folder, cli, tmp_path):
