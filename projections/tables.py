@@ -317,7 +317,8 @@ PER_SESSION = {
 
 
 _PROJECTS = (
-    "create view internal.projects as select project from main.sessions union select project from main.mutations",
+    "create view internal.projects as"
+    " select project from main.sessions union select project from main.mutations",
     # As `projects_named` has it.
     "create macro is_project(name, part) as contains(name, part)"
     " and (name = part or not exists (from internal.projects known where known.project = part))",

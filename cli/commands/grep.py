@@ -59,9 +59,8 @@ def grep(session: str | None, as_json: bool, **options: Any) -> None:
         say("  ".join(filter(None, [hit.id, author(hit.origin, hit.sender), hit.session_id, day, hit.title])))
         say(f"    {' '.join(hit.snippet.split())}")
         for other in hit.companions:
-            say(
-                f"    {other.relation}, {other.id}, {author(other.origin, other.sender)}: {' '.join(other.text.split())}"
-            )
+            text = " ".join(other.text.split())
+            say(f"    {other.relation}, {other.id}, {author(other.origin, other.sender)}: {text}")
     warn(
         f"{len(hits.best):,} of {'up to ' * hits.estimated}{hits.total:,} matches."
         if hits.total

@@ -59,7 +59,7 @@ def masked_part(text: str, start: int, end: int) -> str:
         for pattern in _SECRETS
         for match in pattern.finditer(around)
     )
-    parts, done = [], start
+    parts, done = list[str](), start
     for first, last in sorted(span for span in found if span[1] > start and span[0] < end):
         parts += [text[done:first], MASK] if first > done or not parts else []
         done = max(done, last)

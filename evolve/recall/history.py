@@ -49,10 +49,14 @@ class Query(Struct, frozen=True):
     origin: Origin | None = None
 
 
-class Companion(Struct, frozen=True):
-    """What a hit cannot be understood without: its `question`, its `reply`, or a `later` word on its subject."""
+Relation = Literal["question", "before", "next", "reply", "later"]
+"""`before` and `next` are the agent's own words around the hit. `later` is a later word on its subject."""
 
-    relation: Literal["question", "reply", "later"]
+
+class Companion(Struct, frozen=True):
+    """What a hit needs beside it, to be understood."""
+
+    relation: Relation
     id: str
     session_id: str
     origin: str

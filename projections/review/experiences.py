@@ -47,7 +47,8 @@ def listed(
 
 def projects(connection: Connection, part: str | None = None) -> list[str | None]:
     """Those that have experiences, and a name that holds `part`."""
-    query = "select distinct project from experiences where $part is null or is_project(project, $part) order by 1"
+    query = """select distinct project from experiences
+        where $part is null or is_project(project, $part) order by 1"""
     return [project for (project,) in connection.execute(query, {"part": part}).fetchall()]
 
 
