@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Literal
+
+from tantivy import FieldType, Occur, Order, Query
 
 from evolve.folds.secrets import masked_part
 from evolve.folds.statements import accepts, reversal_in, sentences
 from evolve.projections.search.analysis import indexed, terms_in
-from evolve.projections.search.index import Snapshot, place_of, term
+from evolve.projections.search.index import SCHEMA, Snapshot, place_of, term
 from evolve.projections.search.passages import Passage
 from evolve.projections.search.reach import Searchable
-from evolve.recall.history import Companion, Hit, Reach, is_foreign
+from evolve.recall.history import Companion, Hit, Reach, Relation, is_foreign
 
 _OUTPUT, _REPLY, _SHORT = 600, 900, 400
 """Characters: of a hit that is not dialogue, of a reply, and of any other companion."""
+_BEFORE = 600
+_STEPS = 3
 _ACCOMPANIED = 8
 """Hits. Those further down stand by themselves."""
 
@@ -92,9 +95,7 @@ class Presenter:
         goes_on = end < len(passage.text) or not passage.is_last
         return "…" * (passage.start + start > 0) + self._text(passage, start, end).strip() + "…" * goes_on
 
-    def _companion(
-        self, relation: Literal["question", "reply", "later"], passage: Passage, start: int, end: int
-    ) -> Companion:
+    def _companion(self, relation: Relation, passage: Passage, start: int, end: int) -> Companion:
         text = self._excerpt(passage, max(start, 0), end)
         return Companion(
             relation, passage.id, passage.session_id, passage.origin, text, _time(passage), passage.sender
@@ -108,6 +109,21 @@ class Presenter:
             (self._snapshot.passage(address) for _, address in found), key=lambda p: (p.seq, p.start)
         )
 
+    def _beside(self, passage: Passage, *, after: bool) -> list[Passage]:
+        """What the agent said in the same turn, the nearest first."""
+        span = (passage.seq + 1, 2**62) if after else (0, passage.seq - 1)
+        places = [place_of(passage.session_id, passage.turn, kind) for kind in ("passing", "answers")]
+        match = Query.boolean_query(
+            [
+                (Occur.Must, Query.term_set_query(SCHEMA, "place", places)),
+                (Occur.Must, Query.range_query(SCHEMA, "seq", FieldType.Integer, *span)),
+            ]
+        )
+        order = Order.Asc if after else Order.Desc
+        found = self._snapshot.searcher.search(match, 2 * _STEPS, False, "seq", order=order).hits
+        passages = (self._snapshot.passage(address) for _, address in found)
+        return [one for one in passages if (one.start == 0 if after else one.is_last)]
+
     def _neighbours(self, hit: Passage) -> Iterator[Companion]:
         if hit.kind == "asks":
             if hit.start == 0 and (accepts(hit.text) or len(hit.text) < 80):
@@ -115,9 +131,18 @@ class Presenter:
                     yield self._companion("question", asked, len(asked.text) - _SHORT, len(asked.text))
             for reply in [passage for passage in self._said(hit, 0, "answers") if passage.start == 0][-1:]:
                 yield self._companion("reply", reply, 0, _REPLY)
-        elif hit.kind == "answers":
-            for asked in self._said(hit, 0, "asks")[:1]:
-                yield self._companion("question", asked, 0, _SHORT // 2)
+            return
+        for asked in self._said(hit, 0, "asks")[:1]:
+            yield self._companion("question", asked, 0, _SHORT // 2)
+        if hit.start == 0:
+            for before in self._beside(hit, after=False)[:1]:
+                yield self._companion("before", before, len(before.text) - _BEFORE, len(before.text))
+        room = _REPLY
+        for step in self._beside(hit, after=True)[:_STEPS]:
+            if room > 100:
+                yield self._companion("next", step, 0, room)
+                room -= len(step.text)
+        if hit.kind == "answers":
             for verdict in self._said(hit, 1, "asks")[:1]:
                 yield self._companion("reply", verdict, 0, _SHORT)
 

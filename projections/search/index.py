@@ -8,6 +8,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from zlib import crc32
 
@@ -26,7 +27,7 @@ from evolve.projections.search.reach import Searchable
 from evolve.settings import Evolution, Settings
 from evolve.store.versions import code_version
 
-_WEIGHTS = {"asks": 1.0, "answers": 1.0, "passing": 0.9, "other": 0.45, "summary": 0.25}
+_WEIGHTS = {"asks": 1.0, "answers": 1.0, "passing": 1.0, "other": 0.3, "summary": 0.2}
 """What was said outranks what tools printed, and an original its summary."""
 _WRITER_BYTES = 48_000_000
 _COMMIT_PASSAGES = 50_000
@@ -85,6 +86,16 @@ class Snapshot:
         count = self.searcher.search(query, 1).count  # type: ignore[attr-defined]
         hits = self.searcher.search(query, count, count=False).hits if count else ()
         return (self.searcher.doc(address)["data"][0] for _, address in hits)
+
+    def by_session(self, query: Query) -> dict[int, int]:
+        """How many passages match, by `group`."""
+        asked = {"field": "group", "size": len(self.sessions) + 1}
+        buckets = self.searcher.aggregate(query, {"found": {"terms": asked}})["found"]["buckets"]
+        return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
+
+    @cached_property
+    def sizes(self) -> dict[int, int]:
+        return self.by_session(Query.all_query())
 
     def behind(self, stamps: Mapping[str, str]) -> list[str]:
         changed = [name for name, stamp in stamps.items() if stamp not in self.stamps.get(name, ())]
@@ -211,7 +222,7 @@ def _document(passage: Passage) -> Document:
     document.add_text("id", passage.id)
     document.add_text("session", session)
     document.add_text("origin", passage.origin)
-    if passage.kind in ("asks", "answers") and (passage.start == 0 or passage.is_last):
+    if passage.is_spoken and (passage.start == 0 or passage.is_last):
         document.add_text("place", place_of(session, passage.turn, passage.kind))
     document.add_integer("seq", passage.seq)
     if passage.at is not None:

@@ -1,7 +1,8 @@
 """Searching by words: the index finds the passages, and this chooses among them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from tantivy import DocAddress
@@ -12,12 +13,13 @@ from evolve.projections.search.index import Snapshot
 from evolve.projections.search.passages import Passage
 from evolve.projections.search.questions import question_of, within
 from evolve.projections.search.reach import chosen
+from evolve.projections.search.topics import topics_of
 from evolve.recall.history import Hits, Query, Reach
 
 _CANDIDATES = 200
-_SESSION_WEIGHT, _SESSION_PASSAGES = 1.0, 5
-_RECENT_BONUS = {"relevance": 0.25, "hybrid": 1.0}
-_SAME_SESSION = 0.7
+_SESSION_WEIGHT = 2.0
+_RECENT_BONUS = {"relevance": 0.5, "hybrid": 1.0}
+_SAME_SESSION = 0.6
 _PASSAGES_A_HIT = 2
 
 
@@ -34,10 +36,13 @@ def ranked(snapshot: Snapshot, query: Query, reach: Reach | None, ids: Sequence[
     sessions = chosen(snapshot.sessions, reach, query.session, query.project)
     sessions = None if sessions is not None and len(sessions) == len(snapshot.sessions) else sessions
     question = question_of(query.pattern, snapshot.searcher)
-    match, wanted = within(question.match, query, sessions, ids), max(_CANDIDATES, 4 * query.limit)
+    limits = partial(within, query=query, sessions=sessions, ids=ids)
+    match, wanted = limits(question.match), max(_CANDIDATES, 4 * query.limit)
     while True:
         candidates, count = _candidates(snapshot, match, query, wanted)
-        found, complete = _messages(snapshot, _ordered(candidates, query), query.limit)
+        several = len({one.session for one in candidates}) > 1 and query.sort != "recency"
+        topics = topics_of(snapshot, question.terms, limits) if several else {}
+        found, complete = _messages(snapshot, _ordered(candidates, query, topics), query.limit)
         if len(found) >= query.limit or count <= wanted:
             break
         wanted *= 8  # they were copies, or all of a few huge results
@@ -70,7 +75,7 @@ def _rank(candidate: _Candidate) -> tuple[float, int, int, int]:
     return round(candidate.score, 4), candidate.at, candidate.seq, candidate.session
 
 
-def _ordered(candidates: list[_Candidate], query: Query) -> list[_Candidate]:
+def _ordered(candidates: list[_Candidate], query: Query, topics: Mapping[int, float]) -> list[_Candidate]:
     """The passage that matches best by itself leads. After it, no one session fills the list.
 
     A question rarely shares many words with one passage, but does with the session that holds its answer.
@@ -78,14 +83,13 @@ def _ordered(candidates: list[_Candidate], query: Query) -> list[_Candidate]:
     by_session = defaultdict[int, list[_Candidate]](list)
     for candidate in candidates:
         by_session[candidate.session].append(candidate)
-    if query.sort == "recency" or not candidates:
+    if not topics:
         return candidates
-    topics = {name: sum(one.score for one in own[:_SESSION_PASSAGES]) for name, own in by_session.items()}
     times = sorted(by_session, key=lambda name: max(one.at for one in by_session[name]))
-    recent, top = {name: n / len(times) for n, name in enumerate(times, 1)}, max(topics.values())
+    recent = {name: n / len(times) for n, name in enumerate(times, 1)}
     places, scored = Counter[int](), []
     for candidate in candidates[1:]:
-        score = candidate.score / candidates[0].score + _SESSION_WEIGHT * topics[candidate.session] / top
+        score = candidate.score / candidates[0].score + _SESSION_WEIGHT * topics.get(candidate.session, 0)
         places[candidate.session] += 1
         crowding = _SAME_SESSION ** min(
             places[candidate.session] + (candidate.session == candidates[0].session), 4
