@@ -1,6 +1,6 @@
 """A local, lossless memory layer for AI agents.
 
-The public API is what this module exports. Every submodule is internal and may change.
+The public API is what this module exports, and the adapters' classes. The rest is internal and may change.
 """
 
 import os

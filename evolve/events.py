@@ -9,6 +9,8 @@ Role = Literal["system", "user", "assistant", "tool"]
 Origin = Literal["human", "model", "tool", "harness", "evolve"]
 InjectionType = Literal["reset", "experiences", "skills"]
 Dialect = Literal["openai", "anthropic", "responses"]
+Framework = Literal["pydantic-ai", "langchain"]
+"""Those whose messages have a form of their own."""
 Extra = dict[str, Any] | None
 """How a protocol's object differed from evolve's plain form of it, mostly by a provider's own keys."""
 
@@ -108,7 +110,7 @@ class Sender(Struct, frozen=True, omit_defaults=True):
 class Form(Struct, frozen=True, omit_defaults=True):
     """How a caller gave a message, so that it can be handed back alike."""
 
-    dialect: Dialect = "openai"
+    dialect: Dialect | Framework = "openai"
     listed: bool = False
     """Its content was a list of parts, and not a string."""
     joins: Literal["message", "text"] | None = None

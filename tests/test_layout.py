@@ -13,7 +13,7 @@ from evolve.store.versions import sources_of
 ROOT = Path(__file__).parent.parent
 LAYERS = """
     errors regex ids events tokens settings files store config workers log folds formats models
-    context recall learning upkeep importing session memory hosts projections bench cli
+    context recall learning upkeep importing session memory hosts adapters projections bench cli
 """.split()  # noqa: SIM905
 """Each may import only those before it."""
 BRIDGE = ("memory", "projections")
@@ -65,7 +65,7 @@ def test_no_modules_import_each_other():
 
 def test_the_tables_use_nothing_that_uses_the_bridge():
     above = {name.split(".")[1] for name in sources_of(*(m for m in TREES if ".projections." in m))}
-    assert above.isdisjoint({"memory", "hosts"})
+    assert above.isdisjoint({"memory", "hosts", "adapters"})
 
 
 def test_versions_see_every_import():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from itertools import groupby
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 from msgspec import structs
@@ -12,7 +12,7 @@ from evolve import regex
 from evolve.errors import InvalidInput
 from evolve.events import Block, Form, Image, Message, Opaque, Origin, Text, Thinking, ToolCall
 from evolve.formats import content, fields
-from evolve.formats.extras import Wire, in_dialect, kept, noted, with_extra
+from evolve.formats.extras import Wire, in_dialect, kept, noted, with_extra, without, without_nulls
 from evolve.formats.thinking import thinking_part
 
 BLOCK_TYPES = ("tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document")
@@ -42,13 +42,13 @@ def from_assistant(body: Any) -> Message:
 
 def from_message(given: Wire) -> list[Message]:
     """So that `to_request` gives it back. Each result is a message of its own."""
-    role, body = given["role"], given.get("content")
+    role, body = given.get("role"), given.get("content")
     if role not in _ORIGINS or not isinstance(body, str | list):
         raise InvalidInput(
             "an Anthropic message has the role user or assistant, and text or blocks as content"
         )
     pieces: list[Message] = []
-    extra = {key: value for key, value in given.items() if key not in ("role", "content")} or None
+    extra = without(given, "role", "content") or None
     for are_results, run in groupby(content.parts_of(body) or [""], _is_result):
         if are_results:
             pieces += map(_result, run)
@@ -65,13 +65,16 @@ def _is_result(part: Any) -> bool:
 
 
 def _decoded(parts: Iterable[Any]) -> tuple[Block, ...]:
-    found = ((content.block_of(part), part) for part in parts)
-    return tuple(
-        [
-            kept(block, part | {"id": _id(block.call_id)} if isinstance(block, ToolCall) else part, _part)
-            for block, part in found
-        ]
-    )
+    return tuple(map(_block, parts))
+
+
+def _block(part: Any) -> Block:
+    block = content.block_of(part)
+    if isinstance(block, ToolCall):
+        part = part | {"id": _id(block.call_id)}
+    elif isinstance(block, Text) and isinstance(part, dict):
+        part = without(part, "parsed_output")  # the SDK's reading of the text, which the API refuses
+    return kept(block, part, _part)
 
 
 def _result(part: Wire) -> Message:
@@ -145,7 +148,7 @@ def _result_part(result: Message) -> Wire:
     return with_extra(part | ({"is_error": True} if result.is_error else {}), result.extra)
 
 
-def _part(block: Block) -> Wire:
+def _part(block: Block) -> Any:
     match block:
         case Text():
             plain: Wire = {"type": "text", "text": block.text}
@@ -160,8 +163,10 @@ def _part(block: Block) -> Wire:
         case Thinking():
             return thinking_part(block)
         case Opaque():
-            return cast(Wire, deepcopy(block.data))
-    return with_extra(plain, block.extra)
+            if not isinstance(block.data, dict):
+                return block.data
+            plain = deepcopy(block.data)
+    return without_nulls(with_extra(plain, block.extra))
 
 
 def _id(call_id: str | None) -> str:

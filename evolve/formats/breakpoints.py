@@ -12,17 +12,23 @@ _LOOKBACK = 20
 
 def mark(request: Wire) -> None:
     """Mark its end. Of the caller's own marks, the oldest in the messages go if there are too many."""
-    messages, theirs = request["messages"], list(_marked(request["messages"]))
-    room = _MOST - len(list(_marked(request["system"])))
-    for block in theirs[: max(len(theirs) - room, 0)]:
-        del block[_MARK]
-    if not messages or len(theirs) >= room or any(_marked(messages[-1:])):
+    messages, room = request["messages"], _MOST - len(list(_marked(request["system"])))
+    theirs = keep_latest(messages, room)
+    if not messages or theirs >= room or any(_marked(messages[-1:])):
         return
     _mark_last(messages)
     reply = next((i for i in reversed(range(len(messages))) if messages[i]["role"] == "assistant"), 0)
     added = sum(len(m["content"]) if isinstance(m["content"], list) else 1 for m in messages[reply:])
     if added >= _LOOKBACK and room > 1 and not theirs:  # theirs may last longer, and must then come first
         _mark_last(messages[:reply])
+
+
+def keep_latest(messages: list[Wire], room: int) -> int:
+    """Take off all marks but that many, and return how many there were."""
+    marked = list(_marked(messages))
+    for block in marked[: max(len(marked) - room, 0)]:
+        del block[_MARK]
+    return len(marked)
 
 
 def _marked(blocks: Any) -> Iterator[Wire]:

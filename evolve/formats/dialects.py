@@ -1,11 +1,11 @@
 """The three protocols of the Python API: telling them apart, and going from any of them to any other."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from evolve import regex
 from evolve.errors import InvalidInput
 from evolve.events import Block, Dialect, Message, Origin, Text
 from evolve.formats import anthropic, breakpoints, content, fields, openai, response_items
@@ -13,7 +13,12 @@ from evolve.formats.authors import split_by_author
 from evolve.formats.extras import Wire
 
 _ONLY_ANTHROPIC = {"tool_use", "tool_result", "thinking", "redacted_thinking", "image", "server_tool_use"}
+_ONLY_RESPONSES = {"input_text", "output_text", "input_image", "input_file"}
 _ONLY_CHAT = {"tool_calls", "tool_call_id", "function_call", "reasoning_content", "thinking_blocks"}
+_NO_ITEM = regex.lazy(
+    r"text|human|ai|system|tool|(?:input|output)_\w+|(?:response\.|message_|content_block_).+"
+)
+"""Types of blocks, of LangChain's messages and of a stream's events, which would pass for unknown items."""
 
 
 class Given(NamedTuple):
@@ -38,7 +43,7 @@ def read(given: Any, dialect: Dialect, origin: Origin | None = None) -> Given:
             pieces = [anthropic.from_assistant(body)]
         case dict():
             return Given(
-                [piece for message in _decoded(given, dialect) for piece in _by_author(message, origin)]
+                [piece for message in _decoded(given, dialect) for piece in by_author(message, origin)]
             )
         case _:
             raise InvalidInput(f"a message is a dict with a role and content, not {type(given).__name__}")
@@ -47,60 +52,51 @@ def read(given: Any, dialect: Dialect, origin: Origin | None = None) -> Given:
 
 
 def _decoded(given: Wire, dialect: Dialect) -> list[Message]:
+    kind, role = str(given.get("type")), given.get("role")
+    if "role" not in given and (kind in _ONLY_ANTHROPIC or _NO_ITEM.fullmatch(kind)):
+        raise InvalidInput(f"a {kind!r:.40} is no message: give one with a role, or the whole response")
     kinds = {str(fields.table(part).get("type")) for part in fields.items(given.get("content"))}
-    is_item = "type" in given and ("role" not in given or given["type"] == "message")
-    if given.keys() & _ONLY_CHAT or (
-        given.get("role") not in ("user", "assistant", "system", "developer") and not is_item
-    ):
+    is_item = "type" in given and ("role" not in given or kind == "message")
+    if given.keys() & _ONLY_CHAT or not (is_item or role in ("user", "assistant", "system", "developer")):
         return [openai.from_chat(given)]
     if kinds & _ONLY_ANTHROPIC:
         return anthropic.from_message(given)
-    if "text" not in kinds and (
-        is_item or kinds & {"input_text", "output_text", "input_image", "input_file"}
-    ):
+    if "text" not in kinds and (is_item or kinds & _ONLY_RESPONSES):
         return [response_items.from_item(given)]
-    if dialect == "anthropic" and "image_url" not in kinds and given["role"] != "developer":
+    if dialect == "anthropic" and "image_url" not in kinds and role != "developer":
         return anthropic.from_message(given)
     if dialect == "responses" and not kinds:
         return [response_items.from_item(given)]
     return [openai.from_chat(given)]
 
 
-def _by_author(message: Message, origin: Origin | None) -> Iterator[Message]:
+def by_author(message: Message, origin: Origin | None = None) -> list[Message]:
     """In pieces where a harness put its text into the user's message, unless the caller names the origin."""
-    if message.origin != "human" or origin or not message.blocks:
-        yield structs.replace(message, origin=origin) if origin and message.role == "user" else message
-        return
-    parts: list[tuple[Origin, Block, bool]] = []
+    if origin and message.role == "user":
+        return [structs.replace(message, origin=origin)]
+    if message.origin != "human" or not message.blocks:
+        return [message]
+    pieces: list[Message] = []
     for block in message.blocks:
-        split = list(split_by_author(block, "human"))
-        parts += [
-            (who, structs.replace(part, extra=block.extra), n > 0) for n, (who, part) in enumerate(split)
-        ]
-    for index, (who, group) in enumerate(groupby(parts, lambda part: part[0])):
-        run, blocks = list(group), list[Block]()
-        for _, block, goes_on in run:
-            blocks = _joined(blocks, [block], goes_on)
-        piece = structs.replace(message, origin=who, blocks=tuple(blocks))
-        yield (
-            content.formed(piece, joins="text" if run[0][2] else "message")
-            if index
-            else content.formed(piece)
-            if len(run) < len(parts)
-            else piece
-        )
+        for index, (who, part) in enumerate(split_by_author(block, "human")):
+            blocks, in_text = (structs.replace(part, extra=block.extra),), index > 0
+            if not pieces:
+                pieces.append(structs.replace(message, origin=who, blocks=blocks))
+            elif pieces[-1].origin == who:
+                pieces[-1] = _joined(pieces[-1], blocks, in_text)
+            else:
+                pieces[0] = content.formed(pieces[0])
+                piece = structs.replace(message, origin=who, blocks=blocks)
+                pieces.append(content.formed(piece, joins="text" if in_text else "message"))
+    return pieces
 
 
-def _joined(blocks: Sequence[Block], more: Sequence[Block], in_text: bool) -> list[Block]:
-    if (
-        in_text
-        and blocks
-        and more
-        and isinstance(last := blocks[-1], Text)
-        and isinstance(first := more[0], Text)
-    ):
-        return [*blocks[:-1], structs.replace(last, text=last.text + first.text), *more[1:]]
-    return [*blocks, *more]
+def _joined(message: Message, more: Sequence[Block], in_text: bool) -> Message:
+    blocks = (*message.blocks, *more)
+    match message.blocks, more:
+        case [*before, Text() as last], [Text() as first, *after] if in_text:
+            blocks = (*before, structs.replace(last, text=last.text + first.text), *after)
+    return structs.replace(message, blocks=blocks)
 
 
 def rejoined(messages: Iterable[Message]) -> list[Message]:
@@ -109,8 +105,7 @@ def rejoined(messages: Iterable[Message]) -> list[Message]:
     for message in messages:
         joins = message.form and message.role == "user" and message.form.joins
         if joins and whole and whole[-1].form and whole[-1].role == "user":
-            blocks = _joined(whole[-1].blocks, message.blocks, joins == "text")
-            whole[-1] = structs.replace(whole[-1], blocks=tuple(blocks))
+            whole[-1] = _joined(whole[-1], message.blocks, joins == "text")
         else:
             whole.append(message)
     return whole

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
-from evolve.events import Block, Dialect, Extra, Message, Opaque, Text, Thinking
+from evolve.events import Block, Dialect, Extra, Framework, Message, Opaque, Text, Thinking
 
 Wire = dict[str, Any]
 _Kept = TypeVar("_Kept", bound=Block | Message)
@@ -56,7 +56,16 @@ def noted(decoded: Block | Message, key: str) -> Any:
     return decoded.extra.get(key) if decoded.extra else None
 
 
-def in_dialect(message: Message, dialect: Dialect) -> Message:
+def without(given: Wire, *keys: str) -> Wire:
+    return {key: value for key, value in given.items() if key not in keys}
+
+
+def without_nulls(given: Wire) -> Wire:
+    """`model_dump()` fills an object's unset fields with null, which providers refuse as input."""
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def in_dialect(message: Message, dialect: Dialect | Framework) -> Message:
     """Less what only another protocol would take."""
     own = message.form.dialect if message.form else "openai"
     if own == dialect:
@@ -69,7 +78,7 @@ def in_dialect(message: Message, dialect: Dialect) -> Message:
             )
         elif not isinstance(block, Thinking):
             blocks.append(structs.replace(block, extra=None) if block.extra else block)
-        elif "responses" not in (own, dialect):
+        elif {own, dialect} == {"openai", "anthropic"}:
             blocks.append(block)
     form = message.form and structs.replace(message.form, listed=False)
     return structs.replace(message, blocks=tuple(blocks), extra=None, form=form)

@@ -90,9 +90,9 @@ def scrub(value: Any) -> Any:
 
 
 def _dump(value: Any) -> Any:
-    """The providers' SDKs return pydantic models."""
+    """The providers' SDKs return pydantic models. They warn of types that their own subclasses narrow."""
     if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", exclude_none=True)
+        return value.model_dump(mode="json", exclude_none=True, by_alias=True, warnings=False)
     if isinstance(value, Mapping):
         return dict(value)
     raise TypeError(f"it holds a {type(value).__name__}")

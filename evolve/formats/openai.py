@@ -10,7 +10,7 @@ from msgspec import structs
 from evolve.errors import InvalidInput
 from evolve.events import Block, Form, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall
 from evolve.formats.content import block_of, json_arguments
-from evolve.formats.extras import Wire, extra_of, in_dialect, kept, noted, with_extra
+from evolve.formats.extras import Wire, extra_of, in_dialect, kept, noted, with_extra, without
 from evolve.formats.fields import arguments_text, table
 from evolve.formats.thinking import thinking_part
 
@@ -25,6 +25,8 @@ _ROLES: dict[str, tuple[Role, Origin]] = {
     "function": ("tool", "tool"),
 }
 _READ = {"role", "content", "tool_calls", "function_call", "tool_call_id", "is_error", "exit_code"}
+_PARSED = "parsed", "parsed_arguments"
+"""The SDK's readings of the content and of a call's arguments. They are no fields of the API."""
 _LISTED = Form(listed=True)
 
 
@@ -38,9 +40,8 @@ def _call(call: Any) -> Block:
     for kind, key in (("function", "arguments"), ("custom", "input")):
         if isinstance(name := (body := table(table(call).get(kind))).get("name"), str):
             made = ToolCall(str(call.get("id") or ""), name, arguments_text(body.get(key)))
-            return kept(
-                made, call | {"id": made.call_id, "type": kind, kind: body | {key: made.arguments}}, _part
-            )
+            body = without(body, *_PARSED) | {key: made.arguments}
+            return kept(made, call | {"id": made.call_id, "type": kind, kind: body}, _part)
     raise InvalidInput("each of a message's tool_calls needs a function with a name")
 
 
@@ -64,7 +65,7 @@ def from_chat(
     if role == "tool" and call_id is None:
         raise InvalidInput("a tool message needs the tool_call_id of the call that it answers")
 
-    extra = {key: value for key, value in chat.items() if key not in _READ}
+    extra = {key: value for key, value in chat.items() if key not in _READ and key not in _PARSED}
     extra |= {key: None for key in ("tool_calls", "function_call") if chat.get(key, "") is None and not calls}
     if calls and "content" not in chat:
         extra |= extra_of({"content": None}, {})

@@ -14,7 +14,18 @@ from msgspec import structs
 from evolve.errors import InvalidInput
 from evolve.events import Block, Form, Image, Message, Opaque, Origin, Role, Text, Thinking, ToolCall
 from evolve.formats import content, fields
-from evolve.formats.extras import OURS, Wire, extra_of, in_dialect, kept, marked, noted, with_extra
+from evolve.formats.extras import (
+    OURS,
+    Wire,
+    extra_of,
+    in_dialect,
+    kept,
+    marked,
+    noted,
+    with_extra,
+    without,
+    without_nulls,
+)
 
 _OPENS, _BARE, _WHOLE = f"{OURS}item", f"{OURS}bare", f"{OURS}whole"
 """A block opens a message item with these fields; its content was a string; it is an item by itself."""
@@ -31,6 +42,8 @@ _ARGUMENTS = {
 }
 """The provider's own kinds of call that the caller runs, and where each has its arguments."""
 _OUTPUTS = {f"{kind}_output" for kind in ("function_call", "custom_tool_call", *_ARGUMENTS)}
+_LINKED = "msg_", "fc_", "ctc_"
+"""How the ids begin by which OpenAI ties an item to its reasoning, and which an item can do without."""
 
 
 def from_item(item: Wire) -> Message:
@@ -72,6 +85,7 @@ def _decoded(body: Any, is_output: bool = False) -> list[Block]:
         return content.block_of(part)
 
     parts = body if isinstance(body, list) else [body]
+    parts = [without(part, "parsed") if isinstance(part, dict) else part for part in parts]  # the SDK's own
     return [kept(block_of(part), part, partial(_part, is_output=is_output)) for part in parts]
 
 
@@ -89,7 +103,7 @@ def _block(item: Wire) -> Block:
         }:
             key = "arguments" if kind == "function_call" else "input"
             call = content.call(call_id, tool, item.get(key))
-            return kept(call, item | {key: call.arguments}, _item)
+            return kept(call, without(item, "parsed_arguments") | {key: call.arguments}, _item)
         case {"type": "function_call" | "custom_tool_call" as kind}:
             raise InvalidInput(f"a {kind} needs a call_id and a name")
         case {"type": str(kind), "call_id": str(call_id)} if kind in _ARGUMENTS:
@@ -111,7 +125,7 @@ def to_items(messages: Iterable[Message]) -> Iterator[Wire]:
     kinds: dict[str | None, str] = {}
     for message in (in_dialect(message, "responses") for message in messages):
         if message.role == "assistant":
-            for item in _response(message):
+            for item in map(_as_input, _response(message)):
                 if item.get("type") == "function_call":
                     item["arguments"] = content.json_arguments(item["arguments"])
                 kinds[item.get("call_id")] = item.get("type", "")
@@ -128,6 +142,30 @@ def to_items(messages: Iterable[Message]) -> Iterator[Wire]:
             yield _part(message.blocks[0])
         else:
             yield with_extra({"role": message.role, "content": _content(message)}, message.extra)
+
+
+def _as_input(item: Wire) -> Wire:
+    """Less what only an output may have. The provider's own tools have fields that must be null."""
+    if item.get("type", "message") not in ("message", "reasoning", "function_call", "custom_tool_call"):
+        return without(item, "created_by")
+    if isinstance(item.get("content"), list):
+        item["content"] = [without_nulls(p) if isinstance(p, dict) else p for p in item["content"]]
+    return without_nulls(without(item, "created_by"))
+
+
+def unlinked(reply: Message) -> Message:
+    """For one that was shortened. Reasoning and the items that it led to are taken only as they were."""
+
+    def anonymous(extra: Wire) -> Wire:
+        extra = without(extra, "id") if str(extra.get("id")).startswith(_LINKED) else extra
+        return extra | {_OPENS: anonymous(extra[_OPENS])} if _OPENS in extra else extra
+
+    blocks = [
+        structs.replace(block, extra=block.extra and anonymous(block.extra))
+        for block in reply.blocks
+        if not str(noted(block, "id")).startswith("rs_")
+    ]
+    return structs.replace(reply, blocks=tuple(blocks))
 
 
 def _response(message: Message) -> list[Wire]:

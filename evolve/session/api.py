@@ -14,11 +14,12 @@ from evolve.formats import dialects
 from evolve.formats.dialects import Given
 from evolve.formats.extras import Wire
 from evolve.formats.fields import scrub
+from evolve.formats.response_items import unlinked
 from evolve.formats.thinking import still_valid
 from evolve.formats.usage import usage_of
 from evolve.ids import message_id
 from evolve.session.session import LiveSession
-from evolve.session.syncing import Synced
+from evolve.session.syncing import Difference, Synced
 from evolve.store.projects import project_of
 
 if TYPE_CHECKING:
@@ -74,11 +75,18 @@ class Session:
         if isinstance(history, str | Mapping):
             raise InvalidInput(f"a history is a list of messages, not {type(history).__name__}")
         listed = history if isinstance(history, list) else list(history)
+
+        def compare(synced: Synced) -> Difference:
+            synced.stands_for(*self._sent, listed)
+            return synced.compare(listed, lambda item: dialects.read(scrub(item), self.dialect))
+
+        self._bring_in(compare)
+
+    def _bring_in(self, compare: Callable[[Synced], Difference]) -> None:
         with self._open.alone() as journal:
             known, self._synced = self._synced, None
             synced = known[1] if known and known[0] == journal.head else Synced(journal.events())
-            synced.stands_for(*self._sent, listed)
-            found = synced.compare(listed, lambda item: dialects.read(scrub(item), self.dialect))
+            found = compare(synced)
             if found.back_to:
                 self._live.rewind(found.back_to)
             for event_id, prompt in found.prompts.items():
@@ -99,10 +107,7 @@ class Session:
 
     def _append(self, given: Given, id: str) -> list[Message]:
         usage = [usage_of(given.usage, self._estimate, given.model)] if given.usage else []
-        first = given.pieces[0] if given.pieces else None
-        goes_on = bool(first and first.form and first.role == "assistant") and not (
-            self._answered or given.model
-        )
+        goes_on = not (self._answered or given.model)  # a response's items may be appended one by one
         self._answered, self._estimate = bool(usage), None if usage else self._estimate
         return self._live.append(given.pieces, *usage, id=id, goes_on=goes_on)
 
@@ -115,24 +120,27 @@ class Session:
 
         Name the `model` that it is for, if that may be another than last time.
         """
-        request, last = self._request(model)
-        self._sent = list(request["messages"]), last
-        return cast(list[Wire], request["messages"])
+        shown, last = self._shown(model)
+        messages: list[Wire] = dialects.request(shown, self.dialect)["messages"]
+        self._sent = list(messages), last
+        return messages
 
     @property
     def system(self) -> str | list[Wire]:
         """Anthropic's `system`, from the system messages. In the other dialects, they are in the context."""
-        return cast(str | list[Wire], self._request(None)[0].get("system", ""))
+        prompts = [message for message in self._shown(None)[0] if message.role == "system"]
+        return cast(str | list[Wire], dialects.request(prompts, self.dialect).get("system", ""))
 
-    def _request(self, model: str | None) -> tuple[Wire, str | None]:
+    def _shown(self, model: str | None) -> tuple[list[Message], str | None]:
+        """The context in no dialect yet, and the session's latest message."""
         shown = self._live.state().context() if self._closed else self._live.context()
         if self._live.narrator.due and not self._closed:
             self._in_background(self._live.narrator.narrate)
         self._estimate, state = total(shown), self._live.state()
-        messages = still_valid(
-            [message for message, _ in shown], state.window.outdated, state.window.interrupted, model
-        )
-        return dialects.request(messages, self.dialect), state.timeline.thread.head
+        shortened = {entry.message.id for entry in state.window.tail if entry.original}
+        messages = [unlinked(m) if m.role == "assistant" and m.id in shortened else m for m, _ in shown]
+        valid = still_valid(messages, state.window.outdated, state.window.interrupted, model)
+        return valid, state.timeline.thread.head
 
     @property
     def tools(self) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
@@ -15,7 +16,9 @@ class AsyncSession:
     """Has the calls of `Session`. They take effect in the order in which they are started."""
 
     def __init__(self, session: "Session") -> None:
-        self.id, self.tools, self._session, self._turn = session.id, session.tools, session, asyncio.Lock()
+        self.id, self.tools = session.id, session.tools
+        # Unlike a lock, one thread belongs to no event loop, and keeps the order when a call is cancelled.
+        self._thread = ThreadPoolExecutor(1, "evolve-session")
         self.append, self.sync = self._awaited(session.append), self._awaited(session.sync)
         self.correct, self.context = self._awaited(session.correct), self._awaited(session.context)
         self.call, self.flush = self._awaited(session.call), self._awaited(session.flush)
@@ -26,7 +29,6 @@ class AsyncSession:
         self, call: Callable[_Arguments, _Returned]
     ) -> Callable[_Arguments, Coroutine[Any, Any, _Returned]]:
         async def run(*args: _Arguments.args, **options: _Arguments.kwargs) -> _Returned:
-            async with self._turn:
-                return await asyncio.to_thread(call, *args, **options)
+            return await asyncio.wrap_future(self._thread.submit(call, *args, **options))
 
         return run

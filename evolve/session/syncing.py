@@ -1,9 +1,10 @@
 """Compares a caller's own list of messages with the session, and says what that adds or takes back."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from evolve.events import ERASED, START, Boundary, Correction, Event, Image, Message, Opaque
 from evolve.folds.actions import parse_arguments
@@ -12,11 +13,12 @@ from evolve.formats.dialects import Given
 from evolve.ids import digest
 
 
-class _Said(NamedTuple):
+class Said(NamedTuple):
     id: str
     gist: str | None
     """None if it has lost a quotation, and can no longer be compared."""
     role: str
+    call_id: str | None
     opens_step: bool
     optional: bool
     """A caller need not list it: a system prompt, a correction, or where a conversation was ended."""
@@ -34,7 +36,7 @@ class Synced:
     """The conversation as it is stored, and the part of the caller's list that is known to be in it."""
 
     def __init__(self, events: Sequence[Event]) -> None:
-        self._said: list[_Said] = []
+        self.said: list[Said] = []
         self._fresh = 0
         """Where the messages since the latest `/new` or `/reset` begin."""
         self._items: list[Any] = []
@@ -45,23 +47,25 @@ class Synced:
             match moment.event:
                 case Message(aside=False) as message:
                     self.note([message])
-                case Correction() if self._said:
-                    self._said[-1] = self._said[-1]._replace(optional=True)
+                case Correction() if self.said:
+                    self.said[-1] = self.said[-1]._replace(optional=True)
                 case Boundary(id=id, reason="new" | "reset"):
-                    self._said.append(_Said(id, "", "", opens_step=True, optional=True))
-                    self._fresh = len(self._said)
+                    self.said.append(Said(id, "", "", None, opens_step=True, optional=True))
+                    self._fresh = len(self.said)
 
     def note(self, stored: Iterable[Message]) -> None:
         for message in stored:
             goes_on = message.response is not None and message.response == self._response
             opens, self._response = message.origin in ("human", "model") and not goes_on, message.response
-            gist = None if ERASED in message.text else _gist(message)
-            self._said.append(_Said(message.id, gist, message.role, opens, message.role == "system"))
+            gist = None if ERASED in message.text else gist_of(message)
+            self.said.append(
+                Said(message.id, gist, message.role, message.call_id, opens, message.role == "system")
+            )
 
     def stands_for(self, sent: Sequence[Any], last: str | None, history: Sequence[Any]) -> None:
         """A caller may go on from the context that it was `sent`, which ended with the message `last`."""
         if sent and len(sent) <= len(history) and list(history[: len(sent)]) == sent:
-            end = next((n for n in range(len(self._said), 0, -1) if self._said[n - 1].id == last), 0)
+            end = next((n for n in range(len(self.said), 0, -1) if self.said[n - 1].id == last), 0)
             if end and not (self._items and self._known(history) == len(self._items)):
                 self._items, self._ends = list(map(_copy, sent)), [0] * (len(sent) - 1) + [end]
 
@@ -72,25 +76,30 @@ class Synced:
         del self._items[known:], self._ends[known:]
         rest, found = [read(item) for item in history[known:]], Difference()
         at = self._match(rest, self._ends[-1] if known else 0, found)
-        if not known and at < self._fresh and not all(said.optional for said in self._said[at : self._fresh]):
+        if not known and at < self._fresh and not all(said.optional for said in self.said[at : self._fresh]):
             self._ends, found = [], Difference()  # the list began anew with the conversation
             at = self._match(rest, self._fresh, found)
-        if not all(said.optional for said in self._said[at:]):
+        if not all(said.optional for said in self.said[at:]):
             # A branch leaves from the end of a step, so the rest of this one is said again.
-            while self._ends and not (self._said[at].opens_step or all(s.optional for s in self._said[:at])):
+            while self._ends and not (self.said[at].opens_step or all(s.optional for s in self.said[:at])):
                 self._ends.pop()
                 at = self._ends[-1] if self._ends else min(at, self._fresh)
-            while not self._ends and self._said[at].optional:
+            while not self._ends and self.said[at].optional:
                 at += 1
-            found.back_to = self._said[at - 1].id if at else START
-            del self._said[at:], self._items[len(self._ends) :]
-            self._fresh, self._response = min(self._fresh, at), None
+            found.back_to = self.cut_back(at)
         first = len(self._ends)
         found.added = [read(item) for item in history[first:known]] + rest[max(first - known, 0) :]
-        end = len(self._said)
+        end = len(self.said)
         self._ends += [end := end + len(given.pieces) for given in found.added]
         self._items += map(_copy, history[len(self._items) :])
         return found
+
+    def cut_back(self, length: int) -> str:
+        """Give up all but that much of the conversation, and return the id that it now ends with."""
+        kept = bisect_right(self._ends, length)
+        del self.said[length:], self._ends[kept:], self._items[kept:]
+        self._fresh, self._response = min(self._fresh, length), None
+        return self.said[-1].id if length else START
 
     def _known(self, history: Sequence[Any]) -> int:
         """Nearly all of the copies' texts are the very same objects, so this takes next to no time."""
@@ -103,11 +112,11 @@ class Synced:
 
     def _match(self, items: Sequence[Given], at: int, found: Difference) -> int:
         """Takes in those that are stored from `at` on, and returns where they end."""
-        said = self._said
+        said = self.said
         for given in items:
             end = at
             for piece in given.pieces:
-                gist = _gist(piece)
+                gist = gist_of(piece)
                 if (
                     piece.role == "system"
                     and end < len(said)
@@ -124,13 +133,22 @@ class Synced:
         return at
 
 
-def _gist(message: Message) -> str:
-    """Frameworks keep a reply in their own form, with its reasoning, marks and spacing changed."""
+def gist_of(message: Message) -> str:
+    """Frameworks keep a reply in their own form, with its reasoning, marks, spacing and key order changed."""
     calls = [(call.call_id, call.tool, parse_arguments(call.arguments)) for call in message.calls]
     media = [
-        b.url if isinstance(b, Image) else b.data for b in message.blocks if isinstance(b, Image | Opaque)
+        b.url if isinstance(b, Image) else _essence(b.data)
+        for b in message.blocks
+        if isinstance(b, Image | Opaque)
     ]
-    return digest(repr((message.call_id, message.text, calls, media)))
+    return digest(json.encode((message.call_id, message.text, calls, media), order="sorted").decode())
+
+
+def _essence(value: Any) -> Any:
+    """The same for an SDK's object, for its dump, and wherever the cache marks have moved."""
+    if isinstance(value, dict):
+        return {k: _essence(v) for k, v in value.items() if v is not None and k != "cache_control"}
+    return [_essence(item) for item in value] if isinstance(value, list) else value
 
 
 def _copy(value: Any) -> Any:

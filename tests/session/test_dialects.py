@@ -22,6 +22,12 @@ def memory():
         yield memory
 
 
+def less_nulls(value):
+    if isinstance(value, dict):
+        return {key: less_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(less_nulls, value)) if isinstance(value, list) else value
+
+
 @pytest.mark.parametrize("dialect", STEPS)
 @settings(max_examples=60, phases=[Phase.generate])
 @given(data=st.data())
@@ -38,7 +44,9 @@ def test_what_went_in_comes_back_and_any_provider_takes_it(memory, dialect, data
     resumed.sync(said)
     # A later system message changes what Claude's thinking was bound to.
     if not any("thinking_blocks" in item for item in said):
-        assert plain(session.context()) == plain(resumed.context()) == plain(said)
+        assert plain(session.context()) == plain(resumed.context())
+        same = list if dialect == "openai" else less_nulls
+        assert same(plain(session.context())) == same(plain(said))
     for other in STEPS:
         assert_accepted(memory.session(name, dialect=other).context(), other)
 
@@ -221,3 +229,40 @@ def test_calls_can_be_awaited_and_keep_their_order():
 
     context, found = asyncio.run(talk())
     assert context == [user(f"walrus {n}") for n in range(20)] and "walrus 7" in found
+
+
+def test_the_awaited_calls_belong_to_no_event_loop(memory):
+    session = memory.session("s")
+
+    async def talk(word):
+        await asyncio.gather(*(session.aio.append(user(word)) for _ in range(3)))
+
+    for word in "ab":
+        asyncio.run(talk(word))
+    assert session.context() == list(map(user, "aaabbb"))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        [{"type": "text", "text": "Hi"}],
+        {"type": "tool_result", "tool_use_id": "t", "content": "ok"},
+        {"type": "output_text", "text": "Hi"},
+        {"type": "response.completed", "response": {"output": []}},
+        {"type": "message_stop"},
+        {"type": "human", "content": "Hi"},
+    ],
+)
+def test_a_block_or_an_event_is_not_taken_for_a_message(memory, given):
+    with pytest.raises(evolve.InvalidInput, match="is no message"):
+        memory.session("s").append(given)
+    assert memory.log.read("s") == []
+
+
+def test_a_step_that_is_told_as_text_keeps_its_attachments(memory):
+    session = memory.session("s", dialect="anthropic")
+    document = {"type": "document", "source": {"type": "url", "url": "u"}}
+    reply, answer = step(0, [document])
+    for message in (user("Read"), whole(reply, "claude-opus-5-5"), answer, system("Be brief.")):
+        session.append(message)
+    assert session.context()[-1]["content"][1] == document

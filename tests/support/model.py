@@ -65,7 +65,7 @@ class Request:
 
 
 class Model:
-    """`script(request)`, which may be replaced, gives texts and `Call`s, a `Refusal`, or a whole body."""
+    """`script(request)`, which may change, gives texts and `Call`s, a `Refusal`, a whole body or stream."""
 
     def __init__(self, script=lambda request: "Done."):
         self.script = script
@@ -100,6 +100,9 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Refusal):
             error = {"type": "error", "error": {"type": "invalid_request_error", "message": reply.message}}
             self._send(reply.status, "application/json", json.dumps(error))
+            return
+        if isinstance(reply, bytes):
+            self._send(200, "text/event-stream", reply.decode())
             return
         blocks = reply if isinstance(reply, list) else [reply]
         is_anthropic = self.path.partition("?")[0].endswith("/messages")
