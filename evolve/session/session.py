@@ -10,9 +10,11 @@ from msgspec import Struct, structs
 
 from evolve import ids
 from evolve.context.assembly import Shown, shown_summaries, total
-from evolve.context.compaction import Reducer, result_limit
+from evolve.context.budget import surplus_in
+from evolve.context.compaction import Reducer, judge
 from evolve.context.entries import Entry, answer_of
 from evolve.context.reducers.reduce import keep_whole, shrink
+from evolve.context.window import request_after
 from evolve.errors import InvalidInput
 from evolve.events import (
     Boundary,
@@ -23,9 +25,11 @@ from evolve.events import (
     Message,
     Observation,
     Reduction,
+    Reread,
     SessionStarted,
     Text,
     ToolCall,
+    Usage,
 )
 from evolve.folds.audience import Chat
 from evolve.folds.order import INSERTED, Node
@@ -43,7 +47,7 @@ from evolve.session.narrator import Narrator
 from evolve.session.own_calls import OwnCalls
 from evolve.session.state import SessionState
 from evolve.settings import MIN_BUDGET, Settings, matches
-from evolve.tokens import size
+from evolve.tokens import size, surplus, tokens
 
 _OF_HOSTS_ROOM = 0.75
 """The rest is for the turn under way, and for providers that count more tokens than the ruler does."""
@@ -92,7 +96,9 @@ class LiveSession:
             self._task, self._in_task = self._journal.state().timeline.task, False
         self.ahead, self.inheritance = Lookahead(), Inheritance(start, ())
         self._preview: Preview | None = None
-        self._own = OwnCalls()
+        self._own, self._prompt = OwnCalls(), ""
+        self._estimate: int | None = None
+        """Of the context that it gave last, until the provider's count of that comes."""
 
     @property
     def stored(self) -> bool:
@@ -234,16 +240,20 @@ class LiveSession:
     def context(self, room: int | None = None, prompt: str | None = None) -> list[Shown]:
         """What to send, within the host's `room`, and up to the `prompt` if the host adds that itself."""
         self._limit(room)
-        offers = [] if prompt is None else self.offer(prompt)
+        offers, now = ([], None) if prompt is None else (self.offer(prompt), time.time_ns() // 1_000_000)
         inherited = self.inheritance.shown(self.settings, self.budget)
         with self._turn():
-            state = self._prepare(max(self.budget - total(inherited), MIN_BUDGET), coach=prompt is None)
-            shown = inherited + state.context()
+            state = self._prepare(
+                max(self.budget - total(inherited), MIN_BUDGET), coach=prompt is None, now=now
+            )
+            shown, dense = inherited + state.context(), surplus_in(state.window)
             if self._preview and self._preview.timeline.task != state.window.task:
                 over = [entry.message for entry in state.window.offers + state.window.tail if entry.is_offer]
                 shown = [item for item in shown if item[0] not in over]
         said = [Message(id=o.type, role="user", origin="evolve", blocks=(Text(o.text),)) for o in offers]
-        return shown + [(message, size(message)) for message in said]
+        shown += [(message, size(message)) for message in said]
+        self._estimate = total(shown) + dense + tokens(prompt or "") + surplus(prompt or "")
+        return shown
 
     def compact(self, room: int | None = None) -> tuple[int, int]:
         """Cut now, by asking for less than the context holds. Returns its size before and after."""
@@ -261,6 +271,8 @@ class LiveSession:
 
         def unshown(state: SessionState) -> Iterator[Event]:
             for event in state.fit(self.settings, reducer=keep_whole):
+                if isinstance(event, Reread):
+                    continue
                 if isinstance(event, Reduction):
                     return  # the latest step is too large, and can be summarised once another follows it
                 yield structs.replace(event, notes="") if isinstance(event, Cut) else event
@@ -286,7 +298,7 @@ class LiveSession:
 
     def offer(self, prompt: str) -> list[Injection]:
         """Skills and experiences for a prompt that the transcript does not have yet."""
-        self.ahead, self._preview = Lookahead(), None
+        self.ahead, self._preview, self._prompt = Lookahead(), None, prompt
         briefed = self.start.relation == "subagent"
         spoken = [piece for piece in content.prompt([Text(prompt)]) if piece.origin == "human"]
         if self.ignored or briefed or not spoken:
@@ -314,8 +326,12 @@ class LiveSession:
             step = self.ahead.expect(result)
             moment = preview.add(step.stand_in, settings)
             entry = Entry(seen.id, moment.seq, result, size(result), answer=answer_of(moment))
-            reduction = self._reducer(entry, result_limit(self.budget), self.budget // 4)
-            step.decisions += [reduction] if reduction else []
+            window = self._journal.state().window
+            entry.request = request_after(window.request, self._prompt)
+            step.decisions += judge(
+                entry, window, structs.replace(settings, budget=self.budget), self._reducer
+            )
+            reduction = next((event for event in step.decisions if isinstance(event, Reduction)), None)
             resets = self._advise(step)
             changed = rewrites and (reduction or resets)  # the host may store the result as it is shown
             self._observe(seen, *((result.text, result.exit_code) if changed else (None, None)))
@@ -398,17 +414,24 @@ class LiveSession:
     def _write(self, *events: Event) -> None:
         """A session in which nothing happens is not stored."""
         if events:
-            events = without_forgotten(self.log, self.id, self._journal, events)
+            events = without_forgotten(self.log, self.id, self._journal, tuple(map(self._estimated, events)))
             self._journal.append(*([] if self._journal.offset else [self.start]), *events)
 
-    def _prepare(self, budget: int, *, coach: bool, patient: bool = True) -> SessionState:
+    def _estimated(self, event: Event) -> Event:
+        if isinstance(event, Usage) and self._estimate:
+            event, self._estimate = structs.replace(event, estimate=self._estimate), None
+        return event
+
+    def _prepare(
+        self, budget: int, *, coach: bool, patient: bool = True, now: int | None = None
+    ) -> SessionState:
         """Log what the next request needs."""
         state, settings = self._journal.state(), structs.replace(self.settings, budget=budget)
 
         def decisions() -> Iterator[Event]:
             yield from state.coach.withdraw(lambda: withdrawn(self.log.store, self.start.project))
             yield from self._advice(state.coach) if coach else ()
-            yield from self.narrator.fit(state, settings, self._reducer, patient=patient)
+            yield from self.narrator.fit(state, settings, self._reducer, patient=patient, now=now)
 
         self._enter_task(state.timeline.task)
         if not self.ignored:
