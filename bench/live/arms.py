@@ -126,7 +126,7 @@ def _record(session: Session, reply: Reply) -> Message:
         raise ModelFailed("bad reply", str(error)) from None
     usage = None
     with suppress(InvalidInput):  # usage is only for reference, and some servers give none
-        usage_of(reply.usage, None)
+        usage_of(reply.usage)
         usage = reply.usage
     session.append(reply.message, usage=usage)
     return response

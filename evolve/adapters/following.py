@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from evolve.events import Message
 from evolve.formats.dialects import Given
-from evolve.session.syncing import Difference, Said, Synced, gist_of
+from evolve.session.syncing import Difference, Mirror, Outline, gist_of
 
 Item = TypeVar("Item")
 
@@ -17,9 +17,9 @@ _DISTINCT = 40
 """Characters. A shorter reply, such as "Done.", is known only together with the request that it answers."""
 
 
-def news(synced: Synced, history: Sequence[Item], read: Callable[[Item], Given]) -> Difference:
+def news(mirror: Mirror, history: Sequence[Item], read: Callable[[Item], Given]) -> Difference:
     """If the session has gone on in another way than the list, that is given up as a branch."""
-    said = synced.said
+    said = mirror.said
     at, rest = _meeting_point(said, history, read)
     end, parted, added = _end_of_step(said, at), False, list[Given]()
     for given in rest:
@@ -33,18 +33,18 @@ def news(synced: Synced, history: Sequence[Item], read: Callable[[Item], Given])
             parted = parted or piece.origin in ("human", "model")
             new.append(piece)
         added += [given._replace(pieces=new)] if new else []
-    return Difference(synced.cut_back(end) if end < len(said) else None, added)
+    return Difference(mirror.cut_back(end) if end < len(said) else None, added)
 
 
-def last_results(synced: Synced, history: Sequence[Item], read: Callable[[Item], Given]) -> Difference:
+def last_results(mirror: Mirror, history: Sequence[Item], read: Callable[[Item], Given]) -> Difference:
     """Those that the list ends with, if the session lacks them."""
     listed = takewhile(lambda given: given.pieces[0].role == "tool", map(read, reversed(history)))
-    answered = {s.call_id for s in takewhile(lambda s: s.role != "assistant", reversed(synced.said))}
+    answered = {s.call_id for s in takewhile(lambda s: s.role != "assistant", reversed(mirror.said))}
     return Difference(added=[given for given in listed if given.pieces[0].call_id not in answered][::-1])
 
 
 def _meeting_point(
-    said: Sequence[Said], history: Sequence[Item], read: Callable[[Item], Given]
+    said: Sequence[Outline], history: Sequence[Item], read: Callable[[Item], Given]
 ) -> tuple[int, list[Given]]:
     """A place in the session, and the part of the list that goes on from there."""
     rest: list[Given] = []
@@ -66,7 +66,7 @@ def _meeting_point(
     return _start_of(pieces, said), rest[::-1]
 
 
-def _start_of(pieces: Sequence[Message], said: Sequence[Said]) -> int:
+def _start_of(pieces: Sequence[Message], said: Sequence[Outline]) -> int:
     """Of a list without a known reply: its request may be stored, if it failed or its reply was edited."""
     answered = any(piece.role == "assistant" for piece in pieces)
     in_request = False
@@ -86,22 +86,22 @@ def _requests(history: Sequence[Item], read: Callable[[Item], Given]) -> Iterato
         yield from (gist_of(piece) for piece in reversed(read(item).pieces) if piece.origin == "human")
 
 
-def _request_before(said: Sequence[Said], place: int) -> str | None:
+def _request_before(said: Sequence[Outline], place: int) -> str | None:
     earlier = (said[n] for n in reversed(range(place)))
     return next((s.gist for s in earlier if s.role == "user" and s.opens_step and not s.optional), None)
 
 
-def _end_of_step(said: Sequence[Said], at: int) -> int:
+def _end_of_step(said: Sequence[Outline], at: int) -> int:
     return next((n for n in range(at, len(said)) if said[n].opens_step and not said[n].optional), len(said))
 
 
-def _repeatable(step: Sequence[Said]) -> list[Said]:
+def _repeatable(step: Sequence[Outline]) -> list[Outline]:
     """The list may hold a correction, unless the conversation has begun anew since."""
     ended = max((n for n, stored in enumerate(step) if not stored.role), default=0)
     return [stored for n, stored in enumerate(step) if n >= ended or not stored.optional]
 
 
-def _is_same(stored: Said, piece: Message) -> bool:
+def _is_same(stored: Outline, piece: Message) -> bool:
     """A call has one result, however the framework words it by now."""
     if stored.role != piece.role:
         return False

@@ -15,10 +15,11 @@ from pydantic_ai import (
 )
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.capabilities.abstract import WrapModelRequestHandler
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import ModelRequestContext
 
 from evolve.adapters import pydantic_ai_messages as messages
+from evolve.adapters.pydantic_ai_state import with_state
 from evolve.adapters.relay import Relay, recall_tools
 from evolve.session.api import Session
 
@@ -48,12 +49,13 @@ class EvolveCapability(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         return replace(request_context, messages=await asyncio.to_thread(self._context, request_context))
 
-    def _context(self, request: ModelRequestContext) -> list[Any]:
+    def _context(self, request: ModelRequestContext) -> list[ModelMessage]:
         parts = request.model_request_parameters.instruction_parts or ()
-        instructions = "\n\n".join(part.content for part in parts)
+        # The others' changes are appended to the history, and leave the prefix as it is.
+        instructions = "\n\n".join(part.content for part in parts if part.on_change == "rewrite")
         items = messages.items_of(request.messages)
         opening, shown = self._relay.context(instructions, items, request.model.model_name)
-        return messages.to_request(opening, shown, request.messages[-1])
+        return with_state(messages.to_request(opening, shown), request.messages)
 
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler

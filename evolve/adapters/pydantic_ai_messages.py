@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
-from typing import Any
+from typing import Any, TypeGuard
 
 import msgspec
 from pydantic_ai.messages import (
@@ -29,42 +28,44 @@ from evolve.formats.dialects import Given, by_author
 from evolve.formats.extras import OURS, Wire, in_dialect, marked, noted, with_extra, without, without_nulls
 from evolve.formats.fields import scrub
 
-Part = ModelRequestPart | ModelResponse
-"""Each is one message of the log's."""
+Spoken = SystemPromptPart | UserPromptPart | RetryFeedbackPart | ToolReturnPart
+"""The parts of a request that are conversation. The others are the framework's state."""
 
-_RESPONSE = f"{OURS}response"
-"""On a response's last block, its own fields. They leave out its id, from which a provider would go on."""
+_RESPONSE, _PART = f"{OURS}response", f"{OURS}part"
+"""On a response's last block, its own fields; on a text, the part of which it is the wording."""
 _OF_RESPONSE = "model_name", "provider_name", "provider_url", "provider_details"
+"""Without its id, from which a provider would go on in place of the context."""
 
 
-def items_of(history: Iterable[ModelMessage]) -> list[Part]:
-    items: list[Part] = []
+def items_of(history: Iterable[ModelMessage]) -> list[Spoken | ModelResponse]:
+    """Each is one message of the log's."""
+    items: list[Spoken | ModelResponse] = []
     for message in history:
-        items += [message] if isinstance(message, ModelResponse) else [p for p in message.parts if _lasts(p)]
+        items += (
+            [message] if isinstance(message, ModelResponse) else [p for p in message.parts if is_spoken(p)]
+        )
     return items
 
 
-def _lasts(part: ModelRequestPart) -> bool:
-    return not (isinstance(part, SystemPromptPart) and part.scope == "request")
+def is_spoken(part: object) -> TypeGuard[Spoken]:
+    return isinstance(part, Spoken) and getattr(part, "scope", None) != "request"
 
 
-def read(item: Part) -> Given:
+def read(item: Spoken | ModelResponse) -> Given:
     match item:
         case ModelResponse():
             return _from_response(item)
-        case SystemPromptPart():
-            message = _message("system", "harness", _blocks([item.content]))
         case UserPromptPart():
             listed = not isinstance(item.content, str)
             blocks = _blocks(item.content if listed else [item.content])
             return Given(by_author(_message("user", "human", blocks, listed=listed)))
+        case SystemPromptPart():
+            own = {_PART: without(_dumped(item), "content", "metadata", "timestamp")}
+            return Given([_message("system", "harness", [Text(scrub(item.content), own)])])
         case RetryFeedbackPart():
-            message = _message("user", "harness", _blocks([item.model_response()]))
-        case ToolReturnPart():
-            message = _from_return(item)
-        case _:
-            message = _message("user", "harness", (Opaque(_dumped(item)),))
-    return Given([message])
+            own = {_PART: without(_dumped(item), "timestamp")}
+            return Given([_message("user", "harness", [Text(scrub(item.model_response()), own)])])
+    return Given([_from_return(item)])
 
 
 def _message(role: Role, origin: Origin, blocks: Iterable[Block], **form: Any) -> Message:
@@ -132,28 +133,24 @@ def _from_part(part: Wire, of_claude: bool) -> Block:
     return Opaque(part)
 
 
-def to_request(opening: Sequence[Any], shown: Iterable[Message], latest: ModelMessage) -> list[ModelMessage]:
-    """`latest` is the framework's own last message, which may hold prompts for this request alone."""
+def to_request(opening: Sequence[Any], shown: Iterable[Message]) -> list[ModelMessage]:
     written: list[Wire] = [{"kind": "request", "parts": list(map(_dumped, opening))}] if opening else []
     tools: dict[str | None, str] = {}
-    own = (in_dialect(message, "pydantic-ai") for message in shown)
-    for are_replies, run in groupby(own, lambda message: message.role == "assistant"):
-        if not are_replies:
-            written.append({"kind": "request", "parts": [_request_part(m, tools) for m in run]})
-        for reply in run if are_replies else ():
-            tools |= {call.call_id: call.tool for call in reply.calls}
-            fields = noted(reply.blocks[-1], _RESPONSE) or {}
-            written.append(fields | {"kind": "response", "parts": list(map(_response_part, reply.blocks))})
-    sent = ModelMessagesTypeAdapter.validate_json(msgspec.json.encode(written))
-    if isinstance(latest, ModelRequest) and sent and isinstance(sent[-1], ModelRequest):
-        sent[-1] = replace(latest, parts=[*sent[-1].parts, *(p for p in latest.parts if not _lasts(p))])
-    return sent
+    for message in (in_dialect(message, "pydantic-ai") for message in shown):
+        if message.role == "assistant":
+            tools |= {call.call_id: call.tool for call in message.calls}
+            fields = noted(message.blocks[-1], _RESPONSE) or {}
+            written.append(fields | {"kind": "response", "parts": list(map(_response_part, message.blocks))})
+        elif written and written[-1]["kind"] == "request":
+            written[-1]["parts"].append(_request_part(message, tools))
+        else:
+            written.append({"kind": "request", "parts": [_request_part(message, tools)]})
+    return ModelMessagesTypeAdapter.validate_json(msgspec.json.encode(written))
 
 
-def _request_part(message: Message, tools: dict[str | None, str]) -> Any:
-    match message.blocks:
-        case [Opaque({"part_kind": _} as part)]:
-            return part
+def _request_part(message: Message, tools: dict[str | None, str]) -> Wire:
+    if message.blocks and (own := noted(message.blocks[0], _PART)):
+        return {"content": message.text, **own}
     bare = all(isinstance(b, Text) for b in message.blocks) and not (message.form and message.form.listed)
     body: Any = message.text if bare else list(map(_content, message.blocks))
     if message.role != "tool":

@@ -42,7 +42,7 @@ def from_assistant(body: Any) -> Message:
 
 def from_message(given: Wire) -> list[Message]:
     """So that `to_request` gives it back. Each result is a message of its own."""
-    role, body = given.get("role"), given.get("content")
+    role, body = given.get("role", ""), given.get("content")
     if role not in _ORIGINS or not isinstance(body, str | list):
         raise InvalidInput(
             "an Anthropic message has the role user or assistant, and text or blocks as content"

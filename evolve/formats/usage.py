@@ -28,7 +28,7 @@ class _Reported(msgspec.Struct):
     cache_creation_input_tokens: int | None = None
 
 
-def usage_of(reported: Any, estimate: int | None, model: str | None = None) -> Usage:
+def usage_of(reported: Any, model: str | None = None) -> Usage:
     try:
         usage = msgspec.convert(scrub(reported), _Reported)
     except msgspec.ValidationError as error:
@@ -45,5 +45,4 @@ def usage_of(reported: Any, estimate: int | None, model: str | None = None) -> U
         output_tokens=usage.completion_tokens or usage.output_tokens or 0,
         cache_read_tokens=within.cached_tokens or usage.prompt_cache_hit_tokens or read,
         cache_write_tokens=within.cache_write_tokens or written,
-        estimate=estimate,
     )

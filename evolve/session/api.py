@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from typing import Any, Literal, Self, cast
 
-from evolve.context.assembly import total
 from evolve.errors import InvalidInput
 from evolve.events import START, Dialect, Message, SessionStarted
 from evolve.formats import dialects
@@ -19,11 +18,8 @@ from evolve.formats.thinking import still_valid
 from evolve.formats.usage import usage_of
 from evolve.ids import message_id
 from evolve.session.session import LiveSession
-from evolve.session.syncing import Difference, Synced
+from evolve.session.syncing import Difference, Mirror
 from evolve.store.projects import project_of
-
-if TYPE_CHECKING:
-    from evolve.session.asynchronous import AsyncSession
 
 
 def start_here(project: str | None, agent: str | None) -> SessionStarted:
@@ -43,9 +39,8 @@ class Session:
         dialect: Dialect = "openai",
     ) -> None:
         self.id, self.dialect, self._live, self._in_background = live.id, dialect, live, in_background
-        self._estimate: int | None = None
         self._closed = self._answered = False
-        self._synced: tuple[str | None, Synced] | None = None
+        self._mirror: tuple[str | None, Mirror] | None = None
         """With the latest message that it knows of."""
         self._sent: tuple[list[Wire], str | None] = [], None
         """The latest context, and the message that it ended with."""
@@ -76,39 +71,39 @@ class Session:
             raise InvalidInput(f"a history is a list of messages, not {type(history).__name__}")
         listed = history if isinstance(history, list) else list(history)
 
-        def compare(synced: Synced) -> Difference:
-            synced.stands_for(*self._sent, listed)
-            return synced.compare(listed, lambda item: dialects.read(scrub(item), self.dialect))
+        def compare(mirror: Mirror) -> Difference:
+            mirror.stands_for(*self._sent, listed)
+            return mirror.compare(listed, lambda item: dialects.read(scrub(item), self.dialect))
 
         self._bring_in(compare)
 
-    def _bring_in(self, compare: Callable[[Synced], Difference]) -> None:
+    def _bring_in(self, compare: Callable[[Mirror], Difference]) -> None:
         with self._open.alone() as journal:
-            known, self._synced = self._synced, None
-            synced = known[1] if known and known[0] == journal.head else Synced(journal.events())
-            found = compare(synced)
+            known, self._mirror = self._mirror, None
+            mirror = known[1] if known and known[0] == journal.head else Mirror(journal.events())
+            found = compare(mirror)
             if found.back_to:
                 self._live.rewind(found.back_to)
             for event_id, prompt in found.prompts.items():
                 self._live.reword(event_id, prompt)
             for has_usage, run in groupby(found.added, lambda given: bool(given.usage)):
                 for given in run if has_usage else [Given([piece for one in run for piece in one.pieces])]:
-                    synced.note(self._append(given, ""))
-            self._synced = journal.head, synced
+                    mirror.note(self._append(given, ""))
+            self._mirror = journal.head, mirror
 
     def _store(self, given: Given, id: str) -> str:
         with self._open.alone() as journal:
-            before, (known, self._synced) = journal.head, (self._synced, None)
+            before, (known, self._mirror) = journal.head, (self._mirror, None)
             stored = self._append(given, id)
             if known and known[0] == before:
                 known[1].note(stored if journal.head != before else ())
-                self._synced = journal.head, known[1]
+                self._mirror = journal.head, known[1]
         return message_id(self.id, stored[0].response or stored[0].id) if stored else ""
 
     def _append(self, given: Given, id: str) -> list[Message]:
-        usage = [usage_of(given.usage, self._estimate, given.model)] if given.usage else []
+        usage = [usage_of(given.usage, given.model)] if given.usage else []
         goes_on = not (self._answered or given.model)  # a response's items may be appended one by one
-        self._answered, self._estimate = bool(usage), None if usage else self._estimate
+        self._answered = bool(usage)
         return self._live.append(given.pieces, *usage, id=id, goes_on=goes_on)
 
     def correct(self, text: str) -> str:
@@ -136,7 +131,7 @@ class Session:
         shown = self._live.state().context() if self._closed else self._live.context()
         if self._live.narrator.due and not self._closed:
             self._in_background(self._live.narrator.narrate)
-        self._estimate, state = total(shown), self._live.state()
+        state = self._live.state()
         shortened = {entry.message.id for entry in state.window.tail if entry.original}
         messages = [unlinked(m) if m.role == "assistant" and m.id in shortened else m for m, _ in shown]
         valid = still_valid(messages, state.window.outdated, state.window.interrupted, model)
@@ -180,8 +175,6 @@ class Session:
     @cached_property
     def aio(self) -> "AsyncSession":
         """The same session, with calls that are awaited."""
-        from evolve.session.asynchronous import AsyncSession
-
         return AsyncSession(self)
 
     async def __aenter__(self) -> "AsyncSession":
@@ -195,3 +188,17 @@ class Session:
         if self._closed:
             raise InvalidInput(f"session {self.id!r} is closed; open it again to resume it")
         return self._live
+
+
+class AsyncSession:
+    """Has the calls of `Session`. They take effect in the order in which they are started."""
+
+    def __init__(self, session: Session) -> None:
+        from evolve.session.asynchronous import OneThread  # asyncio is slow to import
+
+        self.id, self.tools, awaited = session.id, session.tools, OneThread().awaited
+        self.append, self.sync = awaited(session.append), awaited(session.sync)
+        self.correct, self.context = awaited(session.correct), awaited(session.context)
+        self.call, self.flush = awaited(session.call), awaited(session.flush)
+        self.new, self.reset = awaited(session.new), awaited(session.reset)
+        self.close, self.system = awaited(session.close), awaited(lambda: session.system)

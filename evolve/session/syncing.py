@@ -13,7 +13,9 @@ from evolve.formats.dialects import Given
 from evolve.ids import digest
 
 
-class Said(NamedTuple):
+class Outline(NamedTuple):
+    """Of a stored message."""
+
     id: str
     gist: str | None
     """None if it has lost a quotation, and can no longer be compared."""
@@ -32,11 +34,11 @@ class Difference(Struct):
     """By id, the opening system messages that now say something else."""
 
 
-class Synced:
+class Mirror:
     """The conversation as it is stored, and the part of the caller's list that is known to be in it."""
 
     def __init__(self, events: Sequence[Event]) -> None:
-        self.said: list[Said] = []
+        self.said: list[Outline] = []
         self._fresh = 0
         """Where the messages since the latest `/new` or `/reset` begin."""
         self._items: list[Any] = []
@@ -50,7 +52,7 @@ class Synced:
                 case Correction() if self.said:
                     self.said[-1] = self.said[-1]._replace(optional=True)
                 case Boundary(id=id, reason="new" | "reset"):
-                    self.said.append(Said(id, "", "", None, opens_step=True, optional=True))
+                    self.said.append(Outline(id, "", "", None, opens_step=True, optional=True))
                     self._fresh = len(self.said)
 
     def note(self, stored: Iterable[Message]) -> None:
@@ -59,7 +61,7 @@ class Synced:
             opens, self._response = message.origin in ("human", "model") and not goes_on, message.response
             gist = None if ERASED in message.text else gist_of(message)
             self.said.append(
-                Said(message.id, gist, message.role, message.call_id, opens, message.role == "system")
+                Outline(message.id, gist, message.role, message.call_id, opens, message.role == "system")
             )
 
     def stands_for(self, sent: Sequence[Any], last: str | None, history: Sequence[Any]) -> None:

@@ -10,7 +10,7 @@ from langchain.agents.middleware import wrap_model_call
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import HumanMessage
 from pydantic import BaseModel
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, Capability
 
 import evolve
 from evolve.adapters.openai_agents import EvolveHooks
@@ -215,3 +215,19 @@ def test_langgraph_cache_marks_do_not_pile_up_over_runs(provider, memory):
         "cache_control" in json.dumps(message) for message in provider.requests[-1].body["messages"][::2]
     ]
     assert marked == [False] * 4 + [True] * 2
+
+
+@pytest.mark.parametrize("model", [CLAUDE, GPT])
+def test_pydantic_capabilities_stay_loaded_over_cuts(provider, memory, home, model):
+    def moon():
+        return "Full"
+
+    lunar = Capability(
+        id="lunar", description="Moons", instructions="Mind the moon.", tools=[moon], defer_loading=True
+    )
+    provider.replies.append(Call("load_capability", {"id": "lunar"}))
+    question = errand(provider, 1901)
+    provider.replies.insert(-1, Call("moon", {}))
+    assert pydantic(memory.session("dates"), model, capabilities=[lunar])(question) == "Done."
+    assert [text.count("Mind the moon.") for text in provider.read] == [0] + [1] * 9
+    assert "<lcm_summary" in provider.read[-1] and said(home)[-3:] == ["moon", "Full", "Done."]

@@ -11,8 +11,9 @@ from itertools import count, groupby
 from typing import get_args, get_type_hints
 
 from anthropic import types as claude
+from anthropic.types.beta import BetaRequestToolAdditionBlockParam
 from openai.types import responses
-from openai.types.responses.response_input_param import FunctionCallOutput
+from openai.types.responses.response_input_param import AdditionalTools, FunctionCallOutput
 
 from tests.support.dialects import blocks_in
 from tests.support.model import Call, Model, Refusal
@@ -30,6 +31,8 @@ TAKEN = {
     "input_image": responses.ResponseInputImageParam,
     "input_file": responses.ResponseInputFileParam,
     "output_text": responses.ResponseOutputTextParam,
+    "additional_tools": AdditionalTools,
+    "tool_addition": BetaRequestToolAdditionBlockParam,
     "reasoning": responses.ResponseReasoningItemParam,
     "function_call": responses.ResponseFunctionToolCallParam,
     "function_call_output": FunctionCallOutput,
@@ -86,7 +89,7 @@ def turns_of(body):
 
 def check_messages(body):
     turns, awaited, used = turns_of(body), set(), set()
-    demand(turns and turns[0][0] == turns[-1][0] == "user", "the messages must begin and end with the user's")
+    demand(turns and turns[0][0] == "user" and turns[-1][0] != "assistant", "no user's message to answer")
     demand(all(m.keys() == {"role", "content"} and m["content"] for m in body["messages"]), "bad message")
     demand(json.dumps(body).count('"cache_control": {') <= 4, "more than four cache marks")
     for index, (_, blocks) in enumerate(turns):
