@@ -10,11 +10,13 @@ from functools import cache
 from msgspec import Struct, structs
 
 from evolve.events import START, Claim, Correction, Event, Observation, SessionStarted, Usage
+from evolve.folds.amendments import amended
 from evolve.folds.matching import STAND_IN, nodes_of, says_the_same
 from evolve.folds.order import Node
 from evolve.formats.transcripts.hosts import fork_style
 from evolve.formats.transcripts.kinship import (
     Relative,
+    as_said,
     copy_key,
     first_time,
     is_original,
@@ -39,7 +41,7 @@ class Handover(Struct):
 
 class Shares:
     def __init__(self, log: Log, families: Families, going: Collection[str]) -> None:
-        self._families, self._starts, self._going = families, families.starts, going
+        self._log, self._families, self._starts, self._going = log, families, families.starts, going
         self.events = cache(lambda session: readable(log, session))
         self._owners = cache(self._owners_of)
 
@@ -65,11 +67,52 @@ class Shares:
         held = {session: [n for n in self._owned(session, session) if n.id not in theirs]} | elsewhere
         runs = [self._run(holder, nodes) for holder, nodes in held.items() if nodes]
         kin = [marks.base_name(session), *filter(None, [self._opening(session)])]
-        is_fork = start.relation == "fork" and start.parent_id not in elsewhere
-        yield from marks.copyable(start, runs, kin, start.parent_id if is_fork else None)
+        parent = self._stated(session).parent_id if start.relation == "fork" else None
+        spared = [parent] if parent else []
+        if self._is_unknown(parent) if parent else marks.began_late(start, self._all_of(session)):
+            spared.append(marks.ROOT)
+        yield from marks.copyable(session, start, runs, kin, spared)
+
+    def copies(self, holder: str, known: Collection[str]) -> list[Node]:
+        """Its nodes that are a forgotten session's. Each is judged as part of the session that owns it."""
+        if not (start := self._starts.get(holder)):
+            return []
+        run = Strand(start.inherited, nodes_of(self.events(holder)))
+        family = [start.parent_id] if start.relation == "fork" and start.parent_id else []
+
+        @cache
+        def lost(owner: str) -> set[str]:
+            start, rooted = self._stated(owner), self._is_rooted(owner, known)
+            return {node.id for node in marks.copied(known, owner, start, run, family, rooted=rooted)[0]}
+
+        found = [node for node in run.nodes if node.id in lost(holder)]
+        return [node for node in found if node.id in lost(self._owners(holder).get(node.id, holder))]
+
+    def _is_unknown(self, session: str) -> bool:
+        return session not in self._starts and not self._log.tombstones.cover(session)
+
+    def _is_rooted(self, session: str, known: Collection[str]) -> bool:
+        seen = set(self._going)
+        while session not in seen and self._starts.get(session):
+            seen.add(session)
+            if (start := self._stated(session)).relation != "fork":
+                return marks.is_root(known, start, self._all_of(session))
+            session = start.parent_id or ""
+        return False
+
+    def _stated(self, session: str) -> SessionStarted:
+        """Its start, less a parent that is only the fork which holds its messages."""
+        start = self._starts[session] or SessionStarted(id=START, host="")
+        holders = {claim.holder for claim, _ in self._claims(session)}
+        guessed = start.parent_is_copy or start.parent_id in holders
+        return structs.replace(start, parent_id=None, relation=None) if guessed else start
+
+    def _all_of(self, session: str) -> list[Node]:
+        elsewhere = (node for nodes in self.held_elsewhere(session).values() for node in nodes)
+        return [*elsewhere, *nodes_of(self.events(session))]
 
     def _run(self, holder: str, nodes: list[Node]) -> Strand:
-        start, stored = self._starts[holder], nodes_of(self.events(holder))
+        start, stored = self._starts[holder], nodes_of(as_said(self.events(holder)))
         return Strand(
             (start.inherited if start else 0) + len(said_in(stored[: stored.index(nodes[0])])), nodes
         )
@@ -79,14 +122,15 @@ class Shares:
         seen = set()
         while (start := self._starts.get(session)) and session not in seen:
             if not start.inherited:
-                return opening_key(self.events(session))
+                return opening_key(as_said(self.events(session)))
             seen.add(session)
             session = next((claim.holder for claim, _ in self._claims(session)), start.parent_id or "")
         return None
 
     def _owned(self, holder: str, session: str) -> list[Node]:
         owners = self._owners(holder)
-        return [node for node in nodes_of(self.events(holder)) if owners.get(node.id, holder) == session]
+        nodes = nodes_of(as_said(self.events(holder)))
+        return [node for node in nodes if owners.get(node.id, holder) == session]
 
     def _owners_of(self, holder: str) -> dict[str, str]:
         """For each of its nodes that is claimed, the most original of those who claim it."""
@@ -117,16 +161,22 @@ class Shares:
         return []
 
     def _is_original(self, session: str, other: str, mine_from: int = 0, theirs_from: int = 0) -> bool:
-        def relative(name: str, since: int) -> Relative:
+        def claims(name: str) -> set[tuple[str, str]]:
+            return {(c.holder, id) for c in self.events(name) if isinstance(c, Claim) for id in c.events}
+
+        def relative(name: str, since: int, rival: str) -> Relative:
             start = self._starts[name] or SessionStarted(id=START, host="")
             claimed = {event.holder for event in self.events(name) if isinstance(event, Claim)}
             # Such a parent is only where the messages were found, and no word of the host's.
             guessed = start.inherited and not start.claims_stated and fork_style(start.host) == "same ids"
             if guessed or (start.parent_id in claimed):
-                start = structs.replace(start, parent_id=None)
-            return Relative(name, start, first_time(nodes_of(self.events(name))[since:]))
+                start = structs.replace(start, parent_id=None, relation=None)
+            more, holders = claims(name) - claims(rival), sorted(claimed - {rival})
+            ahead = [n for holder in holders for n in nodes_of(self.events(holder)) if (holder, n.id) in more]
+            return Relative(name, start, first_time([*ahead, *nodes_of(self.events(name))[since:]]))
 
-        return is_original(relative(session, mine_from), relative(other, theirs_from), self._starts)
+        mine, theirs = relative(session, mine_from, other), relative(other, theirs_from, session)
+        return is_original(mine, theirs, self._starts)
 
     def _stored_twice(self, session: str, start: SessionStarted) -> set[str]:
         """Its nodes that an original which stays has too, as an earlier release may have left them."""
@@ -150,7 +200,7 @@ class Shares:
         owned -= {event.id for event in (*events, *handover.events) if copy_key(start, event.id, event.at)}
         names: dict[str, str] = {}
         handed, last = list[Event](), None
-        for event in self.events(claim.holder):
+        for event in amended(self.events(claim.holder)):
             if isinstance(event, Node):
                 last = None
                 if event.id in owned:
@@ -173,5 +223,5 @@ class Shares:
         if claim.follows is None:
             start = structs.replace(start, inherited=max(start.inherited - len(said_in(handed)), 0))
         if start.parent_id == claim.holder:
-            start = structs.replace(start, parent_id=None, relation=None)
+            start = structs.replace(start, parent_id=None, relation=None, parent_is_copy=False)
         handover.edits[START] = start
