@@ -15,7 +15,7 @@ from pydantic_ai import (
 )
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.capabilities.abstract import WrapModelRequestHandler
-from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import ModelRequestContext
 
 from evolve.adapters import pydantic_ai_messages as messages
@@ -47,15 +47,24 @@ class EvolveCapability(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        return replace(request_context, messages=await asyncio.to_thread(self._context, request_context))
+        return (
+            request_context if _just_loaded(ctx) else await asyncio.to_thread(self._fitted, request_context)
+        )
 
-    def _context(self, request: ModelRequestContext) -> list[ModelMessage]:
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        return (
+            await asyncio.to_thread(self._fitted, request_context) if _just_loaded(ctx) else request_context
+        )
+
+    def _fitted(self, request: ModelRequestContext) -> ModelRequestContext:
         parts = request.model_request_parameters.instruction_parts or ()
         # The others' changes are appended to the history, and leave the prefix as it is.
         instructions = "\n\n".join(part.content for part in parts if part.on_change == "rewrite")
         items = messages.items_of(request.messages)
         opening, shown = self._relay.context(instructions, items, request.model.model_name)
-        return with_state(messages.to_request(opening, shown), request.messages)
+        return replace(request, messages=with_state(messages.to_request(opening, shown), request.messages))
 
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
@@ -72,3 +81,8 @@ class EvolveCapability(AbstractCapability[Any]):
         if isinstance(node, ModelRequestNode) and isinstance(error, UsageLimitExceeded):
             await asyncio.to_thread(self._relay.finish, messages.items_of([node.request]))
         raise error
+
+
+def _just_loaded(ctx: RunContext[Any]) -> bool:
+    """Then the framework must see its own list a little longer, to add the capability's instructions."""
+    return any(getattr(part, "tool_kind", None) == "capability-load" for part in ctx.messages[-1].parts)

@@ -61,6 +61,5 @@ def assert_errands_done(provider, home, years):
     assert "<lcm_summary" in read[7] and show_year(1901) not in read[6]
     assert all("What about 1901?" in text for text in read[:9])
     assert " matches" in read[7]
-    # Only a request that follows a cut, or the end of a task, may lack the latest thought.
-    thought = [f"Thought {n}" in body for n, body in enumerate(bodies[1:])]
-    assert thought[0] and sum(thought) > len(thought) / 2
+    uncut = [n for n in range(len(read) - 1) if read[n + 1].startswith(read[n])]
+    assert len(uncut) > 2 and all(f"Thought {n}" in bodies[n + 1] for n in uncut)

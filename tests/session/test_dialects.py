@@ -145,7 +145,7 @@ def test_of_too_many_breakpoints_the_latest_stay(memory):
 
 @pytest.mark.parametrize("model", [None, "claude-sonnet-4-5-20250929", "claude-opus-5-5"])
 def test_thinking_is_sent_only_after_what_it_followed_and_with_the_latest_call(memory, model):
-    session, followed, cuts = memory.session("s", dialect="anthropic", budget=3000), {}, 0
+    session, followed, cuts, most = memory.session("s", dialect="anthropic", budget=3000), {}, 0, 0
     session.append(user("Build it"))
 
     def bare(messages):
@@ -163,11 +163,13 @@ def test_thinking_is_sent_only_after_what_it_followed_and_with_the_latest_call(m
         if n and "tool_result" in json.dumps(sent[-1]):
             assert signatures(sent[-2:]) == [f"sig{n - 1}"]
         assert not n or f"output {n - 1} " in json.dumps(sent[-1])
-        cuts += n > 0 and bare(sent[:1]) != followed[f"sig{n - 1}"][:1]
+        before = followed.get(f"sig{n - 1}", [])
+        cuts += bare(sent[: len(before)]) != before
+        most = max(most, len(signatures(sent)) if cuts else 0)
         followed[f"sig{n}"], (reply, answer) = bare(sent), step(n, f"output {n} " * 50)
         session.append(whole(reply, model) if model else reply)
         session.append(answer)
-    assert cuts > 1 and len(signatures(session.context())) > 1
+    assert cuts > 1 and most > 1
 
 
 def test_another_models_thinking_is_dropped(memory):

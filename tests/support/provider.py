@@ -78,7 +78,8 @@ def plain(value):
 
 def seal(body, turns):
     said = [[plain(block) for block in blocks if "thinking" not in block["type"]] for _, blocks in turns]
-    before = [plain({"content": body.get("system", "")}), plain(body.get("tools")), said]
+    tools = [tool for tool in body.get("tools", ()) if not tool.get("defer_loading")]
+    before = [plain({"content": body.get("system", "")}), plain(tools), said]
     return sha256(json.dumps(before, sort_keys=True).encode()).hexdigest()[:16]
 
 
