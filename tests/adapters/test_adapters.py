@@ -79,9 +79,12 @@ def test_a_request_that_failed_is_not_said_twice(provider, memory, home, framewo
 @each
 def test_a_reply_that_is_clipped_is_still_taken(provider, memory, framework, model):
     ask, long = framework(memory.session("dates"), model), "and so on\n" * 3000
-    provider.replies += [[long, Call("lcm_grep", {"pattern": "nothing"})], long, "Done."]
+    provider.replies += [[long, Call("lcm_grep", {"pattern": "nothing"}, "call_big")], long, "Done."]
     assert (ask("Talk"), ask("Stop")) == (long, "Done.")
     assert "and so on" in provider.read[1] and not any(long in text for text in provider.read)
+    # By its id, OpenAI would take the item as it first was.
+    sent = json.dumps(provider.requests[1].body)
+    assert "call_big" in sent and not any(name in sent for name in ("rs_0", "msg_0_0", "fc_0_1"))
 
 
 @each

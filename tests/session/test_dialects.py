@@ -268,3 +268,15 @@ def test_a_step_that_is_told_as_text_keeps_its_attachments(memory):
     for message in (user("Read"), whole(reply, "claude-opus-5-5"), answer, system("Be brief.")):
         session.append(message)
     assert session.context()[-1]["content"][1] == document
+
+
+def test_a_clipped_response_has_no_reasoning_without_what_it_led_to(memory):
+    session = memory.session("s", dialect="responses", budget=2000)
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "ZW5j"}
+    made = {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "write"}
+    made["arguments"] = json.dumps({"text": "row\n" * 5000})
+    answer = {"type": "function_call_output", "call_id": "c", "output": "ok"}
+    session.append([user("Write it"), thought, {"type": "web_search_call", "id": "ws_1"}, made, answer])
+    sent = session.context()
+    assert [item.get("call_id") for item in sent[-2:]] == ["c", "c"]
+    assert not any("id" in item for item in sent)
