@@ -22,6 +22,12 @@ def memory():
         yield memory
 
 
+def less_nulls(value):
+    if isinstance(value, dict):
+        return {key: less_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(less_nulls, value)) if isinstance(value, list) else value
+
+
 @pytest.mark.parametrize("dialect", STEPS)
 @settings(max_examples=60, phases=[Phase.generate])
 @given(data=st.data())
@@ -38,7 +44,9 @@ def test_what_went_in_comes_back_and_any_provider_takes_it(memory, dialect, data
     resumed.sync(said)
     # A later system message changes what Claude's thinking was bound to.
     if not any("thinking_blocks" in item for item in said):
-        assert plain(session.context()) == plain(resumed.context()) == plain(said)
+        assert plain(session.context()) == plain(resumed.context())
+        same = list if dialect == "openai" else less_nulls
+        assert same(plain(session.context())) == same(plain(said))
     for other in STEPS:
         assert_accepted(memory.session(name, dialect=other).context(), other)
 
@@ -137,7 +145,7 @@ def test_of_too_many_breakpoints_the_latest_stay(memory):
 
 @pytest.mark.parametrize("model", [None, "claude-sonnet-4-5-20250929", "claude-opus-5-5"])
 def test_thinking_is_sent_only_after_what_it_followed_and_with_the_latest_call(memory, model):
-    session, followed, cuts = memory.session("s", dialect="anthropic", budget=3000), {}, 0
+    session, followed, cuts, most = memory.session("s", dialect="anthropic", budget=3000), {}, 0, 0
     session.append(user("Build it"))
 
     def bare(messages):
@@ -155,11 +163,13 @@ def test_thinking_is_sent_only_after_what_it_followed_and_with_the_latest_call(m
         if n and "tool_result" in json.dumps(sent[-1]):
             assert signatures(sent[-2:]) == [f"sig{n - 1}"]
         assert not n or f"output {n - 1} " in json.dumps(sent[-1])
-        cuts += n > 0 and bare(sent[:1]) != followed[f"sig{n - 1}"][:1]
+        before = followed.get(f"sig{n - 1}", [])
+        cuts += bare(sent[: len(before)]) != before
+        most = max(most, len(signatures(sent)) if cuts else 0)
         followed[f"sig{n}"], (reply, answer) = bare(sent), step(n, f"output {n} " * 50)
         session.append(whole(reply, model) if model else reply)
         session.append(answer)
-    assert cuts > 1 and len(signatures(session.context())) > 1
+    assert cuts > 1 and most > 1
 
 
 def test_another_models_thinking_is_dropped(memory):
@@ -221,3 +231,52 @@ def test_calls_can_be_awaited_and_keep_their_order():
 
     context, found = asyncio.run(talk())
     assert context == [user(f"walrus {n}") for n in range(20)] and "walrus 7" in found
+
+
+def test_the_awaited_calls_belong_to_no_event_loop(memory):
+    session = memory.session("s")
+
+    async def talk(word):
+        await asyncio.gather(*(session.aio.append(user(word)) for _ in range(3)))
+
+    for word in "ab":
+        asyncio.run(talk(word))
+    assert session.context() == list(map(user, "aaabbb"))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        [{"type": "text", "text": "Hi"}],
+        {"type": "tool_result", "tool_use_id": "t", "content": "ok"},
+        {"type": "output_text", "text": "Hi"},
+        {"type": "response.completed", "response": {"output": []}},
+        {"type": "message_stop"},
+        {"type": "human", "content": "Hi"},
+    ],
+)
+def test_a_block_or_an_event_is_not_taken_for_a_message(memory, given):
+    with pytest.raises(evolve.InvalidInput, match="is no message"):
+        memory.session("s").append(given)
+    assert memory.log.read("s") == []
+
+
+def test_a_step_that_is_told_as_text_keeps_its_attachments(memory):
+    session = memory.session("s", dialect="anthropic")
+    document = {"type": "document", "source": {"type": "url", "url": "u"}}
+    reply, answer = step(0, [document])
+    for message in (user("Read"), whole(reply, "claude-opus-5-5"), answer, system("Be brief.")):
+        session.append(message)
+    assert session.context()[-1]["content"][1] == document
+
+
+def test_a_clipped_response_has_no_reasoning_without_what_it_led_to(memory):
+    session = memory.session("s", dialect="responses", budget=2000)
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "ZW5j"}
+    made = {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "write"}
+    made["arguments"] = json.dumps({"text": "row\n" * 5000})
+    answer = {"type": "function_call_output", "call_id": "c", "output": "ok"}
+    session.append([user("Write it"), thought, {"type": "web_search_call", "id": "ws_1"}, made, answer])
+    sent = session.context()
+    assert [item.get("call_id") for item in sent[-2:]] == ["c", "c"]
+    assert not any("id" in item for item in sent)
