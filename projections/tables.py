@@ -319,6 +319,8 @@ PER_SESSION = {
 _PROJECTS = (
     "create view internal.projects as"
     " select project from main.sessions union select project from main.mutations",
+    "comment on view internal.projects is 'The projects that `--project` can name.'",
+    "comment on column internal.projects.project is 'Its name.'",
     # As `projects_named` has it.
     "create macro is_project(name, part) as contains(name, part)"
     " and (name = part or not exists (from internal.projects known where known.project = part))",

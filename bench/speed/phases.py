@@ -91,11 +91,11 @@ def search(id: str, number: str) -> Found:
                 best = grep(mode, word, "messages").partition("</lcm_hit>")[0]
                 found.checks[f"{mode} finds the {place} needle {word}"] = word in best
     texts = [_searched(chat) for chat in synthetic.messages(int(number))]
-    for mode, pattern in (("regex", _REGEX), ("full_text", _COMMON_CHINESE)):
+    for pattern in (_REGEX, _COMMON_CHINESE):
         expected = sum(bool(re.search(pattern, text, re.IGNORECASE)) for text in texts)
-        answer = grep(mode, pattern, "messages").partition("\n")[0]
-        complete = f" of {expected} matches" in answer if expected else answer.startswith("No matches")
-        found.checks[f"{mode} counts every message with {pattern}"] = complete
+        answer = grep("regex", pattern, "messages").partition("\n")[0]
+        complete = f" of {expected} matches" in answer if expected else not answer[0].isdigit()
+        found.checks[f"regex counts every message with {pattern}"] = complete
     return found
 
 
@@ -118,11 +118,24 @@ def catch_up(id: str) -> Found:
         for chat in turn:
             session.append(chat)
         times.append(timed(projector.catch_up))
-    answer = session.call("lcm_grep", {"pattern": f"quokkaturn{_TURNS - 1}", "mode": "full_text"})
+    answer = session.call("lcm_grep", {"pattern": f"quokkaturn{_TURNS - 1}"})
     figures = {"catch_up": middle(times), "catch_up_slowest": max(times, key=lambda time: time.value)}
     return Found(figures, {"a new turn is found": answer.startswith("1 of 1 ")})
 
 
+def search_new(id: str) -> Found:
+    """A search by words that must first index the latest turn."""
+    session, times, answers = _open(id), list[Figure](), list[str]()
+    for number, turn in enumerate(islice(synthetic.turns(seed=3), _REPEATS)):
+        turn[0]["content"] += f" numbatturn{number}"
+        for chat in turn:
+            session.append(chat)
+        query = {"pattern": f"numbatturn{number}", "mode": "full_text"}
+        times.append(timed(lambda query=query: answers.append(session.call("lcm_grep", query))))
+    found = all(answer.startswith("1 of 1 ") for answer in answers)
+    return Found({"ranked_after_turn": middle(times)}, {"each new turn is found by its words": found})
+
+
 if __name__ == "__main__":
-    phase = {f.__name__: f for f in (parse, converse, resume, search, catch_up)}[sys.argv[1]]
+    phase = {f.__name__: f for f in (parse, converse, resume, search, catch_up, search_new)}[sys.argv[1]]
     sys.stdout.buffer.write(msgspec.json.encode(phase(*sys.argv[2:])))

@@ -64,7 +64,10 @@ def _imported(store: ScratchStore, size: int) -> Iterator[Found]:
     yield store.phase("resume", session, "first_open")
     yield store.phase("search", session, size)
     yield Found({"disk_searched": Figure(store.size() / source_bytes)})
+    grep = "grep", "database migration", "--mode", "full_text"
+    yield Found({"grep": middle(timed(store.evolve, *grep) for _ in range(_STARTS))})
     yield store.phase("catch_up", session)
+    yield store.phase("search_new", session)
     parses.append(store.phase("parse", source))
     yield Found({"json_loads": middle(parse.figures["json_loads"] for parse in parses)})
 

@@ -44,8 +44,8 @@ def grep(session: str | None, as_json: bool, **options: Any) -> None:
     """Search messages, tool arguments and summaries.
 
     A regex is RE2 and ignores case unless it starts with (?-i); its hits come newest first. Full text takes
-    plain words or a question, and gives the best hits first; a "quoted phrase" must be there. If a regex of
-    several words matches nothing, they are searched for as full text.
+    plain words or a question, and gives the best hits first; a "quoted phrase" must be there. If a regex
+    matches nothing, its words are searched for as full text.
     """
     index = SearchIndex(Log(home()), store.warner())
     hits = search(index, store.tables, Query(session=store.session_named(session), **options), None)

@@ -35,7 +35,7 @@ _WRITTEN = 2
 """An agent returns to its own edits more than to what it read."""
 
 
-class Passage(Struct, array_like=True):
+class Snippet(Struct, array_like=True):
     id: str
     seq: int
     file: str
@@ -84,7 +84,7 @@ def _quotable(lines: Sequence[str]) -> list[str]:
 
 
 class Passages(Struct):
-    kept: list[Passage] = []
+    kept: list[Snippet] = []
 
     def absorb(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -94,7 +94,7 @@ class Passages(Struct):
                 lines = [line for line in text.split("\n") if len(line) <= 400]
                 for start in range(0, len(lines), _LINES):
                     self.kept.append(
-                        Passage(entry.id, entry.seq, file, written, lines[start : start + _LINES])
+                        Snippet(entry.id, entry.seq, file, written, lines[start : start + _LINES])
                     )
         del self.kept[:-_KEPT]
 
@@ -126,7 +126,7 @@ class Passages(Struct):
         return "\n".join(shown)
 
 
-def _likelihoods(kept: Sequence[Passage], visible: Sequence[Entry]) -> dict[int, float]:
+def _likelihoods(kept: Sequence[Snippet], visible: Sequence[Entry]) -> dict[int, float]:
     """By index, for the passages of the files that are still in use."""
     touched = {passage.file: passage.seq for passage in kept} | {file_of(e): e.seq for e in visible}
     now = max(touched.values(), default=0)
@@ -139,7 +139,7 @@ def _likelihoods(kept: Sequence[Passage], visible: Sequence[Entry]) -> dict[int,
     }
 
 
-def _chosen(kept: Sequence[Passage], likely: dict[int, float], text: str, limit: int) -> Iterator[int]:
+def _chosen(kept: Sequence[Snippet], likely: dict[int, float], text: str, limit: int) -> Iterator[int]:
     """A passage counts for more if it shows a name that those files use much, and that the context lacks."""
     names, weights = (
         {index: names_in("\n".join(kept[index].lines)) for index in likely},

@@ -148,7 +148,7 @@ class Presenter:
 
     def _later(self, hit: Passage, matching: Iterable[Passage]) -> Iterator[Companion]:
         """The last sentence on the question's subject that takes something back, or else that decides."""
-        found, needed = [], min(2, len(self._terms))
+        found, needed = [], min(max(2, len(self._terms) // 2), len(self._terms))
         for passage in matching:
             if (
                 not passage.is_spoken

@@ -46,9 +46,7 @@ def ranked(snapshot: Snapshot, query: Query, reach: Reach | None, ids: Sequence[
         if len(found) >= query.limit or count <= wanted:
             break
         wanted *= 8  # they were copies, or all of a few huge results
-    spoken = (
-        snapshot.passage(one.address) for one in candidates[:30] if one.score >= 0.3 * candidates[0].score
-    )
+    spoken = _passages(snapshot, candidates[:30])
     hits = Presenter(snapshot, question.terms, reach).hits(found, spoken, query.before)
     return Hits(hits, len(hits)) if complete and count <= wanted else Hits(hits, count, estimated=True)
 

@@ -50,6 +50,6 @@ def search(
 
 
 def _words(query: Query) -> str:
-    """Those of a regex, if it has several. The parts of one name, such as a key, would only mislead."""
+    """Those of a regex. The parts of one name, such as a key, must stay together, or they would mislead."""
     words = _SYNTAX.sub(" ", query.pattern).strip()
-    return words if " " in words or not words.isascii() else ""
+    return f'"{words}"' if words and " " not in words and words.isascii() else words
