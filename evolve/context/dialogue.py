@@ -8,11 +8,16 @@ from msgspec import Struct
 
 from evolve.context.entries import Entry
 from evolve.context.quoting import inert, wrap
+from evolve.events import Message
+from evolve.folds.actions import is_question, parse_arguments
+from evolve.formats import fields
 from evolve.tokens import head, shorten
 
 GAP = "[…]"
 _LONGEST = 16_000
 """Tokens of one message. More is something pasted."""
+_PASSING = 500
+"""Characters. A longer text before a call is an explanation or a plan."""
 
 Speaker = Literal["user", "brief", "agent", "report"]
 """A `brief` is the task that a subagent or a harness' agent was given. A `report` is a subagent's answer."""
@@ -39,15 +44,27 @@ def remarks_in(entries: Iterable[Entry]) -> Iterator[Remark]:
         if message.origin == "human":
             yield from _remark(entry, "user", name=(message.sender and message.sender.name) or "")
         elif message.origin == "model":
-            yield from _remark(entry, "agent", in_passing=bool(message.calls))
+            asked = list(_questions(message))
+            in_passing = bool(message.calls) and not asked and len(message.text) <= _PASSING
+            yield from _remark(entry, "agent", *asked, in_passing=in_passing)
         elif message.origin == "tool" and entry.answer and entry.answer.task and not entry.answer.failed:
             yield from _remark(entry, "report", name=shorten(entry.answer.task, 15))
         elif entry.opens:
             yield from _remark(entry, "brief")
 
 
-def _remark(entry: Entry, speaker: Speaker, *, in_passing: bool = False, name: str = "") -> Iterator[Remark]:
-    if text := entry.whole.text.strip():
+def _questions(message: Message) -> Iterator[str]:
+    """Those that it puts to the person through a tool."""
+    for given in (parse_arguments(call.arguments) for call in message.calls if is_question(call.tool)):
+        listed = given.get("questions")
+        for item in listed if isinstance(listed, list) else [given]:
+            yield fields.text(fields.table(item).get("question")) or ""
+
+
+def _remark(
+    entry: Entry, speaker: Speaker, *more: str, in_passing: bool = False, name: str = ""
+) -> Iterator[Remark]:
+    if text := "\n".join([entry.whole.text, *more]).strip():
         start = head(text, _LONGEST)
         yield Remark(
             entry.id, speaker, start if start == text else f"{start} {GAP}", start == text, in_passing, name

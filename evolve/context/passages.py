@@ -20,6 +20,8 @@ _FILE = re.compile(r"(?<![^\s'\"=])(?!\S*\w\.\.)[\w./@~-]{1,300}\.[A-Za-z]{1,6}(
 _PRINTS = re.compile(
     r"(?:^|[;&|] *)(?:cat|sed(?! -i)|head|tail|nl|bat|type|Get-Content) (?!>|<<)((?:'[^']*'|[^;&|>])*)"
 )
+_CHANGES = re.compile(r"(?i)\b(?:fix|refactor|implement|rewrite|update|remove|rename|edit|migrate|apply)\b")
+_REMINDER = "\n<system-reminder>"
 _SCANNED = 60_000
 _LINES = 4
 _KEPT = 3000
@@ -41,11 +43,13 @@ class Passage(Struct, array_like=True):
     file: str
     written: bool
     lines: list[str]
+    path: str
+    """Enough of it to tell the file from its namesake in another project."""
 
 
-def _short(path: str) -> str:
-    """The same for a file's absolute and relative paths."""
-    return "/".join(path[-200:].replace("\\", "/").removeprefix("./").split("/")[-2:])
+def _short(path: str, parts: int = 2) -> str:
+    """By default, the same for a file's absolute and relative paths."""
+    return "/".join(path[-200:].replace("\\", "/").removeprefix("./").split("/")[-parts:])
 
 
 def printed_file(action: Action) -> str:
@@ -56,21 +60,31 @@ def printed_file(action: Action) -> str:
 
 def file_of(entry: Entry) -> str:
     """The file that a result is the text of, or that its call changed."""
+    return _short(_path_of(entry))
+
+
+def _path_of(entry: Entry) -> str:
     if not entry.answer or entry.answer.failed:
         return ""
     action = entry.answer.action
-    return _short(action.paths[0] if action.kind in ("read", "edit") else printed_file(action))
+    return action.paths[0] if action.kind in ("read", "edit") else printed_file(action)
+
+
+def delegated_change(entry: Entry, path: str) -> bool:
+    """Whether it is the report of a subagent that was to change things, and names the file."""
+    answer = entry.answer
+    return bool(answer and _CHANGES.search(answer.task) and _short(path) in entry.whole.text[:_SCANNED])
 
 
 def _texts(entry: Entry) -> Iterator[tuple[str, str, bool]]:
-    if not entry.answer or not (file := file_of(entry)):
+    if not entry.answer or not (file := _path_of(entry)):
         return
     action = entry.answer.action
     if action.kind == "edit":
         for path, text in zip(action.paths, action.writes, strict=True):
-            yield _short(path), text[:_SCANNED], True
+            yield path, text[:_SCANNED], True
         return
-    text = entry.whole.text[:_SCANNED]
+    text = entry.whole.text[:_SCANNED].partition(_REMINDER)[0]
     text = unframed(text)[1] if action.kind == "shell" else text
     yield (
         file,
@@ -88,15 +102,21 @@ class Passages(Struct):
 
     def absorb(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            for file, text, written in _texts(entry):
-                if written and entry.answer:
-                    self._forget(file, entry.answer.action.quoted, text)
+            self._outdate(entry)
+            for path, text, written in _texts(entry):
+                source = entry.id, entry.seq, _short(path), written
                 lines = [line for line in text.split("\n") if len(line) <= 400]
                 for start in range(0, len(lines), _LINES):
-                    self.kept.append(
-                        Passage(entry.id, entry.seq, file, written, lines[start : start + _LINES])
-                    )
+                    self.kept.append(Passage(*source, lines[start : start + _LINES], _short(path, 4)))
         del self.kept[:-_KEPT]
+
+    def _outdate(self, entry: Entry) -> None:
+        if entry.answer and entry.answer.task:
+            changed = {file for file in {old.file for old in self.kept} if delegated_change(entry, file)}
+            self.kept = [passage for passage in self.kept if passage.file not in changed]
+        elif entry.answer and entry.answer.action.kind == "edit":
+            for path, text, _ in _texts(entry):
+                self._forget(_short(path), entry.answer.action.quoted, text)
 
     def _forget(self, file: str, old: str, new: str) -> None:
         """Lines that an edit removed must not be shown as if the file still had them."""
@@ -109,20 +129,20 @@ class Passages(Struct):
         """The likeliest passages that `text`, the rest of the context, lacks."""
         current = Passages([structs.replace(passage) for passage in self.kept])
         for entry in visible:
-            for file, written, is_edit in _texts(entry):
-                if is_edit and entry.answer:
-                    current._forget(file, entry.answer.action.quoted, written)
+            current._outdate(entry)
         kept = current.kept
-        chosen, shown = _chosen(kept, _likelihoods(kept, visible), text, limit), []
-        for (id, file), run in groupby(sorted(chosen), lambda index: (kept[index].id, kept[index].file)):
+        by_path, shown = defaultdict[str, list[int]](list), []
+        for index in sorted(_chosen(kept, _likelihoods(kept, visible), text, limit)):
+            by_path[kept[index].path].append(index)
+        for path, run in by_path.items():
             lines, previous = list[str](), None
             for index in run:
-                lines += ["…"] * (previous not in (None, index - 1)) + kept[index].lines
-                previous = index
+                lines += ["…"] * (previous not in (None, (kept[index].id, index - 1))) + kept[index].lines
+                previous = kept[index].id, index
             body = "\n".join(
                 line for line, repeats in groupby(lines) for _ in (repeats if line != "…" else [0])
             )
-            shown.append(wrap("file", f"\n{inert(body)}\n", path=file, id=id))
+            shown.append(wrap("file", f"\n{inert(body)}\n", path=path, latest=kept[run[-1]].id))
         return "\n".join(shown)
 
 
@@ -158,14 +178,14 @@ def _chosen(kept: Sequence[Passage], likely: dict[int, float], text: str, limit:
         ], index
 
     seen = {NUMBERED.sub("", line).strip() for line in text.split("\n")}
-    room, labelled, waiting = 4 * limit, set[tuple[str, str]](), sorted(map(rank, likely))
+    room, labelled, waiting = 4 * limit, set[str](), sorted(map(rank, likely))
     while waiting and room > _QUOTABLE:
         _, index = ranked = heappop(waiting)
         if (now := rank(index)) != ranked:
             heappush(waiting, now)
             continue
-        quotable, label = _quotable(kept[index].lines), (kept[index].id, kept[index].file)
-        cost = costs[index] + (0 if label in labelled else 55 + quarters(label[1]))
+        quotable, label = _quotable(kept[index].lines), kept[index].path
+        cost = costs[index] + (0 if label in labelled else 59 + quarters(label))
         if cost <= room and 2 * sum(line not in seen for line in quotable) > len(quotable):
             room -= cost
             labelled.add(label)

@@ -8,12 +8,12 @@ from zlib import crc32
 from msgspec import Struct
 
 from evolve.context.entries import Entry
-from evolve.context.passages import file_of
+from evolve.context.passages import delegated_change, file_of
 from evolve.context.quoting import inert, wrap
 from evolve.context.reducers.kinds import NUMBERED
 from evolve.events import Reread
 from evolve.folds.results import unframed
-from evolve.folds.shell import only_looks
+from evolve.folds.shell import only_looks, programs_of
 from evolve.tokens import head, tokens
 
 _SCANNED = 60_000
@@ -25,6 +25,8 @@ _CUTS = 3
 class Wanted(Struct, array_like=True):
     file: str
     text: str
+    program: str
+    """That printed it, if it is no file's text."""
     cuts: int = _CUTS
 
 
@@ -68,12 +70,12 @@ class Hidden(Struct):
     def want(self, result: Entry) -> None:
         self.show(text := result.whole.text[:_SCANNED])
         self.wanted = {id: old for id, old in list(self.wanted.items())[-7:] if old.text != text}
-        self.wanted[result.id] = Wanted(file_of(result), text)
+        file, programs = file_of(result), _programs(result)
+        self.wanted[result.id] = Wanted(file, text, programs[-1] if programs and not file else "")
 
     def outdate(self, result: Entry) -> None:
-        """By an edit."""
-        if self.wanted and result.answer and result.answer.action.kind == "edit":
-            self.wanted = {id: old for id, old in self.wanted.items() if old.file != file_of(result)}
+        if self.wanted and result.answer and not result.answer.failed:
+            self.wanted = {id: old for id, old in self.wanted.items() if not _outdates(result, old)}
 
     def age(self, visible: Sequence[Entry]) -> None:
         """At a cut."""
@@ -93,6 +95,22 @@ class Hidden(Struct):
                 )
                 limit -= tokens(shown[-1])
         return shown
+
+
+def _programs(result: Entry) -> list[str]:
+    action = result.answer.action if result.answer else None
+    return programs_of(action.command) if action and action.kind == "shell" else []
+
+
+def _outdates(result: Entry, old: Wanted) -> bool:
+    """An edit does so to its file and to a search's hits in it, as `git commit` does to `git status`."""
+    assert result.answer
+    if result.answer.action.kind == "edit":
+        file = file_of(result)
+        return old.file == file if old.file else bool(file) and f"{file}:" in old.text
+    if result.answer.task:
+        return bool(old.file) and delegated_change(result, old.file)
+    return old.program in _programs(result) and not _looks(result)
 
 
 def _looks(result: Entry) -> bool:

@@ -9,46 +9,72 @@ from evolve.context.entries import Entry, answered
 from evolve.context.plans import Plans
 from evolve.context.quoting import inert
 from evolve.context.thinning import size_of, thinned
-from evolve.folds.statements import accepts, sentences
+from evolve.folds.statements import accepts, picked, sentences
 from evolve.tokens import shorten, tokens
 
 _BRIEF = 60
-"""Characters. Until the user has said so much, the next message belongs to the brief too."""
+"""Characters. Until the user has said so much and got an answer, the next message belongs to the brief too."""
 _REPEATED = 120
 """Tokens. Of a longer text that the context has anyway, the state only says where it is."""
 
 
+class Agreement(Struct, frozen=True, array_like=True):
+    proposal: Remark
+    yes: Remark
+    turn: int
+
+
 class TaskState(Struct):
     brief: list[Remark] = []
-    agreed: list[tuple[Remark, Remark]] = []
-    """The latest proposal, maybe after a much larger one, each with the user's yes."""
+    agreed: list[Agreement] = []
+    """The latest, maybe after one to a much larger proposal."""
     proposal: Remark | None = None
     plans: Plans = field(default_factory=Plans)
 
+    turn: int = 0
+    """How many messages the user has written."""
+    answered: bool = False
+    planned: int = 0
+    listed: int = 0
+    """The turns in which the written plan and the to-do list last changed."""
+
     def absorb(self, entries: Sequence[Entry]) -> None:
-        for remark in remarks_in(entries):
-            if remark.instructs and len(self.brief) < 3 and sum(len(r.text) for r in self.brief) < _BRIEF:
-                self.brief.append(remark)
-            elif (
-                remark.speaker == "user"
-                and self.proposal
-                and accepts(remark.text)
-                and _proposes(self.proposal)
-            ):
-                # A yes to a commit or to a test run must not push out the design that they belong to.
-                larger = [pair for pair in self.agreed if len(pair[0].text) > 2 * len(self.proposal.text)]
-                self.agreed = [*larger[:1], (self.proposal, remark)]
-            self.proposal = remark if remark.speaker == "agent" else None
-        for asked, result in answered(entries):
-            self.plans.absorb(asked, result)
+        calls = {result.id: asked for asked, result in answered(entries)}
+        for entry in entries:
+            for remark in remarks_in([entry]):
+                self._hear(remark)
+            if entry.id in calls:
+                written, source = self.plans.written, self.plans.source
+                self.plans.absorb(calls[entry.id], entry)
+                self.planned = self.planned if self.plans.written == written else self.turn
+                self.listed = self.listed if self.plans.source == source else self.turn
+
+    def _hear(self, remark: Remark) -> None:
+        self.turn += remark.speaker == "user"
+        self.answered |= remark.speaker == "agent"
+        is_open = not self.answered or sum(len(said.text) for said in self.brief) < _BRIEF
+        if remark.speaker == "user" and self.proposal and _agrees(remark, self.proposal):
+            # A yes to a commit or to a test run must not push out the design that they belong to.
+            larger = [old for old in self.agreed if len(old.proposal.text) > 2 * len(self.proposal.text)]
+            self.agreed = [*larger[:1], Agreement(self.proposal, remark, self.turn)]
+        elif remark.instructs and is_open and max(self.turn - 1, len(self.brief)) < 3:
+            self.brief.append(remark)
+        self.proposal = remark if remark.speaker == "agent" else None
+
+    def _ago(self, turn: int) -> str:
+        """What is old may well be done, or given up."""
+        return f" ({self.turn - turn} of the user's messages ago)" if self.turn - turn > 1 else ""
 
     def lines(self, elsewhere: str, limit: int) -> list[str]:
         """In about `limit` tokens. `elsewhere` is the rest of the context."""
         todos = list(self._todos(limit // 3))
         parts = [("The opening brief:", self.brief)] if self.brief else []
-        parts += [("The plan that was approved:", [plan]) for plan in [self.plans.written] if plan]
-        parts += [("Accepted earlier:", list(pair)) for pair in self.agreed[:-1]]
-        parts += [("The latest proposal that the user accepted:", list(pair)) for pair in self.agreed[-1:]]
+        if self.plans.written:
+            parts.append((f"The plan that was approved{self._ago(self.planned)}:", [self.plans.written]))
+        for old in self.agreed:
+            parts.append(
+                (f"A proposal that the user accepted{self._ago(old.turn)}:", [old.proposal, old.yes])
+            )
         room, written = limit - tokens("\n".join(todos)), dict[int, list[str]]()
 
         def need(index: int) -> int:
@@ -59,9 +85,8 @@ class TaskState(Struct):
         for left, index in zip(range(len(parts), 0, -1), sorted(range(len(parts)), key=need), strict=True):
             title, remarks = parts[index]
             if not need(index):
-                written[index] = [
-                    inert(f'{title} whole in this context, from "{shorten(remarks[0].text, 15)}"')
-                ]
+                starts = ", then ".join(f'"{shorten(remark.text, 15)}"' for remark in remarks)
+                written[index] = [inert(f"{title} whole in this context, from {starts}")]
             elif body := list(shown(thinned(remarks, room // left - tokens(title)))):
                 written[index] = [title, *body]
             room -= tokens("\n".join(written.get(index, ())))
@@ -79,12 +104,19 @@ class TaskState(Struct):
         while lines and tokens("\n".join(lines)) > limit:
             lines.pop()
         if lines:
-            yield f"The to-do list, with {len(lines)} of its {len(todos)} items ({self.plans.source}):"
+            shown = f"{len(lines)} of its {len(todos)} items"
+            yield f"The to-do list as of {self.plans.source}{self._ago(self.listed)}, with {shown}:"
             yield from map(inert, lines)
 
 
-def _proposes(reply: Remark) -> bool:
+def _agrees(answer: Remark, reply: Remark) -> bool:
     """An "ok" to a mere report accepts nothing."""
+    is_yes, labels = accepts(answer.text), picked(answer.text[:200]) if len(answer.text) <= 400 else set()
+    if not (is_yes or labels or answer.text.lower().startswith(("let's ", "lets "))):
+        return False
     said = sentences(reply.text)
-    offers = sum(bool(sentence.kinds & {"decides", "promises"}) for sentence in said)
-    return any(sentence.asks for sentence in said[-6:]) or 4 * offers >= len(said)
+    if not is_yes:
+        is_pick = not labels or any(sentence.label in labels for sentence in said)
+        return is_pick and not answer.text.endswith("?") and any(sentence.asks for sentence in said[-6:])
+    plans = sum(bool(sentence.kinds & {"decides", "promises"}) for sentence in said)
+    return any(sentence.offers for sentence in said[-6:]) or 4 * plans >= len(said)

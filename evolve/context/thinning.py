@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import structs
 
 from evolve.context.dialogue import GAP, Remark
-from evolve.folds.statements import Reversal, Sentence, accepts, reversal_in, sentences
+from evolve.folds.statements import Reversal, Sentence, accepts, picked, reversal_in, sentences
 from evolve.folds.words import stem
 from evolve.tokens import quarters
 
@@ -16,6 +16,8 @@ _SHORT = 400
 _REQUEST, _PEOPLE, _NEWEST = 0.25, 0.5, 0.6
 _SPEAKERS = {"user": 1.8, "brief": 1.5, "agent": 1.0, "report": 0.4}
 _ACCEPTED = 1.4
+_IDLE = 0.5
+"""The weight of a sentence like "Still running."."""
 _FRAME, _MARK = 52, len(GAP) + 2
 """Quarter tokens of a remark's wrapper, and of a gap in it."""
 
@@ -53,7 +55,7 @@ def thinned(remarks: Sequence[Remark], limit: int, later: Sequence[Remark] = ())
         remark = remarks[place[0]]
         if remark.instructs and len(remark.text) <= _SHORT and choice.worth(place[0]):
             choice.take(choice.with_question(place[0]), 1)
-        elif remark.speaker != "report" or choice.reported(place[0]) < 3:
+        elif remark.speaker != "report" or choice.reported(place[0]) < max(3, limit // 1000):
             choice.take(choice.with_lead(place), 1)
     return list(choice.remarks())
 
@@ -65,6 +67,7 @@ class _Choice:
         self._taken: dict[int, set[int]] = defaultdict(set)
         self._undone: set[_Place] = set()
         self._best: dict[int, float] = {}
+        self._is_tight = size_of(remark for remark in remarks if remark.speaker != "report") > limit
         self.scores = dict(self._scored(later))
 
     def worth(self, index: int) -> float:
@@ -81,11 +84,15 @@ class _Choice:
         if before and before.speaker == "agent" and remark.speaker == "user" and len(remark.text) <= _SHORT:
             ending = [(n, s) for n, s in enumerate(self._said[index - 1]) if s.subject or s.asks][-8:]
             is_answer = accepts(remark.text) or not self._said[index][0].asks
-            asked = [n for n, sentence in ending if sentence.asks and is_answer][-2:]
+            asked = [n for n, s in ending if s.asks and is_answer][-2 - remark.text.count("\n") :]
             if not asked and accepts(remark.text):
-                asked = [n for n, _ in ending[-1:]]
+                asked = ([n for n, s in ending if s.offers] or [n for n, _ in ending])[-1:]
             # "Shall I go ahead?" says nothing without the sentence before it.
             asked += [n - 1 for n in asked[:1] if n and len(self._said[index - 1][n].subject) < 3]
+            if labels := picked(remark.text):  # of several lists, the last
+                asked += {
+                    s.label: n for n, s in enumerate(self._said[index - 1]) if s.label in labels
+                }.values()
             places += [place for n in asked for place in self.with_lead((index - 1, n))]
         if remark.speaker == "user" and any(sentence.asks for sentence in self._said[index][-2:]):
             places += self._answer_to(index)
@@ -97,9 +104,8 @@ class _Choice:
             if self._remarks[at].speaker == "user":
                 break
             if self._remarks[at].speaker == "agent" and not self._remarks[at].in_passing:
-                return [(at, n) for n, s in enumerate(self._said[at][:5]) if s.weight > 0.8 and not s.asks][
-                    :1
-                ]
+                telling = [n for n, s in enumerate(self._said[at][:5]) if s.weight > 0.8 and not s.asks]
+                return self.with_lead((at, telling[0])) if telling else []
         return []
 
     def with_lead(self, place: _Place) -> list[_Place]:
@@ -168,13 +174,20 @@ class _Choice:
                 if reversals.undo(sentence, remark):
                     self._undone.add((index, n))
                     best = -1
-                elif sentence.weight:
+                elif sentence.weight > (_IDLE if remark.in_passing and self._is_tight else 0):
                     alike[sentence.subject] += 1
-                    score = factor * sentence.weight * (1.2 if n == 0 else 1) / alike[sentence.subject]
+                    score = factor * _weight(remark, said, n) / alike[sentence.subject]
                     best = best if best < 0 else max(best, score)
                     yield (index, n), score / max(sentence.size / 120, 1) ** 0.5
             self._best[index] = max(best, 0)
             reversals.note(remark, said)
+
+
+def _weight(remark: Remark, said: Sequence[Sentence], n: int) -> float:
+    """A report opens with its finding, and what a person pastes is often followed by the request."""
+    if remark.instructs and n + 1 == len(said) and said[n].asks:
+        return said[n].weight + 2
+    return said[n].weight * (1 if n else 2 if remark.speaker == "report" else 1.2)
 
 
 def _leads(sentence: Sentence) -> bool:

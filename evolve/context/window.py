@@ -76,6 +76,9 @@ class Window(Struct):
         match moment.event:
             case Message(aside=False) as message:
                 self._message(moment, message)
+            case Message(interjected=True) as typed:  # into a nested call, so only summaries show it
+                name, blank = ids.message_id(self.session, typed.id), structs.replace(typed, blocks=())
+                self.tail.append(Entry(name, moment.seq, blank, 0, original=typed))
             case Boundary(reason="close"):
                 self._end_task()
             case Boundary(reason="new"):

@@ -1,14 +1,14 @@
 """What was done: the files changed and read, and how each command last ended."""
 
-import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 from msgspec import Struct
 
 from evolve.context.entries import Entry, answered
-from evolve.context.passages import printed_file
+from evolve.context.passages import delegated_change, printed_file
 from evolve.context.quoting import inert
 from evolve.context.reducers.kinds import FAILURE, SOURCE_FILE
 from evolve.folds.results import running_process, unframed
@@ -19,7 +19,7 @@ from evolve.tokens import quarters, shorten
 _CHANGE_FOLDER = lazy(r"\Acd \S+ *(?:&&|;)\s*")
 _VERDICT = lazy(r"\b(?:pass(?:ed)?|ok|success\w*|done|built|created|added|changed|\d+ \w+)\b", re.I)
 _DEFINES = lazy(
-    r"\b(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|type|interface) (\w{3,60})(?= ?[(:={<]| struct)"
+    r"\b(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|type|interface) (?!func\b)(\w{3,60})(?= ?[(:={<]| struct)"
 )
 _LEVELLED = lazy(
     r"^[^\w\n]{0,2}(?:\d[\d:.,/TZ+ -]{3,35}[\]|]? ?)?\[?(?:ERROR|FATAL|CRITICAL|PANIC)\b.{10,}", re.M
@@ -27,7 +27,7 @@ _LEVELLED = lazy(
 _SCANNED = 100_000
 _KEPT = {"files": 200, "runs": 60, "logged": 20}
 _ONE_OFF, _STALE = 40, 120
-"""Messages for which a failure is listed: if it could not be run again, and if files have changed since."""
+"""Messages for which a failure is listed: if it could not be run again, and if the work has moved on."""
 _WORKED = 8
 
 
@@ -73,6 +73,9 @@ class Work(Struct):
         assert result.answer
         answer, action, text = result.answer, result.answer.action, result.whole.text
         file = printed_file(action) or (action.paths[0] if action.kind == "read" else "")
+        if answer.task and not answer.failed:
+            for path in [path for path in self.files if delegated_change(result, path)]:
+                self._use(path, FileUse(result.id, True))
         if not answer.failed and action.kind != "edit" and not SOURCE_FILE.search(file):
             errors = (
                 _LEVELLED.findall(text[:_SCANNED])
@@ -113,11 +116,11 @@ class Work(Struct):
         answer, lines = result.answer, _output(result.whole.text)
         self.runs.pop(label, None)
         if answer.failed:
-            again = [command.words for command in commands[-1:]]
+            again = _last_words(commands)
             self.runs = {
                 name: run
                 for name, run in self.runs.items()
-                if not again or [c.words for c in run.commands[-1:]] != again
+                if not again or _last_words(run.commands) != again
             }
             status = f"exit {answer.exit_code}" if answer.exit_code else "failed"
             outcome = f"{status}: {shorten(_reason(lines), 35)}".removesuffix(": ")
@@ -148,12 +151,17 @@ class Work(Struct):
     def _is_current(self, run: Run) -> bool:
         """A failure with no output was mostly a question, and the answer was no."""
         age = self.seq - run.seq
-        lasts = run.commands and ": " in run.outcome and (age <= _STALE or self.edited < run.seq)
-        return bool(lasts) or age <= _ONE_OFF
+        if age <= _ONE_OFF or not (run.commands and ": " in run.outcome):
+            return age <= _ONE_OFF
+        worked = (
+            later.commands[-1] for later in self.runs.values() if later.seq > run.seq and not later.failed
+        )
+        moved_on = self.edited > run.seq or any(done.program == run.commands[-1].program for done in worked)
+        return age <= _STALE or not moved_on
 
     def _files(self, room: "_Room") -> list[str]:
         absolute = [path for path in self.files if path.startswith("/")]
-        root = posixpath.commonpath(absolute).rstrip("/") if len(absolute) > 1 else ""
+        root = _root(absolute)
         under = inert(f" (under {root})") if root else ""
         changed, read = list[str](), list[str]()
         edited = [path for path in absolute if self.files[path].changed]
@@ -169,6 +177,19 @@ class Work(Struct):
         return room.section(f"Files changed{under}:", changed, 0.55) + room.section(
             f"Files read{under}:", read, 0.45
         )
+
+
+def _root(paths: Sequence[str]) -> str:
+    """The folder whose name, left out of the paths under it, saves the most."""
+    folders = Counter(path[:at] for path in paths for at in range(1, len(path)) if path[at] == "/")
+    shared = [folder for folder, count in folders.items() if count > 1]
+    return max(shared, key=lambda folder: len(folder) * (folders[folder] - 1), default="")
+
+
+def _last_words(commands: Sequence[Command]) -> list[str]:
+    """Without the value of an option such as a time-out."""
+    pairs = (pair for command in commands[-1:] for pair in pairwise(("", *command.words)))
+    return [word for before, word in pairs if not (before.startswith("-") and word.isdigit())]
 
 
 def _is_outdone(run: Run, passed: Sequence[Command]) -> bool:

@@ -54,10 +54,21 @@ _NEGATED = regex.lazy(r"(?i)\b(?:not|never|no|avoid|without|instead of|rather th
 _ACCEPTS = regex.lazy(
     r"(?i)\W*(?:(?:great|cool|perfect|nice|good|fine|thanks|ah|oh)\W+)?"
     r"(?:y(?:es|eah?|e?p|up)?|ok(?:ay)?|sure|agreed?|approved?|lgtm|go(?: ahead| for it| with)|proceed"
-    r"|(?:please |let'?s |lets )?(?:do|implement|build|ship) (?:it|that|this|them|both|all|option|\d)"
+    r"|(?:please |let'?s )?(?:do|implement|build|ship|add|apply|fix|patch|try)"
+    r" (?:it|that|this|them|those|both|all|option|\d|(?-i:[A-D]))"
     r"|(?:that |this )?(?:sounds|looks) (?:good|great|right|fine)|please do|make it so|option \w|sí|oui|ja)\b"
-    r"(?!\W*(?:no|but (?:why|what)|so (?:why|what)|wait)\b)"
+    r"(?!\W*(?:no|not|don'?t|but\b.*\?|so (?:why|what)|wait|stop|never ?mind)(?:\b|(?<=\?)))"
     r"|\W*(?:好的?|可以|同意|行|没问题|就这样)(?:\W|$|吧)"
+    r"|\W*(?:\d|[a-d]|(?:the )?(?:first|second|third)(?: one)?)(?:,? please)?\W*$"
+)
+_PICKS = regex.lazy(
+    r"(?im)(?:^|\b(?:do|try|with|option|take|use|and) )(\d|(?-i:[A-D]))(?=[.,):]?(?:$| (?:and|then|please|first)\b)|[.,):] )"
+    r"|\b(first|second|third) (?:one|option)"
+)
+_LABEL = regex.lazy(r"(?i)[\s*#|-]*(?:option )?(\d|[a-d])(?:[.):]|\*\*| [—–-])")
+_OFFERS = regex.lazy(
+    r"(?i)\bif you(?: want|'d like| like| prefer)|\bi (?:can|could|would|suggest|propose|recommend)\b|\bi'd\b"
+    r"|\bnext step|\blet me know|say the word|\bmy recommendation|建议|要不要|是否"
 )
 
 
@@ -75,6 +86,16 @@ class Sentence(Struct, frozen=True):
     @property
     def asks(self) -> bool:
         return self.text.rstrip("*\n ").endswith(("?", "？"))
+
+    @property
+    def offers(self) -> bool:
+        """It leaves the next move to the listener."""
+        return self.asks or bool(_OFFERS.search(self.text.replace("’", "'")))
+
+    @property
+    def label(self) -> str:
+        """The number or letter by which it can be picked."""
+        return found[1].upper() if (found := _LABEL.match(self.text)) else ""
 
     @property
     def is_item(self) -> bool:
@@ -101,7 +122,13 @@ def _sentence(text: str) -> Sentence:
 
 def accepts(reply: str) -> bool:
     """Whether a person's message opens by saying yes."""
-    return bool(_ACCEPTS.match(reply)) and not (reply.rstrip().endswith("?") and len(sentences(reply)) == 1)
+    return bool(_ACCEPTS.match(reply)) and not all(sentence.asks for sentence in sentences(reply))
+
+
+def picked(reply: str) -> set[str]:
+    """The labels of the options that an answer names, as in "do 2" or "go with B"."""
+    ordinals = {"first": "1", "second": "2", "third": "3"}
+    return {label or ordinals[word.lower()] for label, word in _PICKS.findall(reply)}
 
 
 class Reversal(Struct, frozen=True):
