@@ -223,7 +223,8 @@ def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator
     for chunk, part in zip(chunks, facts, strict=True):
         is_seen = not condenses or settings.incremental_max_depth == 0
         share = allowed if said <= allowed else allowed * (size_of(part.remarks) + _FRAME) // said
-        text = summarise(part, max(share - _FRAME, _FRAME) if is_seen else min(_PASSING, allowed), later)
+        size = max(share - _FRAME, _FRAME) if is_seen else min(_PASSING, allowed)
+        text = summarise(part, size, later, rough=condenses and len(chunks) > _FAN_IN and size <= _PASSING)
         yield _summary(0, [entry.id for entry in chunk], text, settings)
 
     used, deepest = total(shown_summaries(window.draft)), settings.incremental_max_depth
@@ -236,16 +237,21 @@ def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator
     while len(run) > _FAN_IN:
         first = len(window.draft) - len(run)
         for start in range(0, len(run) - 1, _FAN_IN):
-            yield _condensed(run[start : start + _FAN_IN], min(_PASSING, allowed), settings)
+            yield _condensed(run[start : start + _FAN_IN], min(_PASSING, allowed), settings, rough=True)
         run = window.draft[first:]
     if run:
         yield _condensed(run, int(_CONDENSED * allowed) - _FRAME, settings, later)
 
 
 def _condensed(
-    nodes: Sequence[SummaryNode], limit: int, settings: Settings, later: Sequence[Remark] = ()
+    nodes: Sequence[SummaryNode],
+    limit: int,
+    settings: Settings,
+    later: Sequence[Remark] = (),
+    *,
+    rough: bool = False,
 ) -> Summary:
-    text = summarise(combined([node.facts for node in nodes]), limit, later)
+    text = summarise(combined([node.facts for node in nodes]), limit, later, rough=rough)
     return _summary(_depth(nodes), [node.summary.summary_id for node in nodes], text, settings)
 
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from evolve.context.backlog import shortlist
 from evolve.context.dialogue import Remark, remarks_in
 from evolve.context.entries import Entry
 from evolve.context.thinning import size_of, thinned
 
 MOST_DIALOGUE = 48_000
-"""Tokens that a summary can have of it. Facts hold up to half as much again, and are then thinned to this."""
+"""Tokens that a summary can have of it. Facts hold somewhat more, and are then thinned to this."""
 _FILES = 40
 
 
@@ -31,13 +32,25 @@ def facts_of(entries: Sequence[Entry]) -> Facts:
 
 
 def combined(parts: Sequence[Facts]) -> Facts:
-    remarks = [remark for part in parts for remark in part.remarks]
     changed = dict.fromkeys(path[-200:] for part in reversed(parts) for path in reversed(part.changed))
     return Facts(
         sum(part.messages for part in parts),
         parts[0].first_at,
         parts[-1].last_at,
         sum(part.calls for part in parts),
-        thinned(remarks, MOST_DIALOGUE) if size_of(remarks) > 1.5 * MOST_DIALOGUE else remarks,
+        _dialogue(parts),
         list(changed)[:_FILES][::-1],
     )
+
+
+def _dialogue(parts: Sequence[Facts]) -> list[Remark]:
+    remarks, sizes = (
+        [remark for part in parts for remark in part.remarks],
+        [size_of(p.remarks) for p in parts],
+    )
+    if sum(sizes) <= 1.5 * MOST_DIALOGUE:
+        return remarks
+    # A live session adds a little to one large part. Many parts of one size are a backlog, with more to come.
+    if sum(sizes) > 4 * max(sizes):
+        return shortlist(remarks, 2 * MOST_DIALOGUE)
+    return thinned(shortlist(remarks, 3 * MOST_DIALOGUE), MOST_DIALOGUE)

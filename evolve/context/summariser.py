@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+from evolve.context.backlog import shortlist
 from evolve.context.dialogue import Remark, shown
 from evolve.context.facts import Facts
 from evolve.context.quoting import inert
@@ -10,12 +11,13 @@ from evolve.context.thinning import thinned
 from evolve.tokens import shorten, tokens
 
 
-def summarise(facts: Facts, limit: int, later: Sequence[Remark] = ()) -> str:
-    """At most `limit` tokens, or else only its first line."""
+def summarise(facts: Facts, limit: int, later: Sequence[Remark] = (), *, rough: bool = False) -> str:
+    """At most `limit` tokens, or else only its first line. A `rough` one has only whole messages."""
     opening = _opening(facts, limit // 10)
     room = allowed = limit - tokens(opening)
     while room > 0:
-        text = "\n".join(shown(thinned(facts.remarks, room, later)))
+        kept = shortlist(facts.remarks, room) if rough else thinned(facts.remarks, room, later)
+        text = "\n".join(shown(kept))
         if (size := tokens(text)) < allowed:
             return f"{opening}\n{text}".rstrip()
         room = min(room * allowed // size, room) * 49 // 50  # escapes take room too

@@ -10,11 +10,11 @@ from evolve.folds.statements import Reversal, Sentence, accepts, picked, reversa
 from evolve.folds.words import stem
 from evolve.tokens import quarters
 
-_SHORT = 400
+SHORT = 400
 """Characters. A person's message up to this long is kept whole or not at all."""
 # The shares of the size that are spent once each step is done.
 _REQUEST, _PEOPLE, _NEWEST = 0.25, 0.5, 0.6
-_SPEAKERS = {"user": 1.8, "brief": 1.5, "agent": 1.0, "report": 0.4}
+SPEAKERS = {"user": 1.8, "brief": 1.5, "agent": 1.0, "report": 0.4}
 _ACCEPTED = 1.4
 _IDLE = 0.5
 """The weight of a sentence like "Still running."."""
@@ -42,9 +42,7 @@ def thinned(remarks: Sequence[Remark], limit: int, later: Sequence[Remark] = ())
     people = [index for index, remark in enumerate(remarks) if remark.instructs]
     for index in people[-1:]:
         choice.take(choice.with_question(index), _REQUEST)
-    for index in sorted(
-        (i for i in people if len(remarks[i].text) <= _SHORT), key=choice.worth, reverse=True
-    ):
+    for index in sorted((i for i in people if len(remarks[i].text) <= SHORT), key=choice.worth, reverse=True):
         if choice.worth(index):
             choice.take(choice.with_question(index), _PEOPLE)
     for index in reversed(range(len(remarks))):
@@ -53,7 +51,7 @@ def thinned(remarks: Sequence[Remark], limit: int, later: Sequence[Remark] = ())
             break
     for place in sorted(choice.scores, key=choice.scores.__getitem__, reverse=True):
         remark = remarks[place[0]]
-        if remark.instructs and len(remark.text) <= _SHORT and choice.worth(place[0]):
+        if remark.instructs and len(remark.text) <= SHORT and choice.worth(place[0]):
             choice.take(choice.with_question(place[0]), 1)
         elif remark.speaker != "report" or choice.reported(place[0]) < max(3, limit // 1000):
             choice.take(choice.with_lead(place), 1)
@@ -81,7 +79,7 @@ class _Choice:
         """A whole remark. An answer comes with its question, and a question with the start of its answer."""
         places = [(index, n) for n in range(len(self._said[index]))]
         before, remark = self._remarks[index - 1] if index else None, self._remarks[index]
-        if before and before.speaker == "agent" and remark.speaker == "user" and len(remark.text) <= _SHORT:
+        if before and before.speaker == "agent" and remark.speaker == "user" and len(remark.text) <= SHORT:
             ending = [(n, s) for n, s in enumerate(self._said[index - 1]) if s.subject or s.asks][-8:]
             is_answer = accepts(remark.text) or not self._said[index][0].asks
             asked = [n for n, s in ending if s.asks and is_answer][-2 - remark.text.count("\n") :]
@@ -158,7 +156,7 @@ class _Choice:
         for index in reversed(range(len(self._remarks))):
             remark, said = self._remarks[index], self._said[index]
             answer = self._remarks[index + 1] if index + 1 < len(self._remarks) else None
-            factor = _SPEAKERS[remark.speaker] * (0.3 + 0.7 / (1 + age / max(self._limit, 1)))
+            factor = SPEAKERS[remark.speaker] * (0.3 + 0.7 / (1 + age / max(self._limit, 1)))
             factor *= _ACCEPTED if answer and answer.speaker == "user" and accepts(answer.text) else 1
             age += quarters(remark.text)
             asked = self._said[index - 1][-1] if index and remark.instructs else None

@@ -38,6 +38,8 @@ _CUES = {
 }
 _KINDS = {word: kind for kind, words in _CUES.items() for word in words.split()}
 _CJK_CUES = [word for word in _KINDS if not word.isascii()]
+_UNDOING = frozenset(["instead", "rather", "actually", "switch", "scratch", "改用", "改成", "换成"])
+_FIRM = _UNDOING | {word for word, kind in _KINDS.items() if kind in ("decides", "constrains")} | {"because"}
 _PLAIN = frozenset(STOP_WORDS.split()) | _KINDS.keys() | {"ok", "okay", "yes", "now", "ll", "going", "mind"}
 
 _GIVEN_UP = regex.lazy(
@@ -50,6 +52,11 @@ _CHANGES_MIND = regex.lazy(
     r"(?i)^\W*(?:actually|wait|correction)\b|\binstead\W*$|\bafter all\b|changed? (?:my mind|of plans?)"
     r"|second thoughts?|scratch that|改用|改成|换成"
 )
+_MAY_REVERSE = regex.lazy(
+    r"instead|rather|place|from|not|n't|longer|stop|replac|drop|scra|forget|actually|wait|correct|after|chang|second"
+    r"|用|放弃|成"
+)
+"""A quick first test for those two."""
 _NEGATED = regex.lazy(r"(?i)\b(?:not|never|no|avoid|without|instead of|rather than)\b|n't\b|不|别")
 _ACCEPTS = regex.lazy(
     r"(?i)\W*(?:(?:great|cool|perfect|nice|good|fine|thanks|ah|oh)\W+)?"
@@ -120,6 +127,15 @@ def _sentence(text: str) -> Sentence:
     return Sentence(text, quarters(text), kinds, subject, weight)
 
 
+def firmness(text: str) -> int:
+    """A quick count of its words that bind. A reversal counts for more than what it may have undone."""
+    plain = text.lower()
+    found = _FIRM.intersection(plain.replace(",", " ").replace("’", "'").split())
+    if not plain.isascii():
+        found |= {cue for cue in _FIRM if not cue.isascii() and cue in plain}
+    return len(found) + 2 * bool(found & _UNDOING)
+
+
 def accepts(reply: str) -> bool:
     """Whether a person's message opens by saying yes."""
     return bool(_ACCEPTS.match(reply)) and not all(sentence.asks for sentence in sentences(reply))
@@ -149,7 +165,9 @@ class Reversal(Struct, frozen=True):
 
 @lru_cache(maxsize=2**14)
 def reversal_in(sentence: Sentence) -> Reversal | None:
+    if sentence.asks or not _MAY_REVERSE.search(sentence.text.lower()):
+        return None
     named = {word.lower() for found in _GIVEN_UP.findall(sentence.text) for word in found} & sentence.subject
-    if sentence.asks or not (named or _CHANGES_MIND.search(sentence.text)):
+    if not (named or _CHANGES_MIND.search(sentence.text)):
         return None
     return Reversal(frozenset(map(stem, named)), frozenset(map(stem, sentence.subject - named)))
