@@ -17,6 +17,8 @@ _KINDS = bytes(
     ord("0" if c.isdigit() else "a" if c.islower() else "A" if c.isupper() else " ")
     for c in map(bytes, zip(range(256), strict=True))
 )
+_MARKS = b'"{}[]()<>;:|&^%$@!~'
+"""Not those that draw a rule, since a run of one of them is a single token."""
 
 
 def quarters(text: str) -> int:
@@ -79,4 +81,6 @@ def surplus(text: str) -> int:
     kinds, length = data.translate(_KINDS), quarters(text)
     numbers = kinds.count(b"0") / 8 + 1.7 * (kinds.count(b"a0") + kinds.count(b"A0") + kinds.count(b" 0"))
     rare = (len(data) - len(text) - (length - len(text)) * 2 // 3) / 4  # other scripts, and symbols
-    return max(int(numbers + 2 * kinds.count(b"aA") + rare - length / 16), 0)
+    rare += 2 * data.count(0xF0)  # emoji
+    marks = max(len(data) - len(data.translate(None, _MARKS)) - length / 6, 0)  # beyond what code has
+    return max(int(numbers + 2 * kinds.count(b"aA") + rare + 1.5 * marks - length / 16), 0)

@@ -13,7 +13,7 @@ from evolve.folds.statements import accepts, picked, sentences
 from evolve.tokens import shorten, tokens
 
 _BRIEF = 60
-"""Characters. Until the user has said so much and got an answer, the next message belongs to the brief too."""
+"""Characters. Until the user has said so much and got an answer, the next message is part of the brief."""
 _REPEATED = 120
 """Tokens. Of a longer text that the context has anyway, the state only says where it is."""
 

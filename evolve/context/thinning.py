@@ -16,6 +16,8 @@ SHORT = 400
 _REQUEST, _PEOPLE, _NEWEST = 0.25, 0.5, 0.6
 SPEAKERS = {"user": 1.8, "brief": 1.5, "agent": 1.0, "report": 0.4}
 _ACCEPTED = 1.4
+_CHOICE = 2
+"""The weight of an answer that picks one of several options."""
 _IDLE = 0.5
 """The weight of a sentence like "Still running."."""
 _FRAME, _MARK = 52, len(GAP) + 2
@@ -168,6 +170,9 @@ class _Choice:
                 continue
             texts.add(same)
             best = factor * asked.weight if asked and same[1] else 0.01
+            if asked and len(remark.text) <= SHORT and (labels := picked(remark.text)):
+                is_choice = any(option.label in labels for option in self._said[index - 1])
+                best = max(best, factor * _CHOICE * is_choice)
             for n, sentence in enumerate(said):
                 if reversals.undo(sentence, remark):
                     self._undone.add((index, n))

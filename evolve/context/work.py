@@ -19,7 +19,8 @@ from evolve.tokens import quarters, shorten
 _CHANGE_FOLDER = lazy(r"\Acd \S+ *(?:&&|;)\s*")
 _VERDICT = lazy(r"\b(?:pass(?:ed)?|ok|success\w*|done|built|created|added|changed|\d+ \w+)\b", re.I)
 _DEFINES = lazy(
-    r"\b(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|type|interface) (?!func\b)(\w{3,60})(?= ?[(:={<]| struct)"
+    r"\b(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|type|interface) "
+    r"(?!func\b)(\w{3,60})(?= ?[(:={<]| struct)"
 )
 _LEVELLED = lazy(
     r"^[^\w\n]{0,2}(?:\d[\d:.,/TZ+ -]{3,35}[\]|]? ?)?\[?(?:ERROR|FATAL|CRITICAL|PANIC)\b.{10,}", re.M

@@ -10,8 +10,8 @@ from evolve.tokens import CJK, quarters
 
 _PIECE = regex.lazy(
     r"(?s:[ \t]*```.{0,30000}?```\s*)|\|[^\n]{0,600}\|[ \t]*\n\s*"
-    r"|(?:[ \t]*(?:\d+[.)]|[-*•]) )?[^\n]{1,600}?"
-    r"(?:(?<!e\.g)(?<!i\.e)(?<!vs)(?<![#*]\d)(?<!# \d)[.!?](?:\*\*)?(?=\s)|[。！？]|(?=\n)|\Z)\s*"
+    r"|(?:[ \t]*(?:(?:\d+|[A-D])[.)]|[-*•]) )?[^\n]{1,600}?"
+    r"(?:(?<!e\.g)(?<!i\.e)(?<!vs)(?<![#*][\dA-D])(?<!# [\dA-D])[.!?](?:\*\*)?(?=\s)|[。！？]|(?=\n)|\Z)\s*"
     r"|[^\n]{1,600}\s+|[^\n]{1,600}|\s+"
 )
 _WORD = regex.lazy(r"[a-z]+(?:'[a-z]+)?")
@@ -69,7 +69,8 @@ _ACCEPTS = regex.lazy(
     r"|\W*(?:\d|[a-d]|(?:the )?(?:first|second|third)(?: one)?)(?:,? please)?\W*$"
 )
 _PICKS = regex.lazy(
-    r"(?im)(?:^|\b(?:do|try|with|option|take|use|and) )(\d|(?-i:[A-D]))(?=[.,):]?(?:$| (?:and|then|please|first)\b)|[.,):] )"
+    r"(?im)(?:^|\b(?:do|try|with|option|take|use|and) )(\d|(?-i:[A-D]))"
+    r"(?=[.,):]?(?:$| (?:and|then|please|first)\b)|[.,):] )"
     r"|\b(first|second|third) (?:one|option)"
 )
 _LABEL = regex.lazy(r"(?i)[\s*#|-]*(?:option )?(\d|[a-d])(?:[.):]|\*\*| [—–-])")

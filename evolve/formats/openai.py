@@ -131,7 +131,10 @@ def _reasoning(message: Message, whole: bool) -> Chat:
 def to_chat(message: Message, *, whole: bool = False) -> Chat:
     """`whole` adds what a provider would not take: other protocols' parts, and how a call ended."""
     if whole and message.form and message.form.dialect != "openai":
-        plain = tuple(structs.replace(block, extra=None) for block in message.blocks)
+        plain = tuple(
+            block if noted(block, "type") == "redacted_thinking" else structs.replace(block, extra=None)
+            for block in message.blocks
+        )
         message = structs.replace(message, blocks=plain, extra=None, form=None)
     elif message.form:
         message = in_dialect(message, "openai")

@@ -211,7 +211,7 @@ def test_a_lost_fact_is_in_the_verdict_even_if_nothing_was_compressed(live, scen
 
 def test_kept_logs_replay_to_the_same_figures_and_stay_out_of_the_store(live, cli, home):
     report, _ = live("large-read", "--keep-logs")
-    replayed = cli.json("bench", "replay", home / "runs" / report["id"])
+    replayed = cli.json("bench", "replay", home / "runs" / report["id"], "--budget", report["budget"])
     for arm in ("off", "on"):
         assert replayed["sessions"][0]["arms"][arm]["input_tokens"] == report["arms"][arm]["input_tokens"]
     assert not (home / "log").exists()

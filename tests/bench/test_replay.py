@@ -3,10 +3,13 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from evolve.bench.replay.recording import literals
+from evolve.bench.replay.playback import replay
+from evolve.bench.replay.policies import Compressed
+from evolve.bench.replay.recording import literals, recording
 from evolve.cli.commands.demo import SAMPLES
 from evolve.events import Boundary
 from evolve.log.log import Log
+from evolve.settings import Settings
 from tests.support.chats import assistant, events_of, shell, step, user
 
 WISH = "Keep the public names as they are, please."
@@ -169,3 +172,67 @@ def test_bad_input_is_named(cli, tmp_path):
     assert "--budget" in cli("bench", "replay", "--budget", 0, code=2).stderr
     (tmp_path / "bad.json").write_text("{}")
     assert "not a report" in cli("bench", "replay", "--check", tmp_path / "bad.json", code=1).stderr
+
+
+def on_and_stepped(cli, budget):
+    arms = cli.json("bench", "replay", "--budget", budget, "--policy", "stepped")["arms"]
+    return arms["on"], arms["stepped"]
+
+
+def chores(count):
+    return [chat for n in range(count) for chat in shell(f"./part {n}", f"part {n} is fine. " * 40)]
+
+
+def test_the_dialogue_is_counted_by_its_sentences_at_each_request(cli, store):
+    reply = (
+        "The totals are wrong because each line is rounded. Fine. We will round once, at the end of the bill."
+    )
+    store(long=[user(WISH), assistant(reply), user("Go"), *chores(30)])
+    on, stepped = (arm["hidden"]["dialogue"] for arm in on_and_stepped(cli, 3000))
+    assert on == {"count": 0, "of": 1 + 3 * 30} and stepped["of"] == on["of"]
+    assert stepped["count"] > 30
+    assert "dialogue: of the sentences" in cli("bench", "show").stdout
+
+
+def test_the_plan_is_the_open_items_of_the_latest_list(cli, store):
+    todos = [{"content": "Write the parser", "status": "completed"}, {"content": "Wire the CLI"}]
+    lists = step("todo_write", "ok", todos=[{"content": "An older step"}]) + step(
+        "todo_write", "ok", todos=todos
+    )
+    store(long=[user(WISH), *lists, *chores(30)])
+    on, stepped = (arm["hidden"]["plan"] for arm in on_and_stepped(cli, 3000))
+    assert on == {"count": 0, "of": 1 + 30} and 0 < stepped["count"] < 30
+
+
+def test_a_request_that_follows_a_reread_is_charged_twice(cli, store, home):
+    page = "\n".join(f"Line {n} of the page says what the others say." for n in range(300))
+    store(long=[user(WISH), *step("fetch", page, url="a"), *step("fetch", page, url="a"), assistant("Done.")])
+    recorded = recording("long", Log(home).read("long"))
+    settings = Settings(budget=16_000)
+    counts = replay(recorded, Compressed("long", settings), settings)
+    on, stepped = on_and_stepped(cli, 16_000)
+    assert (on["rereads"], stepped["rereads"]) == (1, 0)
+    assert on["input_tokens"] == sum(counts.sizes) + counts.sizes[-1]
+
+
+@pytest.mark.parametrize(("idle", "setting", "cached"), [(4, 5, 14), (6, 5, 0), (6, 60, 14)])
+def test_the_cache_lapses_by_the_recordings_clock(cli, home, idle, setting, cached):
+    events = events_of([user("a" * 40), assistant("b" * 40), user("c" * 40), assistant("d" * 40)])
+    Log(home).append("s", events[:3] + [replace(event, at=event.at + idle * 60_000) for event in events[3:]])
+    cli("config", "set", "cache_minutes", setting)
+    cost = cli.json("bench", "replay")["arms"]["off"]["cached_cost"]
+    assert cost == pytest.approx((56 - cached) * 1.25 + cached * 0.1)
+
+
+def test_a_report_from_before_these_measures_opens_and_serves_as_a_baseline(cli, store, tmp_path):
+    def earlier(fields):
+        return {k: v for k, v in fields.items() if k not in ("dialogue", "plan", "rereads", "cache_minutes")}
+
+    store(long=forgetful())
+    report = cli.json("bench", "replay", "--budget", 3000)
+    (old := tmp_path / "old.json").write_text(json.dumps(json.loads(json.dumps(report), object_hook=earlier)))
+    assert report["verdict"] in cli("bench", "show", old).stdout
+    measures = [change["measure"] for change in cli.json("bench", "compare", old, report["id"])["changes"]]
+    assert "hidden literals at 3000" in measures and "hidden dialogue at 3000" not in measures
+    assert "no worse" in cli("bench", "compare", old, report["id"]).stdout
+    cli("bench", "replay", "--check", old)

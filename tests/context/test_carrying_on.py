@@ -1,6 +1,7 @@
 """What a successor finds in a compacted context."""
 
 import base64
+import json
 import random
 import re
 from pathlib import Path
@@ -146,7 +147,100 @@ def test_what_reverses_a_decision(earlier, later, undone):
 
 def test_what_is_a_yes():
     assert all(map(accepts, ["yes please", "Yeah do it", "ok, let's go", "Sounds good.", "好的，开始吧"]))
+    assert all(map(accepts, ["let's do B", "2", "the second one", "patch it", "ok, but keep the tests"]))
     assert not any(map(accepts, ["yesterday it broke", "ok but why?", "No", "ok, wait", "你好"]))
+    assert not any(
+        map(accepts, ["yeah but it should show, right? Also 80 is little.", "ok, don't", "do a review"])
+    )
+
+
+OPTIONS = (
+    "There are three ways.\n\n**A. Retry on failure.** {}\n\n**B. Estimate from the count.** {}\n\n"
+    "**C. Use large batches.** {}\n\nIf you want, I can sketch one."
+).format(*(prose(n, 8) for n in range(3)))
+
+
+def test_the_state_has_the_latest_agreement_and_says_how_old_it_is():
+    earlier = [assistant(DESIGN + "Shall I build it?"), user("yes")]
+    report = [assistant("It is cut to keep it readable."), user("yeah but where are the steps?")]
+    state = notes(*debate(3), *earlier, assistant(OPTIONS), user("let's do B"), *report, *debate(100))
+    assert state.count("A proposal that the user accepted (101 of the user's messages ago):") == 1
+    assert "B. Estimate from the count." in state and "the design" not in state and "yeah but" not in state
+
+
+def test_a_picked_option_stays_with_the_pick():
+    later = [assistant(f"{prose(7, 30)} Shall I?"), user("yes")]
+    context = seen(user("Go"), *debate(3), assistant(OPTIONS), user("let's do B"), *later, *debate(150))
+    assert re.search(r"B\. Estimate from the count[^<]*</lcm_agent>\n<lcm_user>let's do B<", context)
+
+
+def test_a_brief_that_is_sent_again_in_full_is_the_brief():
+    first = "Look at the workflows of the other repository, and add them here too."
+    context = seen(user(first), user(f"{first} Only the gates for pull requests."), *work(25))
+    assert "Only the gates" in context.partition("<lcm_notes>")[2]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_words_typed_into_a_tool_are_the_users_and_follow_their_question(nested):
+    asking = step("AskUserQuestion", "Answered.", questions=[{"question": "Which queue shall we use?"}])
+    run, events = Run(Settings(budget=8000)), events_of([user("Go"), *asking, user("Kafka"), *work(25)])
+    events[4] = structs.replace(events[4], interjected=True, aside=nested)
+    for event in events:
+        run.add(event)
+    context = text_of(run.context())
+    assert "<lcm_agent>Which queue shall we use?</lcm_agent>\n<lcm_user>Kafka</lcm_user>" in context
+
+
+def test_a_backlog_is_compacted_at_once_and_keeps_what_binds():
+    said = [
+        user("Never touch the billing schema."),
+        assistant("Should old rows be archived yearly?"),
+        user("No, we must keep them."),
+        user("Let's use SQLite for storage."),
+        *debate(600, 50),
+        user("Use Postgres instead of SQLite for storage."),
+    ]
+    run = Run(Settings(budget=32_000))
+    for event in events_of([*debate(50), *said, *debate(1000, 650)]):
+        run.add(event)
+    context = text_of(run.context())
+    assert len(only(Cut, run.log)) == 1 and tokens(context) < 32_000
+    assert "billing schema" in context and "yearly?</lcm_agent>\n<lcm_user>No, we must" in context
+    assert "Use Postgres" in context and "Let's use SQLite" not in context
+
+
+def source(name):
+    return "\n".join(f"def {name}_{word}(value): return value" for word in WORDS)
+
+
+@pytest.mark.parametrize(("task", "shown"), [("Explore the fees", True), ("Refactor the fees", False)])
+def test_a_file_that_a_subagent_changed_is_not_shown_as_it_was(task, shown):
+    read = step(
+        "read", source("fee") + "\n\n<system-reminder>\nMind it.\n</system-reminder>", path="/p/shop/fees.py"
+    )
+    state = notes(*read, *step("Agent", "See /p/shop/fees.py.", description=task))
+    assert ("def fee_cart" in state, "Files changed" in state) == (shown, not shown)
+    assert "reminder" not in state
+
+
+def test_namesakes_in_two_projects_are_told_apart():
+    reads = [
+        step("read", source(name), path=f"/p/{name}/.github/workflows/ci.py") for name in ("cli", "sync")
+    ]
+    found = re.findall(r'<lcm_file path="(\w+)/[^>]*>\ndef (\w+)_', notes(*reads[0], *reads[1]))
+    assert found == [("cli", "cli"), ("sync", "sync")]
+
+
+@pytest.mark.parametrize(("between", "kept"), [("make test", True), ("git commit -m x", False)])
+def test_a_status_that_was_fetched_again_goes_when_it_is_outdated(between, kept):
+    status = "\n".join(f" M services/checkout/handlers/{word}.py" for word in WORDS)
+    looks = [*shell("git status", status), *work(25, 100), *shell("git status", status)]
+    assert (status in notes(*looks, *shell(between, "ok"))) == kept
+
+
+def test_a_failure_is_listed_once_whatever_its_time_out():
+    waits = [chat for n in (60, 900) for chat in shell(f"jobs wait build --timeout {n}", "Timed out", code=1)]
+    assert re.findall(r"--timeout (\d+) ->", notes(*waits)) == ["900"]
 
 
 TODOS = [("Write the parser", "completed"), ("Wire the CLI", "pending")]
@@ -241,13 +335,13 @@ def test_what_is_fetched_again_unchanged_is_recorded_and_kept(changed):
 
 
 def test_a_result_that_is_asked_for_again_is_not_shortened_again():
-    page = "\n".join(prose(n, 1) for n in range(100))
-    run = played(user("Go"), *step("fetch", page, url="a"), *step("fetch", page, url="a"))
+    page = "\n".join(prose(n, 1) for n in range(200))
+    run = played(user("Go"), *step("fetch", page, url="a"), *step("fetch", page, url="a"), budget=16_000)
     assert [message["content"] == page for message in run.context() if message["role"] == "tool"] == [
         False,
         True,
     ]
-    assert [event.hidden_by for event in only(Reread, run.log)] == ["reduction:prose"]
+    assert [event.hidden_by for event in only(Reread, run.log)] == ["reduction:repetitive"]
 
 
 @pytest.mark.parametrize(("minutes", "cuts"), [(4, 0), (6, 1)])
@@ -267,6 +361,8 @@ def test_dense_text_counts_for_more_and_prose_and_code_do_not():
     numbers = ",".join(str(value * 39) for value in noise)
     for dense in (noise.hex(), base64.b64encode(noise).decode(), numbers):
         assert tokens(dense) + surplus(dense) > 2.3 * tokens(dense)
+    rows = json.dumps([{"id": value, "x": value / 255, "ok": True} for value in noise])
+    assert surplus(rows) > 0.6 * tokens(rows) and surplus("🚀" * 100) > 150
     assert surplus(prose(0)) == surplus(Path(evolve.__file__).read_text()) == 0
     run = Run(Settings(budget=8000))
     for event in events_of(

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from collections import OrderedDict
@@ -365,8 +366,14 @@ def test_the_fresh_tail_is_honoured_also_through_lossless_claws_variable(monkeyp
 def test_new_keeps_only_the_summaries_from_the_retained_depth_up(memory, retained):
     session = memory.session("s", budget=12_000, new_session_retain_depth=retained)
     session.append(system("Be brief."))
-    contexts = (work(session, 1, start=turn, lines=65) and session.context() for turn in range(400))
-    before = next(c for c in contexts if 'depth="0"' in text_of(c) and 'depth="1"' in text_of(c))
+    for turn in range(100):  # much talk until summaries condense, then little
+        if not re.search('depth="[1-8]"', text_of(session.context())):
+            session.append(assistant(" ".join(f"Point {n} of part {turn} is settled." for n in range(60))))
+        work(session, 1, start=turn, lines=65)
+        if re.search('(?s)depth="[1-8]".*depth="0"', text_of(before := session.context())):
+            break
+    else:
+        pytest.fail("no context had summaries of both depths")
     session.new()
     deep = [m for m in before if any(f'depth="{depth}"' in text_of([m]) for depth in range(retained, 9))]
     assert session.context() == (before if retained < 0 else [before[0], *deep])
