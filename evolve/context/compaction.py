@@ -18,6 +18,7 @@ from evolve.context.dialogue import Remark, remarks_in
 from evolve.context.entries import Entry
 from evolve.context.facts import MOST_DIALOGUE, combined, facts_of
 from evolve.context.reducers.reduce import clip, is_exempt
+from evolve.context.rereads import Hidden
 from evolve.context.summariser import summarise
 from evolve.context.system import kept_system, retire_old_versions
 from evolve.context.thinning import size_of
@@ -136,15 +137,17 @@ def _judge_arrivals(window: Window, settings: Settings, reducer: Reducer) -> Ite
             arrivals += [] if entry.original or entry.reread else [entry]
         newer += min(entry.tokens, budget // 4)
     for entry in reversed(arrivals):
-        yield from judge(structs.replace(entry, request=window.request), window, settings, reducer)
+        yield from judge(
+            structs.replace(entry, request=window.request), [window.working.hidden], settings, reducer
+        )
 
 
 def judge(
-    result: Entry, window: Window, settings: Settings, reducer: Reducer
+    result: Entry, hidden: Sequence[Hidden], settings: Settings, reducer: Reducer
 ) -> Iterator[Reread | Reduction]:
     """What there is to say of a tool's result before the model first sees it."""
     most = settings.budget // 4
-    if reread := window.working.hidden.fetched_by(result):
+    if reread := next(filter(None, (some.fetched_by(result) for some in hidden)), None):
         yield reread
     # To shorten it as before would only have the agent ask once more.
     limit = most if reread and reread.hidden_by.startswith("reduction") else result_limit(settings.budget)

@@ -16,8 +16,8 @@ SHORT = 400
 _REQUEST, _PEOPLE, _NEWEST = 0.25, 0.5, 0.6
 SPEAKERS = {"user": 1.8, "brief": 1.5, "agent": 1.0, "report": 0.4}
 _ACCEPTED = 1.4
-_CHOICE = 2
-"""The weight of an answer that picks one of several options."""
+_ANSWER, _CHOICE = 1.7, 2
+"""The least weight of an answer, and of one that picks from several options."""
 _IDLE = 0.5
 """The weight of a sentence like "Still running."."""
 _FRAME, _MARK = 52, len(GAP) + 2
@@ -87,6 +87,8 @@ class _Choice:
             asked = [n for n, s in ending if s.asks and is_answer][-2 - remark.text.count("\n") :]
             if not asked and accepts(remark.text):
                 asked = ([n for n, s in ending if s.offers] or [n for n, _ in ending])[-1:]
+            elif not asked and len(self._said[index][0].subject) < 3:  # such as "please don't"
+                asked = [n for n, s in ending[-1:] if s.offers]
             # "Shall I go ahead?" says nothing without the sentence before it.
             asked += [n - 1 for n in asked[:1] if n and len(self._said[index - 1][n].subject) < 3]
             if labels := picked(remark.text):  # of several lists, the last
@@ -164,12 +166,12 @@ class _Choice:
             asked = self._said[index - 1][-1] if index and remark.instructs else None
             same = (
                 remark.name + remark.text,
-                asked.text if asked and (asked.asks or accepts(remark.text)) else "",
+                asked.text if asked and (asked.offers or accepts(remark.text)) else "",
             )
             if same in texts:
                 continue
             texts.add(same)
-            best = factor * asked.weight if asked and same[1] else 0.01
+            best = factor * max(asked.weight, _ANSWER * asked.offers) if asked and same[1] else 0.01
             if asked and len(remark.text) <= SHORT and (labels := picked(remark.text)):
                 is_choice = any(option.label in labels for option in self._said[index - 1])
                 best = max(best, factor * _CHOICE * is_choice)

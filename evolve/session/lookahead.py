@@ -7,10 +7,11 @@ arrive, each piece behind its message, and the log then reads as if there had be
 from collections.abc import Iterator, Sequence
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from evolve import ids
-from evolve.events import Event, Injection, Message, Observation, Reduction, SessionStarted
+from evolve.context.rereads import Hidden
+from evolve.events import Event, Injection, Message, Observation, Reduction, Reread, SessionStarted
 from evolve.folds.timeline import Moment, Timeline
 from evolve.learning.coach import RESET_OPENING, Coach
 from evolve.settings import Settings
@@ -37,6 +38,8 @@ class Lookahead(Struct):
     steps: list[Expected] = []
     names: dict[str, str] = {}
     """The real id of each stand-in that has been overtaken."""
+    hidden: Hidden = field(default_factory=Hidden)
+    """What was cut from this turn's results."""
 
     def preview(self, logged: Preview, start: SessionStarted | None, settings: Settings) -> Preview:
         """A copy of the logged fold, taken on through the stand-ins, and the `start` if the log lacks it."""
@@ -74,7 +77,7 @@ class Lookahead(Struct):
                 yield from (self._renamed(event, message, session) for event in step.decisions)
 
     def _renamed(self, event: Event, message: Message, session: str) -> Event:
-        if isinstance(event, Reduction):
+        if isinstance(event, Reduction | Reread):
             return structs.replace(event, message_id=ids.message_id(session, message.id))
         if isinstance(event, Injection):
             sources = [self.names.get(source, source) for source in event.sources]

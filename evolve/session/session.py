@@ -328,10 +328,14 @@ class LiveSession:
             entry = Entry(seen.id, moment.seq, result, size(result), answer=answer_of(moment))
             window = self._journal.state().window
             entry.request = request_after(window.request, self._prompt)
+            hidden = window.working.hidden, self.ahead.hidden
             step.decisions += judge(
-                entry, window, structs.replace(settings, budget=self.budget), self._reducer
+                entry, hidden, structs.replace(settings, budget=self.budget), self._reducer
             )
             reduction = next((event for event in step.decisions if isinstance(event, Reduction)), None)
+            if reduction and rewrites:
+                self.ahead.hidden.hide([entry], f"reduction:{reduction.reducer}")
+            self.ahead.hidden.show(reduction.text if reduction and rewrites else result.text)
             resets = self._advise(step)
             changed = rewrites and (reduction or resets)  # the host may store the result as it is shown
             self._observe(seen, *((result.text, result.exit_code) if changed else (None, None)))

@@ -18,7 +18,7 @@ from evolve.tokens import surplus, tokens
 from tests.context.test_properties import Run
 from tests.support.chats import assistant, events_of, shell, step, user
 from tests.support.contexts import text_of
-from tests.support.sidecar import Chat, Sidecar
+from tests.support.sidecar import Chat, Sidecar, said
 from tests.support.transcripts import only, text
 
 WORDS = [
@@ -97,12 +97,11 @@ def test_the_brief_and_the_accepted_design_outlast_a_long_debate():
     context = seen(
         user(brief), assistant(DESIGN + "Shall I build it?"), user("yeah do it"), *chore, *debate(150)
     )
-    state = context.partition("<lcm_notes>")[2]
-    assert brief in state and f"{DESIGN}Shall I build it?</lcm_agent>\n<lcm_user>yeah do it" in state
+    assert brief in context and f"{DESIGN}Shall I build it?</lcm_agent>\n<lcm_user>yeah do it" in context
 
 
 def test_thinning_keeps_what_decides_with_its_question_and_drops_what_was_reversed():
-    said = [
+    talk = [
         user("Let us begin with the storage layer of the shop, and then go on from there."),
         assistant(
             f"{prose(1, 5)} The import fails because the vendor sends dates in local time. {prose(2, 5)}"
@@ -115,7 +114,7 @@ def test_thinning_keeps_what_decides_with_its_question_and_drops_what_was_revers
         *debate(20),
         user("Use Postgres instead of SQLite for storage."),
     ]
-    context = seen(*said, *debate(200, 20))
+    context = seen(*talk, *debate(200, 20))
     assert "SQLite for storage.</lcm_user>" in context and "Let's use SQLite" not in context
     assert re.search(r"archived yearly\?</lcm_agent>\n<lcm_user>No\.<", context)
     assert "Never touch the billing schema." in context
@@ -174,6 +173,17 @@ def test_a_picked_option_stays_with_the_pick():
     assert re.search(r"B\. Estimate from the count[^<]*</lcm_agent>\n<lcm_user>let's do B<", context)
 
 
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [("Postgres or SQLite?", "Postgres"), ("I can drop it if you like.", "please don't")],
+)
+def test_a_bare_answer_outlasts_idle_talk(question, answer):
+    context = seen(
+        user("Go"), *debate(3), assistant(f"{prose(1, 9)} {question}"), user(answer), *debate(100, 3)
+    )
+    assert f"{question}</lcm_agent>\n<lcm_user>{answer}<" in context
+
+
 def test_a_brief_that_is_sent_again_in_full_is_the_brief():
     first = "Look at the workflows of the other repository, and add them here too."
     context = seen(user(first), user(f"{first} Only the gates for pull requests."), *work(25))
@@ -192,7 +202,7 @@ def test_words_typed_into_a_tool_are_the_users_and_follow_their_question(nested)
 
 
 def test_a_backlog_is_compacted_at_once_and_keeps_what_binds():
-    said = [
+    talk = [
         user("Never touch the billing schema."),
         assistant("Should old rows be archived yearly?"),
         user("No, we must keep them."),
@@ -201,7 +211,7 @@ def test_a_backlog_is_compacted_at_once_and_keeps_what_binds():
         user("Use Postgres instead of SQLite for storage."),
     ]
     run = Run(Settings(budget=32_000))
-    for event in events_of([*debate(50), *said, *debate(1000, 650)]):
+    for event in events_of([*debate(50), *talk, *debate(1000, 650)]):
         run.add(event)
     context = text_of(run.context())
     assert len(only(Cut, run.log)) == 1 and tokens(context) < 32_000
@@ -383,3 +393,17 @@ def test_a_hosts_usage_corrects_the_budget(home):
             )
             chat.add("assistant", [text(prose(n, 30)[:1390])], usage={"input": counted[-1] + 5000})
     assert 5000 < max(counted) <= 8000 and only(Cut, Log(home).read("openclaw:s"))
+
+
+def test_a_host_is_shown_whole_what_its_agent_asks_for_again(home):
+    page = "\n".join(prose(n, 1) for n in range(200))
+    with Sidecar(budget=16_000) as sidecar:
+        chat = Chat(sidecar)
+        chat.prompt("Go")
+        shown = [chat.run("grep -r cart docs", page) for _ in range(2)]
+        chat.reply()
+        for n in range(16):
+            items = chat.turn(f"Topic {n}?", prose(n, 50))
+    assert [text == page for text in shown] == [False, True]
+    assert len(only(Reread, Log(home).read("openclaw:s"))) == 1
+    assert page[:1000] in said(items).partition("Fetched again")[2]
