@@ -283,6 +283,8 @@ class Injection(_EventBase, frozen=True, kw_only=True, tag="injection"):
     """The ids of the messages, experiences or skills that it drew on."""
     limits: dict[str, int] | None = None
     """For a reset, the cooldown and caps that the session had."""
+    occasion: Literal["brief", "request", "touch"] | None = None
+    """Why experiences were shown: a task began, a request bore on them, or a call touched their subject."""
 
 
 class Withdrawal(_EventBase, frozen=True, kw_only=True, tag="withdrawal"):
@@ -313,6 +315,32 @@ class Retraction(_EventBase, frozen=True, kw_only=True, tag="retraction"):
     experience_id: str
     evidence: tuple[Evidence, ...]
     reason: str = ""
+
+
+class Teaching(_EventBase, frozen=True, kw_only=True, tag="teaching"):
+    """A lesson stated outright: by the user, by an agent, or by a model that reflected on a task."""
+
+    text: str
+    by: Literal["user", "agent", "model"]
+    project: str | None = None
+    """`*` for every project."""
+    agent: str | None = None
+    """`*` for every agent."""
+    party: str | None = None
+    quotation: str = ""
+    """A person's words that were found in the log, and bear it out."""
+    evidence: tuple[Evidence, ...] = ()
+    """The messages that it rests on, and the start of the session in which it was stated."""
+
+
+class Reflection(_EventBase, frozen=True, kw_only=True, tag="reflection"):
+    """A model has read these messages of a person's. What it drew from them are `Teaching`s."""
+
+    model: str
+    prompt: int
+    """The version of its instructions."""
+    read: tuple[str, ...]
+    """The ids of their events."""
 
 
 class Proposal(_EventBase, frozen=True, kw_only=True, tag="proposal"):
@@ -389,6 +417,8 @@ Event = (
     | Withdrawal
     | Routing
     | Retraction
+    | Teaching
+    | Reflection
     | Proposal
     | Verdict
     | Claim

@@ -4,11 +4,12 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from evolve import config
-from evolve.errors import Busy, InvalidInput
+from evolve.errors import Busy, EvolveError, InvalidInput
 from evolve.events import DECISIONS, Dialect
 from evolve.learning.lessons import published
 from evolve.log.log import Log
@@ -27,7 +28,7 @@ _WAIT_FOR_LESSONS = 3.0
 _WAIT_FOR_TABLES = 15.0
 """Seconds that mining waits for another process to finish with them, and so may keep this one alive."""
 _WAIT_FOR_MODEL = 10.0
-"""Seconds that closing waits for narratives. `evolve doctor --repair` makes up for any that miss it."""
+"""Seconds that closing waits for a model. `doctor --repair` and `experience reflect` make up for the rest."""
 
 
 class Memory:
@@ -42,7 +43,7 @@ class Memory:
         self._does_upkeep = upkeep
         self._sessions: list[Session] = []
         self._narrators: list[Thread] = []
-        self._lock = Lock()
+        self._lock, self._reflecting = Lock(), Lock()
         self._warned = self._overdue = False
         self._settled = Event()
         self._settled.set()
@@ -74,9 +75,9 @@ class Memory:
                 self._sessions.pop().close()
         finally:
             deadline = time.monotonic() + _WAIT_FOR_MODEL
-            self._settled.wait()
             for thread in self._narrators:
                 thread.join(max(deadline - time.monotonic(), 0))
+            self._settled.wait()
 
     def __enter__(self) -> Self:
         return self
@@ -101,7 +102,15 @@ class Memory:
         self._overdue = not self._settled.wait(0 if self._overdue else _WAIT_FOR_LESSONS)
         return published.lessons_for(self.log.store, project)
 
-    def task_ended(self) -> None:
+    def publish(self) -> None:
+        """Hands a lesson that was just stated to the live sessions."""
+        with suppress(Busy):  # the next to get at the tables does it
+            self._projector().catch_up(wait_seconds=_WAIT_FOR_LESSONS)
+
+    def task_ended(self, session: str | None = None) -> None:
+        switches = self.settings.evolution
+        if session and self._does_upkeep and self.model and switches.enabled and switches.reflection_model:
+            self.in_background(partial(self._reflect, session, self.model))
         with self._lock:
             self.upkeep_due = True
             if self._does_upkeep and self._settled.is_set():
@@ -118,6 +127,17 @@ class Memory:
 
         return Projector(self.log, self.settings, self._warn, SECONDS)
 
+    def _reflect(self, session: str, model: Guarded) -> None:
+        from evolve.projections.review import reflections
+
+        try:
+            with self._reflecting:
+                found = list(reflections.reflect(self._projector(), model, [session]))
+            if found:
+                self.task_ended()
+        except EvolveError as error:
+            self._warn(f"a task is left for `evolve experience reflect`: {error}")
+
     def _upkeep(self) -> None:
         """Tasks that end while this runs are covered by one more round."""
         while True:
@@ -131,7 +151,7 @@ class Memory:
                     from evolve.upkeep.forgetting.erasing import finish
 
                     finish(self.log)
-                if self.mines:
+                if self.mines or self.settings.evolution.reflection_model:
                     with suppress(Busy):  # the next to get at the tables catches them up
                         for problem in self._projector().catch_up(wait_seconds=_WAIT_FOR_TABLES).damaged:
                             self._warn(problem)

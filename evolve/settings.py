@@ -57,6 +57,9 @@ class Evolution(_Section, frozen=True):
     mining: Annotated[bool, Meta(description="Mine experiences from sessions.")] = True
     routing: Annotated[bool, Meta(description="Record which active skills match a task.")] = True
     skill_injection: Annotated[bool, Meta(description="Show the model the skills that match.")] = False
+    reflection_model: Annotated[
+        str, Meta(description="Model that draws lessons from your words when a task ends.")
+    ] = ""
 
 
 class Commons(_Section, frozen=True):

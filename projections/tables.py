@@ -161,12 +161,14 @@ class ExperienceRow(TableRow, tag="experiences"):
     """Lessons, merged across the sessions of a project."""
 
     experience_id: Annotated[str, "Unique in the store."]
-    kind: Annotated[str, "`correction`, `successful-procedure` or `failure-pattern`."]
-    project: Annotated[str | None, "Where it was learned, and is offered."]
+    kind: Annotated[
+        str, "`correction` (whatever a person taught), `successful-procedure` or `failure-pattern`."
+    ]
+    project: Annotated[str | None, "Where it was learned, and is offered; `*` for every project."]
     text: Annotated[str, "The lesson, with secrets masked."]
     confidence: Annotated[float, "From 0 to 1."]
     status: Annotated[str, "`active` (offered), `candidate`, `deprecated` or `retracted`."]
-    agent: Annotated[str | None, "The agent that learned it, and is offered it."]
+    agent: Annotated[str | None, "The agent that learned it, and is offered it; `*` for all."]
     party: Annotated[str | None, "The person or group whose chats it keeps to; null for the owner's."]
 
 
@@ -318,7 +320,8 @@ PER_SESSION = {
 
 _PROJECTS = (
     "create view internal.projects as"
-    " select project from main.sessions union select project from main.mutations",
+    " select project from main.sessions union select project from main.mutations"
+    " union select project from main.experiences",
     "comment on view internal.projects is 'The projects that `--project` can name.'",
     "comment on column internal.projects.project is 'Its name.'",
     # As `projects_named` has it.

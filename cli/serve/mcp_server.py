@@ -17,6 +17,7 @@ from evolve.cli.options import home_option
 from evolve.errors import EvolveError
 from evolve.models import guarded
 from evolve.projections.search import project_tools
+from evolve.recall.parameters import REMEMBER
 from evolve.store.projects import project_of
 
 
@@ -32,10 +33,14 @@ def mcp(project: str | None) -> None:
 
 async def _serve(run: Callable[[str, Mapping[str, Any]], str]) -> None:
     async def list_tools(*_: object) -> types.ListToolsResult:
-        reads = types.ToolAnnotations(read_only_hint=True)
         tools = [
             types.Tool(
-                name=f["name"], description=f["description"], input_schema=f["parameters"], annotations=reads
+                name=f["name"],
+                description=f["description"],
+                input_schema=f["parameters"],
+                annotations=types.ToolAnnotations(
+                    read_only_hint=f["name"] != REMEMBER, destructive_hint=False, open_world_hint=False
+                ),
             )
             for f in project_tools.functions()
         ]

@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 import click
 
+from evolve.cli.serve import lessons
 from evolve.errors import EvolveError
 from evolve.hosts.sidecar.host_client import HostClient
 from evolve.hosts.sidecar.protocol import RunCommand
@@ -13,6 +14,9 @@ from evolve.upkeep.doctor import examine_session
 
 _HELP = """status: what is stored of this session, and what the model sees
 correct TEXT: tell the agent what it got wrong, and have it remembered
+remember TEXT: state a lesson, with which each later task opens
+lessons: list those that this chat is offered
+edit ID TEXT: put one of them in your own words
 compact: summarise all but the latest messages now
 doctor: check this session's log and summaries
 backup: save the whole store
@@ -27,6 +31,8 @@ def run(host: HostClient, session: LiveSession, command: RunCommand) -> str:
                 return _status(session)
             case "correct":
                 return _correct(session, rest.strip())
+            case "remember" | "lessons" | "edit":
+                return lessons.run(session, verb.lower(), rest.strip())
             case "compact":
                 before, after = session.compact()
                 done = f"The context went from {before:,} to {after:,} tokens. Recall finds the rest."

@@ -43,6 +43,9 @@ PAGES: dict[str, View] = {
     "/bench/file": benchmark.file,
 }
 ACTIONS: dict[str, View] = {
+    "/experience/add": learning.add,
+    "/experience/edit": learning.edit,
+    "/experience/accept": learning.accept,
     "/experience/retract": learning.retract,
     "/proposals/draft": learning.draft,
     "/proposal/decide": learning.decide,

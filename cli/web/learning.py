@@ -7,7 +7,7 @@ from starlette.responses import Response
 from evolve import config
 from evolve.cli.web.visit import Visit, go
 from evolve.errors import InvalidInput, NotFound
-from evolve.learning.findings import LessonKind
+from evolve.learning.findings import EVERY_PROJECT, LessonKind
 from evolve.learning.lessons import experiences as learned
 from evolve.learning.lessons import mutations as proposed
 from evolve.projections.review import experiences, mutations, skills
@@ -22,13 +22,29 @@ def experience_list(visit: Visit) -> Response:
     with visit.projector.reading() as connection:
         projects = experiences.projects(connection)
         rows = experiences.listed(connection, **filters)
+        known = connection.execute("from internal.projects where project <> ? order by 1", [EVERY_PROJECT])
+        places = [project for (project,) in known.fetchall()]
     if words := visit.text("q").strip():
         rows = experiences.search(visit.projector, words, **filters)
-    return visit.show("experiences", page=visit.page(rows), projects=projects, choices=choices)
+    return visit.show("experiences", page=visit.page(rows), projects=projects, places=places, choices=choices)
 
 
 def experience(visit: Visit) -> Response:
     return visit.show("experience", experience=experiences.shown(visit.projector, visit.text("id")))
+
+
+def add(visit: Visit) -> Response:
+    row = experiences.add(visit.projector, visit.text("text"), visit.text("project") or EVERY_PROJECT)
+    return go("/experience", id=row["experience_id"])
+
+
+def edit(visit: Visit) -> Response:
+    row = experiences.edit(visit.projector, visit.text("id"), visit.text("text"))
+    return go("/experience", id=row["experience_id"])
+
+
+def accept(visit: Visit) -> Response:
+    return go("/experience", id=experiences.edit(visit.projector, visit.text("id"), None)["experience_id"])
 
 
 def retract(visit: Visit) -> Response:

@@ -27,7 +27,7 @@ _PATHS = (
 _OLD = ("old_string", "oldText", "old_str", "old_text", "oldString")
 _NEW = ("new_string", "newText", "new_str", "new_text", "newString", "content", "file_text", "new_source")
 _PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.M)
-_RECALL = re.compile(r"(?:^|[_.:])lcm_(?:grep|describe|expand|experiences)")
+_RECALL = re.compile(r"(?:^|[_.:])lcm_(?:grep|describe|expand|experiences|remember)")
 _SHELL = re.compile(r"bash|shell|terminal|pwsh|stdin|^(?:sh|cmd|exec|process)$|(?:exec|run)[a-z]*_?command")
 _MAY_BE_SHELL = re.compile(r"exec|command|^run|process")
 """A tool of such a name, like `process_refund`, is a shell only if it is given a command."""

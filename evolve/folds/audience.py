@@ -20,6 +20,13 @@ class Audience(Struct, frozen=True, omit_defaults=True):
     party: str | None = None
     """None for the store's owner."""
 
+    def includes(self, other: "Audience") -> bool:
+        return self == other or (self == OWNER and other.party is None)
+
+
+OWNER = Audience("*")
+"""The owner, with whichever agent. Only their own decision gives a lesson this audience."""
+
 
 class Chat(Struct, frozen=True, omit_defaults=True):
     """What a session says of its audience. That of a session with no agents and no senders is empty."""

@@ -19,6 +19,7 @@ from evolve.events import (
     Proposal,
     Retraction,
     SessionStarted,
+    Teaching,
     Unknown,
     Verdict,
 )
@@ -263,7 +264,7 @@ class _Merge:
             return ForeignVerdict(
                 id=event.id, at=event.at, mutation_id=event.mutation_id, verdict=event.verdict
             )
-        if isinstance(event, Retraction | Proposal):
+        if isinstance(event, Retraction | Proposal | Teaching):
             return structs.replace(event, evidence=tuple(map(self._evidence, event.evidence)))
         return event
 

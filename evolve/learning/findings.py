@@ -10,6 +10,9 @@ SignalKind = Literal["repeated-error", "repeated-call", "cycle", "no-progress", 
 LessonKind = Literal["correction", "successful-procedure", "failure-pattern"]
 Stance = Literal["supports", "contradicts", "unhelpful"]
 
+EVERY_PROJECT = "*"
+"""The project of a lesson that holds for the user wherever they work."""
+
 
 class Signal(Struct, frozen=True, tag="signal"):
     """The agent is stuck."""
@@ -50,7 +53,15 @@ class Lesson(Struct, frozen=True, tag="lesson"):
     terms: tuple[str, ...] = ()
     """What it is about."""
     request: tuple[str, ...] = ()
-    """The terms of what the human had asked for."""
+    """The terms of what it answered: the request, and the agent's words before and after it."""
+    answered: str = ""
+    """The agent's question, or else the request, to which a person said it."""
+    quotation: str = ""
+    """A person's words that bear it out, if a model worded it."""
+    stated_by: Literal["user", "agent", "model"] | None = None
+    """If it was not mined."""
+    touches: tuple[str, ...] = ()
+    """The programs and files that it is about."""
     errors: tuple[str, ...] = ()
     """The keys of the errors that it got past. For one that is `unhelpful`, of the error that came anyway."""
     offered: tuple[str, ...] = ()

@@ -5,7 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from evolve.events import Injection, Message
 from evolve.folds.timeline import Moment
-from evolve.learning.coach import MAX_CHARACTERS, MAX_ITEMS, MAX_SKILL_CHARACTERS, MAX_SKILLS, RESET_LIMITS
+from evolve.learning.coach import (
+    MAX_BRIEF_CHARACTERS,
+    MAX_CHARACTERS,
+    MAX_ITEMS,
+    MAX_SKILL_CHARACTERS,
+    MAX_SKILLS,
+    RESET_LIMITS,
+)
 from evolve.settings import Stuck
 
 
@@ -32,13 +39,17 @@ def breaches(moments: Iterable[Moment], stuck: Stuck) -> Iterator[tuple[int, str
                 ("resets in a turn", moment.turn, 1, limits["resets_per_turn"]),
                 ("resets in a task", 0, 1, limits["resets_per_task"]),
             ]
-        else:
-            skill = event.type == "skills"
-            items, most = (1, MAX_SKILLS) if skill else (len(event.sources), MAX_ITEMS)
-            room = MAX_SKILL_CHARACTERS if skill else MAX_CHARACTERS
+        elif event.type == "skills":
             spent = [
-                (f"{event.type} in a task", 0, items, most),
-                (f"characters of {event.type} in a task", 0, len(event.text), room),
+                ("skills in a task", 0, 1, MAX_SKILLS),
+                ("characters of skills in a task", 0, len(event.text), MAX_SKILL_CHARACTERS),
+            ]
+        elif event.occasion == "brief":
+            spent = [("characters of a task's brief", 0, len(event.text), MAX_BRIEF_CHARACTERS)]
+        else:
+            spent = [
+                ("experiences at a time", moment.seq, len(event.sources), MAX_ITEMS),
+                ("characters of experiences in a task", 0, len(event.text), MAX_CHARACTERS),
             ]
         for what, turn, amount, limit in spent:
             used[moment.task, what, turn] += amount

@@ -1,10 +1,13 @@
-"""The recall tools' parameters, under lossless-claw's names. Their schemas are generated from these."""
+"""The tools' parameters, under lossless-claw's names. Their schemas are generated from these."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+
+from evolve.errors import InvalidInput
+from evolve.formats.fields import scrub
 
 
 class _Scoped(Struct, kw_only=True, rename="camel"):
@@ -67,12 +70,35 @@ class ExpandQuery(_Capped, kw_only=True):
     timeout_ms: Annotated[int, Meta(ge=1, description="How long to wait for the model.")] = 25_000
 
 
-TOOLS: dict[str, type[Grep | Describe | Expand | ExpandQuery]] = {
+class Remember(Struct, kw_only=True, rename="camel"):
+    """Keep a lasting rule, preference or fact that the user has stated, for later tasks. No one-off requests."""
+
+    lesson: Annotated[str, Meta(description="One sentence that stands alone, close to the user's words.")]
+    quote: Annotated[
+        str, Meta(description="The user's exact words that teach it. Without them the user must accept it.")
+    ] = ""
+    all_projects: Annotated[bool, Meta(description="Only if the quoted words say so.")] = False
+
+
+REMEMBER = "lcm_remember"
+TOOLS: dict[str, type[Struct]] = {
     "lcm_grep": Grep,
     "lcm_describe": Describe,
     "lcm_expand": Expand,
     "lcm_expand_query": ExpandQuery,
+    REMEMBER: Remember,
 }
+
+
+def parsed(name: str, arguments: Mapping[str, Any] | str) -> Struct:
+    if name not in TOOLS:
+        raise InvalidInput(f"there is no tool {name!r}; evolve's tools are {', '.join(TOOLS)}")
+    try:
+        given = msgspec.json.decode(arguments or "{}") if isinstance(arguments, str) else dict(arguments)
+        present = {key: value for key, value in scrub(given).items() if value is not None}
+        return msgspec.convert(present, TOOLS[name], strict=False)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InvalidInput(f"bad arguments for {name}: {error}") from None
 
 
 def schemas(types: Mapping[str, type[Struct]] = TOOLS) -> list[dict[str, Any]]:

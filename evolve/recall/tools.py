@@ -1,22 +1,20 @@
 """What each recall tool does. They answer in text for a model, errors included."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
 from msgspec import structs
 
 from evolve.context.quoting import inert, wrap
 from evolve.errors import EvolveError, InvalidInput
 from evolve.folds.secrets import mask_secrets, masked_part
-from evolve.formats.fields import scrub
 from evolve.models import Guarded, ModelUnavailable
 from evolve.recall import pages
 from evolve.recall.history import INSTEAD, Companion, History, Hit, Item, Query, Reach, is_foreign
-from evolve.recall.parameters import TOOLS, Describe, Expand, ExpandQuery, Grep
+from evolve.recall.parameters import Describe, Expand, ExpandQuery, Grep, Remember, parsed
 from evolve.settings import Settings
 from evolve.tokens import head, tokens
 
@@ -32,8 +30,14 @@ _ANSWERING = (
 
 class Recall:
     def __init__(
-        self, history: History, reach: Reach | None, settings: Settings, model: Guarded | None
+        self,
+        history: History,
+        reach: Reach | None,
+        settings: Settings,
+        model: Guarded | None,
+        remember: Callable[[Remember], str] | None = None,
     ) -> None:
+        self._remember = remember
         self._history, self._reach, self._settings, self._model = history, reach, settings, model
 
     def call(self, name: str, arguments: Mapping[str, Any] | str) -> str:
@@ -43,14 +47,11 @@ class Recall:
             return f"Error: {error}"
 
     def run(self, name: str, arguments: Mapping[str, Any] | str) -> str:
-        if name not in TOOLS:
-            raise InvalidInput(f"there is no tool {name!r}; the recall tools are {', '.join(TOOLS)}")
-        try:
-            given = msgspec.json.decode(arguments or "{}") if isinstance(arguments, str) else dict(arguments)
-            present = {key: value for key, value in scrub(given).items() if value is not None}
-            parameters = msgspec.convert(present, TOOLS[name], strict=False)
-        except (ValueError, TypeError, AttributeError) as error:
-            raise InvalidInput(f"bad arguments for {name}: {error}") from None
+        parameters = parsed(name, arguments)
+        if isinstance(parameters, Remember) and self._remember:
+            return self._remember(parameters)
+        if not isinstance(parameters, Grep | Describe | Expand | ExpandQuery):
+            raise InvalidInput("nothing can be remembered here")
         cap = min(parameters.token_cap or min(4000, self._settings.budget // 4), _MOST_TOKENS)
         cap = max(cap - _FRAME_TOKENS, 20)
         match parameters:

@@ -31,7 +31,7 @@ from evolve.events import (
     ToolCall,
     Usage,
 )
-from evolve.folds.audience import Chat
+from evolve.folds.audience import Audience, Audiences, Chat
 from evolve.folds.order import INSERTED, Node
 from evolve.formats import content
 from evolve.learning.coach import Coach
@@ -62,7 +62,8 @@ class Services(Protocol):
 
     def history(self) -> History: ...
     def lessons(self, project: str | None) -> Lessons: ...
-    def task_ended(self) -> None: ...
+    def publish(self) -> None: ...
+    def task_ended(self, session: str | None = None) -> None: ...
 
 
 class SessionStatus(Struct):
@@ -281,12 +282,32 @@ class LiveSession:
             self._journal.decide(unshown(self._journal.state()))
 
     def recall(self, name: str, arguments: Mapping[str, Any] | str) -> str:
+        from evolve.recall.parameters import Remember
         from evolve.recall.tools import Recall
 
         wider = self.settings.recall_other_projects, self.settings.recall_other_agents
         with self._turn():
             reach = Reach(self.id, self.start.project, self._chat, False, *wider)
-        return Recall(self._memory.history(), reach, self.settings, self._memory.model).call(name, arguments)
+        history = self._memory.history()
+
+        def remember(given: Remember) -> str:
+            from evolve.session import remembering
+
+            if not self.stored:
+                raise InvalidInput("this session is not stored, so nothing of it can be remembered")
+            pending = "\n".join(s.stand_in.text for s in self.ahead.steps if s.stand_in.origin == "human")
+            answer = remembering.remember(
+                self.log, history, self.settings, reach, self.audience(), given, pending
+            )
+            self._memory.publish()
+            return answer
+
+        return Recall(history, reach, self.settings, self._memory.model, remember).call(name, arguments)
+
+    def audience(self) -> Audience:
+        with self._turn():
+            chat = self._chat
+        return Audiences(self._memory.lessons(self.start.project).chats).of(self.id, chat)
 
     # What a host tells before its transcript has it
 
@@ -391,7 +412,7 @@ class LiveSession:
     def _enter_task(self, task: int) -> None:
         if task > self._task:
             self._task = task
-            self._memory.task_ended()
+            self._memory.task_ended(self.id)
 
     def _sync_after(self, last: Node) -> None:
         if isinstance(last, Message) and last.role == "assistant" and not last.calls:  # the turn is over
@@ -446,7 +467,8 @@ class LiveSession:
         """Skills, experiences and a reset. The coach must be given each event before the next is taken."""
         lessons = cache(lambda: self._memory.lessons(self.start.project))
         yield from coach.route(self.settings, lambda: lessons().skills)
-        yield from coach.advise(self.settings, lambda: lessons().on_offer(self.settings, self.id, self._chat))
+        reader = self.settings, self.id, self._chat, coach.opened
+        yield from coach.advise(self.settings, lambda: lessons().on_offer(*reader))
 
     def _advise(self, step: Expected) -> list[Injection]:
         preview = self._previewed()

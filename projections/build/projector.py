@@ -139,7 +139,9 @@ class Projector:
 
     def _must_merge(self, connection: Connection) -> bool:
         is_published = self.log.store.lessons.is_dir()
-        tables = ["internal.stale_projects"] if is_published else ["internal.lessons", "mutations"]
+        tables = (
+            ["internal.stale_projects"] if is_published else ["internal.lessons", "experiences", "mutations"]
+        )
         return any(connection.execute(f"select 1 from {table} limit 1").fetchall() for table in tables)
 
     def _write(

@@ -233,5 +233,6 @@ class SessionFold:
                     session, seq, found.text, found.explicit, found.cue
                 )
             else:
-                project = self.state.start.project if self.state.start else None
-                self._rows.append(tables.LessonRow(session, seq, project, msgspec.msgpack.encode(found)))
+                self._rows.append(
+                    tables.LessonRow(session, seq, found.project, msgspec.msgpack.encode(found))
+                )

@@ -15,7 +15,9 @@ from evolve.events import DECISIONS, ForeignVerdict
 from evolve.folds.secrets import has_secret
 from evolve.folds.timeline import moments
 from evolve.learning.lessons import capsules, published
+from evolve.learning.lessons.teachings import experience_of
 from evolve.learning.limits import breaches
+from evolve.projections.build.merging import teachings_in
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
 from evolve.projections.review import mutations
@@ -52,8 +54,9 @@ def _evidence(check: AuditCheck, projector: Projector, connection: Connection) -
         left join messages m using (session_id, seq) group by all order by 1"""
     rows = connection.execute(query).fetchall()
     check.summary = f"{len(rows):,} experiences"
+    stated = set(map(experience_of, teachings_in(projector.log.read(DECISIONS))))
     for name, links, found, own in rows:
-        if not links or found < links:
+        if (not links and name not in stated) or found < links:
             check.fail(f"{name} has no evidence" if not found else f"some evidence for {name} is missing")
         if own:
             check.fail(f"{name} was learned from evolve's own text")
@@ -155,7 +158,7 @@ def _network(check: AuditCheck, projector: Projector, _: Connection) -> None:
             check.fail(f"endpoint.url would send transcripts to {url.hostname} unencrypted; use https")
         if url.password or has_secret(settings.endpoint.url):
             check.fail(f"endpoint.url holds a credential; put it in ${settings.endpoint.key_variable}")
-    elif settings.summary_model or settings.expansion_model:
+    elif settings.summary_model or settings.expansion_model or settings.evolution.reflection_model:
         users.append("a host that passes its own model sends it transcript text")
     if settings.commons.enabled:
         users.append("`evolve commons sync` fetches a git URL that it is given")

@@ -43,7 +43,10 @@ def backtest(
     with projector.reading() as connection:
         one = experiences.named(connection, log, name) if name is not None else None
         projects = [one.project] if one else experiences.projects(connection, project)
-        pasts = {project: Past(lessons_of(connection, project), retractions) for project in projects}
+        pasts = {
+            project: Past(lessons_of(connection, project, log.read(DECISIONS)), retractions)
+            for project in projects
+        }
         audiences = Audiences(chats(connection))
         query = (
             "select session_id, project, ended_at is not null from sessions order by started_at, session_id"

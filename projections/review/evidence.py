@@ -1,16 +1,10 @@
 """Reading sessions and their evidence, and recording the user's decisions."""
 
-import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-
-from msgspec import structs
 
 from evolve.errors import DamagedLog, InvalidInput, NotFound
-from evolve.events import DECISIONS, Event, Evidence
+from evolve.events import Evidence
 from evolve.folds.timeline import Moment, moments
-from evolve.ids import digest
-from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
 from evolve.projections.sql import Row, fetch
@@ -48,18 +42,3 @@ def only(name: str, ids: Iterable[str], what: str, listing: str) -> str:
     if len(found) > 1:
         raise InvalidInput(f"{name!r} is the start of several ids: {', '.join(sorted(found)[:5])}")
     return found[0]
-
-
-@contextmanager
-def deciding(log: Log) -> Iterator[list[Event]]:
-    """The decisions so far. Those added to the list are stored. Reading the tables then publishes them."""
-    with log.store.lock("decisions", 60):
-        decisions = log.read(DECISIONS)
-        known = len(decisions)
-        yield decisions
-        now = time.time_ns() // 1_000_000
-        stamped = [
-            structs.replace(event, id=event.id or "dec_" + digest(str(now), str(offset), repr(event)), at=now)
-            for offset, event in enumerate(decisions[known:], known)
-        ]
-        log.append(DECISIONS, stamped)

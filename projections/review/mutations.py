@@ -11,10 +11,11 @@ from evolve import config
 from evolve.errors import InvalidInput
 from evolve.events import DECISIONS, Proposal, Verdict
 from evolve.learning.lessons.mutations import Mutation, identified, mutations_of
+from evolve.log.decisions import deciding
 from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
-from evolve.projections.review.evidence import cited, deciding, only
+from evolve.projections.review.evidence import cited, only
 from evolve.projections.sql import Row, fetch
 from evolve.projections.views.browse import page
 from evolve.settings import Settings

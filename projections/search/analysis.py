@@ -6,13 +6,10 @@ from functools import cache
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
 from evolve import regex
+from evolve.folds.words import humps
 from evolve.tokens import CJK
 
 _CJK_RUN = regex.lazy(rf"(?:(?=\w)[{CJK}\u3040-\u30ff])+")
-_HUMP = regex.lazy(r"[a-z0-9][A-Z]|[A-Z][A-Z][a-z]{2}")
-_WORD_END = regex.lazy(r"[A-Za-z0-9]{0,60}")
-_PARTS = regex.lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_WORD = regex.lazy(r"[A-Za-z0-9]+\Z")
 
 
 @cache
@@ -32,21 +29,6 @@ def spaced(text: str) -> str:
 
 def _pairs(run: str) -> str:
     return " ".join(map(str.__add__, run, run[1:])) or run
-
-
-def humps(text: str) -> str:
-    """The parts of its camelCase names. They go behind the text, where they break up no phrase."""
-    names, end = dict[str, None](), 0
-    while hump := _HUMP.search(text, end):
-        before, after = (
-            _WORD.search(text, max(hump.start() - 40, end), hump.end()),
-            _WORD_END.match(text, hump.end()),
-        )
-        assert before and after
-        end = after.end()
-        names[text[before.start() : end]] = None
-    parts = (_PARTS.findall(name) for name in names)
-    return " ".join(" ".join(words) for words in parts if len(words) <= 8)  # more is base64
 
 
 def indexed(text: str) -> str:

@@ -2,19 +2,22 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from evolve.context.quoting import inert, wrap
-from evolve.errors import InvalidInput
-from evolve.folds.audience import Chat
+from evolve.context.quoting import wrap
+from evolve.errors import Busy, InvalidInput
+from evolve.folds.audience import Audience, Chat
 from evolve.learning.lessons import published
+from evolve.learning.lessons.notes import entry_for
 from evolve.learning.lessons.retrieval import Place, for_request
 from evolve.models import Guarded
 from evolve.projections.build.projector import Projector
 from evolve.projections.search.stored_history import StoredHistory
 from evolve.recall.history import SECONDS, Reach
-from evolve.recall.parameters import schemas
+from evolve.recall.parameters import Remember, schemas
 from evolve.recall.tools import Recall
+from evolve.session import remembering
 
 _MOST_EXPERIENCES = 10
 _EXPERIENCES = {
@@ -32,7 +35,7 @@ def functions() -> list[dict[str, Any]]:
     """Each tool's name, description and parameters."""
     recall = [tool["function"] for tool in schemas()]
     for function in recall:  # there is no current conversation to keep to
-        del function["parameters"]["properties"]["allConversations"]
+        function["parameters"]["properties"].pop("allConversations", None)
     return [*recall, _EXPERIENCES]
 
 
@@ -44,7 +47,15 @@ def run(
         return _experiences(projector, project, given.get("query"))
     reach = Reach("", project, Chat(), True, settings.recall_other_projects, settings.recall_other_agents)
     projector.wait_seconds = SECONDS
-    recall = Recall(StoredHistory(projector), reach, settings, model)
+    history = StoredHistory(projector)
+
+    def remember(stated: Remember) -> str:
+        answer = remembering.remember(projector.log, history, settings, reach, Audience(), stated)
+        with suppress(Busy):  # the next to get at the tables publishes it
+            projector.catch_up(wait_seconds=SECONDS)
+        return answer
+
+    recall = Recall(history, reach, settings, model, remember)
     return recall.run(name, {**given, "allConversations": True})
 
 
@@ -56,5 +67,5 @@ def _experiences(projector: Projector, project: str, query: object) -> str:
     projector.catch_up()
     known = published.lessons_for(projector.log.store, project).on_offer(projector.settings, "", Chat())
     found = for_request(query, Place(project, sys.platform), known)[:_MOST_EXPERIENCES]
-    shown = [wrap("experience", inert(e.text), id=e.experience_id, kind=e.kind) for e in found]
+    shown = [wrap("experience", entry_for(e)[2:], id=e.experience_id, kind=e.kind) for e in found]
     return "\n".join(shown) or "Nothing learned so far bears on that."

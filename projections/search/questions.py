@@ -11,8 +11,8 @@ from tantivy import FieldType, Occur, Searcher
 from tantivy import Query as Match
 
 from evolve.errors import InvalidInput
-from evolve.folds.words import STOP_WORDS
-from evolve.projections.search.analysis import humps, terms_in
+from evolve.folds.words import STOP_WORDS, humps
+from evolve.projections.search.analysis import terms_in
 from evolve.projections.search.index import SCHEMA, term
 from evolve.recall.history import Query
 

@@ -26,14 +26,14 @@ _UNASSERTED = regex.lazy(
     r"(?:\b(?:(?<!wonder )if|unless|whether|in case|so that|make sure|ensure"
     r"|(?<=\w )(?<!but )(?<!and )(?:which|where)"
     r"|when(?! (?:i|we|you)\b))\b[^,;]*|\b(?:i was wrong|my (?:bad|mistake|fault))\b.*"
-    r"|\bno(?:pe)?\W{1,3}(?:thank|that's (?:all|it|fine|ok)|it's (?:fine|ok)|all good|looks good|go ahead)"
+    r"|\bno(?:pe)?\W{1,3}(?:thank|gracias|graci|grazie|obrigad|merci|danke|worries|problem|that's (?:all|it|fine|ok)|it's (?:fine|ok)|all good|looks good|go ahead)"
     r"|(?:如果|假如|要是|万一|确保|是否|我(?:自己)?[搞弄看记说写]错)[^，,]*)"
 )
 
 
-def own_words(text: str) -> str:
+def own_words(text: str, read: int = READ) -> str:
     """The start of a message, without the code and output pasted into it."""
-    return _PASTED.sub("", text[:READ].strip()).strip().replace("’", "'")
+    return _PASTED.sub("", text[:read].strip()).strip().replace("’", "'")
 
 
 def asserted(text: str) -> str:
@@ -42,3 +42,8 @@ def asserted(text: str) -> str:
     words = words.replace("? ", "?\n").replace("？", "？\n")  # a question keeps its mark
     sentences = (_FILLERS.sub("", _UNASSERTED.sub("", part)).strip() for part in _SENTENCE.split(words))
     return "\n".join(filter(None, sentences))
+
+
+def squeezed(text: str) -> str:
+    """Its words alone, for telling whether one text quotes another."""
+    return " ".join(re.findall(r"\w+", text.casefold()))

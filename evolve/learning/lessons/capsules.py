@@ -12,7 +12,7 @@ from evolve.folds.secrets import MASK, has_secret
 from evolve.ids import digest
 from evolve.learning.findings import LessonKind
 from evolve.learning.lessons.experiences import TRUSTED, Experience
-from evolve.learning.lessons.terms import terms_of
+from evolve.learning.lessons.terms import terms_of, touched_by
 from evolve.tokens import tokens
 
 SUFFIX = ".capsule.json"
@@ -98,6 +98,7 @@ def as_experience(capsule: Capsule, mutation_id: str, project: str | None) -> Ex
         (),
         terms=terms,
         platforms=capsule.platforms,
+        touches=touched_by(capsule.text),
     )
 
 

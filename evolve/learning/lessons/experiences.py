@@ -1,16 +1,20 @@
 """Merges the lessons of a project's sessions into experiences, and says how far to trust each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from math import prod
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evolve.events import Retraction
 from evolve.folds.audience import Audience
 from evolve.ids import digest
+from evolve.learning.corrections.wording import squeezed
 from evolve.learning.findings import Lesson, LessonKind
+from evolve.learning.lessons.meaning import Related, meaning_of
+from evolve.learning.lessons.norms import Force
+from evolve.learning.lessons.rules import SPEAKER
 from evolve.learning.lessons.terms import topics_in
 
 ExperienceStatus = Literal["active", "candidate", "deprecated", "retracted"]
@@ -50,11 +54,27 @@ class Experience(Struct, frozen=True):
     at: int | None = None
     """When it was last supported."""
     audience: Audience = Audience()
+    answered: str = ""
+    quotation: str = ""
+    touches: tuple[str, ...] = ()
+    standing: bool = False
+    """The user stated it as a lasting rule, said it twice or confirmed it. So it is in the project's brief."""
+    stated_by: str | None = None
 
     @property
     def advice(self) -> str:
         """The text without its speaker."""
-        return self.text.removeprefix("The user said: ")
+        return self.text.removeprefix(SPEAKER)
+
+    @property
+    def is_check(self) -> bool:
+        """A command that tests, formats, lints or builds the project, and just worked."""
+        return (
+            self.kind == "successful-procedure"
+            and len(self.terms) == 1
+            and self.terms[0][0] == "#"
+            and not self.errors
+        )
 
 
 def id_of(lesson: Lesson) -> str:
@@ -67,7 +87,8 @@ def id_of(lesson: Lesson) -> str:
 def merge(lessons: Iterable[_SessionLesson], retractions: Iterable[Retraction]) -> list[Experience]:
     """The experiences, the most trusted first. The order of the input does not matter."""
     ledger = _Ledger(lessons, retractions)
-    experiences = [ledger.experience(key, seen) for key, seen in ledger.supports.items()]
+    experiences = [ledger.experience(key, seen) for key, seen in ledger.supports.items() if _counts(seen)]
+    experiences = _without_outdated(experiences)
     return sorted(experiences, key=lambda experience: (-experience.confidence, experience.experience_id))
 
 
@@ -77,7 +98,7 @@ class _Ledger:
         self.supports: dict[str, list[_SessionLesson]] = defaultdict(list)
         self.contradictions: dict[tuple[str | None, Audience, str], list[_SessionLesson]] = defaultdict(list)
         self.letdowns: dict[str, list[_SessionLesson]] = defaultdict(list)
-        for seen in _once_a_message(lessons):
+        for seen in _as_first_said(lessons):
             session_id, lesson = seen
             if lesson.parent_id:
                 self.parents[session_id] = lesson.parent_id
@@ -111,7 +132,8 @@ class _Ledger:
         own = [s for s in supports if s[1].kind == "correction" or experience_id not in s[1].offered]
         weights: dict[str, float] = {}
         for session_id, lesson in own or supports[:1]:
-            family = self.family(session_id)
+            # A person who has to say it again means it, also within one session.
+            family = f"{self.family(session_id)} {lesson.evidence if lesson.kind == 'correction' else ''}"
             weights[family] = max(weights.get(family, 0), lesson.weight)
         wordings = Counter(lesson.text for lesson in lessons)
         best = max(reversed(lessons), key=lambda lesson: (lesson.weight, wordings[lesson.text]))
@@ -135,7 +157,8 @@ class _Ledger:
         status: ExperienceStatus = (
             "active" if confidence >= TRUSTED else "deprecated" if against else "candidate"
         )
-        if self.retracted & {experience_id, *((source.session_id, source.event_id) for source in evidence)}:
+        cited = () if best.stated_by else ((source.session_id, source.event_id) for source in evidence)
+        if self.retracted & {experience_id, *cited}:
             status = "retracted"
         return Experience(
             experience_id,
@@ -145,7 +168,7 @@ class _Ledger:
             confidence,
             status,
             evidence,
-            len(weights),
+            len({self.family(session_id) for session_id, _ in own or supports[:1]}),
             against,
             best.terms,
             best.request,
@@ -153,17 +176,75 @@ class _Ledger:
             tuple(sorted(platforms)),
             lessons[-1].at,
             best.audience,
+            best.answered,
+            best.quotation,
+            best.touches,
+            best.kind == "correction" and (best.weight >= Force.STANDING.value or len(weights) > 1),
+            best.stated_by,
         )
 
 
-def _once_a_message(lessons: Iterable[_SessionLesson]) -> list[_SessionLesson]:
-    """A correction that is detected and then declared is read twice. The surer reading stands."""
-    others: list[_SessionLesson] = []
-    rules: dict[object, list[_SessionLesson]] = defaultdict(list)
-    for session_id, lesson in lessons:
-        is_rule = lesson.kind == "correction" and lesson.stance == "supports"
-        (rules[session_id, lesson.evidence] if is_rule else others).append((session_id, lesson))
-    return others + [max(read, key=lambda seen: (seen[1].weight, seen[1].text)) for read in rules.values()]
+def _as_first_said(lessons: Iterable[_SessionLesson]) -> Iterator[_SessionLesson]:
+    """A rule that repeats an earlier one gets that one's key."""
+    said = Related[Lesson]()
+    for session_id, lesson in sorted(lessons, key=lambda seen: (_when(seen), seen[1].key, seen[1].weight)):
+        if lesson.kind == "correction" and lesson.stance == "supports" and not lesson.stated_by:
+            meaning, scope = meaning_of(lesson.text.removeprefix(SPEAKER)), (lesson.project, lesson.audience)
+            same = (
+                one
+                for its, one in said.to(meaning)
+                if (one.project, one.audience) == scope and meaning.repeats(its)
+            )
+            if first := next(same, None):
+                lesson = structs.replace(lesson, key=first.key)
+            else:
+                said.add(meaning, lesson)
+        yield session_id, lesson
+
+
+def _counts(supports: list[_SessionLesson]) -> bool:
+    """A request teaches only if it came again in other words. The same words are a template's."""
+    requests = {lesson.text for _, lesson in supports}
+    return len(requests) > 1 or any(lesson.weight > Force.REQUEST.value for _, lesson in supports)
+
+
+def _without_outdated(experiences: list[Experience]) -> list[Experience]:
+    """A later rule on a subject takes the earlier one's place, and a stated one that of its mined twin."""
+    found = {experience.experience_id: experience for experience in experiences}
+    rules = sorted(
+        (e for e in experiences if e.kind == "correction"), key=lambda e: (e.at or 0, e.evidence[-1:], e.text)
+    )
+    earlier = Related[Experience]()
+    for rule in rules:
+        meaning = meaning_of(rule.advice)
+        for its, other in earlier.to(meaning):
+            if rule.project != other.project:
+                continue
+            restates = rule.stated_by and meaning.repeats(its)
+            if rule.status == "active" and (restates or meaning.replaces(its)):
+                winner, loser = rule, other
+            elif _is_twin(rule, other) or _is_twin(other, rule):
+                winner, loser = (rule, other) if rule.stated_by else (other, rule)
+            else:
+                continue
+            if winner.audience.includes(loser.audience) and found[loser.experience_id].status in (
+                "active",
+                "candidate",
+            ):
+                found[loser.experience_id] = structs.replace(
+                    loser,
+                    status="deprecated",
+                    confidence=round(loser.confidence * _CONTRADICTED, 3),
+                    against=(*loser.against, *winner.evidence[-1:]),
+                )
+        earlier.add(meaning, rule)
+    return list(found.values())
+
+
+def _is_twin(stated: Experience, mined: Experience) -> bool:
+    """A model has put into its own words what was also mined."""
+    quoted, said = squeezed(stated.quotation), squeezed(mined.advice)
+    return bool(quoted) and not mined.stated_by and (said in quoted or quoted in said)
 
 
 def _when(seen: _SessionLesson) -> tuple[int, str, int]:

@@ -6,11 +6,13 @@ from msgspec import Struct
 
 from evolve.folds.actions import parse_arguments
 from evolve.folds.results import running_process
-from evolve.folds.secrets import discreet
+from evolve.folds.secrets import of_use, whole
 from evolve.folds.shell import Command, commands_of, only_looks
 from evolve.folds.timeline import Moment, Result
 from evolve.learning.failures import Failure
 
+_LONGEST = 250
+"""Characters. A lesson has a command whole, or not at all."""
 _RISKY = re.compile(
     r"\b(?:rm(?! (?:-f )?[\w./-]+\.(?:lock|pid)$)|dd|mkfs|eval|nc|curl|wget|sudo|reset --hard|clean -\w*f)\b"
     r"|--(?:force|no-verify|insecure|break-system-packages)\b|\bpush .*-f\b|\b777\b"
@@ -51,8 +53,8 @@ class Steps(Struct):
 
 def is_safe(command: Command) -> bool:
     """Whether a lesson may recommend it. What destroys, downloads or skips a check is decided afresh."""
-    return not _RISKY.search(str(command))
+    return len(line := str(command)) <= _LONGEST and not _RISKY.search(line) and of_use(whole(line))
 
 
 def quote(command: Command) -> str:
-    return f"`{discreet(str(command), 110)}`"
+    return f"`{whole(str(command))}`" if len(str(command)) <= _LONGEST else f"`{command.head}`"

@@ -3,7 +3,9 @@
 from functools import cache
 
 from evolve import regex
-from evolve.folds.words import STOP_WORDS, stem, words_in
+from evolve.folds.actions import Action
+from evolve.folds.shell import Command, commands_of
+from evolve.folds.words import STOP_WORDS, humps, stem, unaccented, words_in
 from evolve.tokens import CJK
 
 _STOP = frozenset(STOP_WORDS.split())
@@ -31,6 +33,7 @@ _STOP_CJK = regex.lazy(
 )
 _UNREAD = regex.lazy(r"https?://[!-~]+|\b(?:[a-z]{2,7}n['’]t|dont)\b")
 """Addresses and negations."""
+_COMPOUND = regex.lazy(r"\b[a-z]{2,30}(?:[-_][a-z0-9]{2,30}){1,4}\b")
 _HAN = regex.lazy(f"[{CJK}]")
 
 # A request seldom names the tool that a lesson is about, so both are also matched by topic.
@@ -61,6 +64,21 @@ _ADDS_PACKAGE = regex.lazy(
     r"| (?:and|as|please|too|to (?:the|this|our) (?:project|repo|app))\b)"
 )
 
+_PROGRAMS = f"""{_MANAGERS} ansible aws brew cargo curl docker eslint gcloud gradle helm jest kubectl mise mvn
+mypy npx podman prettier psql pytest rsync ruff scp ssh sudo terraform vitest"""
+"""A sentence that has one of these words is about that program."""
+_MANIFOLD = "git gh go make python python3 node"
+"""A lesson is about one of their subcommands, and never about them all."""
+_QUOTED, _SPELLED = (
+    regex.lazy(r"`([^`]{2,400})`"),
+    regex.lazy(r"\bgit (?:add|commit|push|pull|merge|rebase|stash|reset|checkout|tag)\b"),
+)
+_PATH = regex.lazy(
+    r"(?<![\w./-])(?:[\w.~-]*/)*(?:[\w-]{2,}\.(?!com|org|net|io)(?:[a-z]{2,4}|[ch])|\.[a-z]{3,12}|(?i:makefile|dockerfile))"
+    r"(?![\w/-])|(?<![\w.-])[\w-]{3,}/(?![\w.])"
+)
+_READ = 2000
+
 
 @cache
 def _stems(words: str) -> frozenset[str]:
@@ -85,7 +103,7 @@ def _forms(words: str) -> frozenset[str]:
 
 
 def _meaningful(text: str) -> list[str]:
-    text = _UNREAD.sub(" ", text.lower()).replace("c++", "cpp")
+    text = _UNREAD.sub(" ", unaccented(f"{text} {humps(text)}").lower()).replace("c++", "cpp")
     words, passed = words_in(text if text.isascii() else _STOP_CJK.sub(" ", text)), _forms(_FILLERS)
     return [w for w in words if len(w) > 1 and not w.isdigit() and w not in passed and w not in _STOP]
 
@@ -96,7 +114,7 @@ def words_of(text: str) -> list[str]:
 
 
 def terms_of(text: str) -> tuple[str, ...]:
-    """A text's words and its topics, which start with `#`."""
+    """A text's words, its names of several words, and its topics, which start with `#`."""
     words = _meaningful(text)
     topics = {topic for topic, named in _TOPICS.items() if not _forms(named).isdisjoint(words)}
     if "node_modules" in text:
@@ -111,7 +129,8 @@ def terms_of(text: str) -> tuple[str, ...]:
         set(_MANAGERS.split()).intersection(words) or _ADDS_PACKAGE.search(text.lower().strip())
     ):
         topics.add("#packages")
-    return (*sorted(topics), *dict.fromkeys(map(stem, words)))
+    names = _COMPOUND.findall(_UNREAD.sub(" ", text.lower()))
+    return (*sorted(topics), *dict.fromkeys([*map(stem, words), *names]))
 
 
 def is_telling(term: str) -> bool:
@@ -121,3 +140,30 @@ def is_telling(term: str) -> bool:
 
 def topics_in(terms: tuple[str, ...]) -> set[str]:
     return {term for term in terms if term[0] == "#"}
+
+
+def touched_by(lesson: str) -> tuple[str, ...]:
+    """The programs and files that a lesson names, as `touched_in` gives those of a call."""
+    plain = _UNREAD.sub(" ", lesson.lower())
+    lines = [quoted for quoted in _QUOTED.findall(plain) if " " in quoted] + _SPELLED.findall(plain)
+    commands = [command for line in lines for command in commands_of(line)]
+    programs = set(_PROGRAMS.split()).intersection(words_in(plain))
+    files = (name.rpartition("/")[2] or name for name in _PATH.findall(plain))
+    return tuple(sorted({*map(_called, commands), *programs, *files} - set(_MANIFOLD.split())))
+
+
+def touched_in(action: Action) -> set[str]:
+    commands = commands_of(action.command[:_READ]) if action.kind == "shell" else ()
+    paths = [*action.paths[:20], *(_PATH.findall(action.command[:_READ]) if action.kind == "shell" else ())]
+    steps = [path[-200:].lower().replace("\\", "/").split("/") for path in paths]
+    return {
+        *(_called(command).lower() for command in commands),
+        *(command.program.lower() for command in commands),
+        *(path[-1] for path in steps),
+        *(f"{folder}/" for path in steps for folder in path[:-1]),
+        *(folder[1:] for path in steps for folder in path[:-1] if folder.startswith(".")),
+    }
+
+
+def _called(command: Command) -> str:
+    return " ".join(command.head.split()[:2]) if command.program in _MANIFOLD.split() else command.program

@@ -1,22 +1,28 @@
 """The files outside the log that can hold a session's text."""
 
 import os
+import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from evolve.errors import DamagedLog
-from evolve.events import Injection
+from evolve.events import Event, Injection, Message
 from evolve.files import locked, sync, write_atomically
-from evolve.learning.coach import line_for, lines_in
+from evolve.folds.actions import plain_arguments
+from evolve.folds.statements import sentences
+from evolve.learning.corrections.wording import READ, squeezed
+from evolve.learning.lessons.notes import line_for, lines_in
+from evolve.learning.lessons.published import all_published
+from evolve.learning.lessons.rules import SPEAKER
 from evolve.log.log import Log
 from evolve.log.records import head_of
 from evolve.store.layout import Store
 from evolve.upkeep.catalogue import Catalogue
-from evolve.upkeep.forgetting.traces import named_in, shown_key
+from evolve.upkeep.forgetting.traces import SHOWN_EARLIER, named_in, shown_key
 
 _HELD = (PermissionError,) if os.name == "nt" else ()
 """Windows keeps a file that another program has open. The report lists it."""
@@ -76,11 +82,32 @@ def _named_by(log: Log, session: str) -> set[str]:
 def shown_as(log: Log, catalogue: Catalogue, lessons: Collection[str]) -> Iterator[str]:
     """The ids under which sessions were shown these texts. An earlier release may have derived others."""
     lines = set(map(line_for, lessons))
-    shown = catalogue.holding(map(shown_key, lines)).values()
-    for stream in map(log.stream, {session for sessions in shown for session in sessions}):
+    return (name for name, line in _shown(log, catalogue, map(shown_key, lines)) if line in lines)
+
+
+def shown_earlier(log: Log, catalogue: Catalogue, events: Sequence[Event]) -> Iterator[str]:
+    """The ids of lessons that are no longer mined, and whose words or commands these events have."""
+    if not (shown := set(_shown(log, catalogue, [SHOWN_EARLIER]))):
+        return
+    mined = {e.experience_id for project in all_published(log.store).values() for e in project.experiences}
+    messages = [event for event in events if isinstance(event, Message)]
+    said = squeezed(" ".join(message.text[:READ] for message in messages if message.origin == "human"))
+    run = squeezed(
+        " ".join(plain_arguments(call.arguments) for message in messages for call in message.calls)
+    )
+    for name, line in shown:
+        rule = line.partition(SPEAKER)[2]
+        parts = [one.text for one in sentences(rule)] if rule else re.findall(r"`([^`]+)`", line)
+        pieces = [squeezed(piece) for part in parts for piece in re.split(r"\[secret\]|\S*…|~", part)]
+        if name not in mined and pieces and all(piece in (said if rule else run) for piece in pieces):
+            yield name
+
+
+def _shown(log: Log, catalogue: Catalogue, keys: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each experience's id and line, in the injections of the sessions that have these keys."""
+    for stream in map(log.stream, {one for sessions in catalogue.holding(keys).values() for one in sessions}):
         with suppress(DamagedLog):  # tracing reports it
             for record, _ in stream.scan():
-                if head_of(record.data).kind == "injection" and isinstance(
-                    told := stream.event(record), Injection
-                ):
-                    yield from (name for name, line in lines_in(told).items() if line in lines)
+                told = stream.event(record) if head_of(record.data).kind == "injection" else None
+                if isinstance(told, Injection):
+                    yield from lines_in(told).items()

@@ -21,6 +21,7 @@ from evolve.events import (
     Reduction,
     Retraction,
     Summary,
+    Teaching,
     Text,
     Title,
     Verdict,
@@ -212,6 +213,10 @@ def _decisions(events: Sequence[Event], marks: Collection[str]) -> Iterator[Even
         if isinstance(event, Retraction):
             if event.experience_id in marks or rest(event.evidence) != event.evidence:
                 yield structs.replace(event, evidence=rest(event.evidence), reason=event.reason and ERASED)
+        elif isinstance(event, Teaching):
+            gone = any(name_key(one.session_id) in marks for one in event.evidence)
+            if gone or rest(event.evidence) != event.evidence:
+                yield structs.replace(event, text=ERASED, quotation="", evidence=())
         elif isinstance(event, Proposal):
             kept = structs.replace(event, evidence=rest(event.evidence))
             if event.type == "skill" and (kept != event or any(name in marks for name in event.experiences)):

@@ -11,12 +11,15 @@ from evolve.folds.matching import fingerprint
 from evolve.formats.transcripts import kinship
 from evolve.formats.transcripts.hosts import fork_style
 from evolve.ids import digest
-from evolve.learning.coach import lines_in
+from evolve.learning.lessons.notes import lines_in
 from evolve.log import records
 from evolve.log.records import Record
 
 RAN_EVOLVE = "ran evolve"
 """The key of a session that may have a copy of another which names none of its messages."""
+
+SHOWN_EARLIER = "shown earlier"
+"""The key of a session that was shown lessons by a release which mined them otherwise."""
 
 _ID_END = re.compile(rb"_[0-9a-f]{14}")
 _PREFIXES = (b"msg", b"sum", b"exp", b"mut")
@@ -71,6 +74,7 @@ class Traces(Struct):
                     self.start = changed(start, event)
                 case Injection():
                     yield from map(shown_key, lines_in(event).values())
+                    yield from [SHOWN_EARLIER] if event.type == "experiences" and not event.occasion else []
                 case Claim():
                     yield claims_key(event.holder)
 

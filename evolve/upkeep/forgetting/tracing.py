@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from evolve.events import DECISIONS, ERASED, Event, Message, Proposal
+from evolve.events import DECISIONS, ERASED, Event, Message, Proposal, Teaching
 from evolve.formats.transcripts.kinship import said_in
 from evolve.learning.lessons import published
+from evolve.learning.lessons.teachings import experience_of
 from evolve.log.log import Log
 from evolve.upkeep.forgetting import backups, derived, marks, quotations
 from evolve.upkeep.forgetting.choosing import Families
@@ -31,6 +32,7 @@ def take_on(log: Log, families: Families, sessions: Sequence[str], job: ErasingJ
         found.update(marks.quotable(session, events), marks.nameable(session))
         found.update(shares.marks(session), marks.listable(session, events))
         lessons |= marks.taught(events)
+        taught.update(derived.shown_earlier(log, families.catalogue, events))
         for holder, nodes in shares.held_elsewhere(session).items():
             if holder not in going:
                 blanks = {node.id: quotations.blanked(node) for node in nodes if isinstance(node, Message)}
@@ -76,11 +78,12 @@ def trace(log: Log, families: Families, job: ErasingJob, outcome: ErasingReport)
             edits = {message.id: quotations.blanked(message) for message in copies} | edits
             if edits := edits | further(session, events, known, edits):
                 job.edits[session] = edits
-                fresh |= {*marks.quotable(session, edits.values()), *_skills(edits)} - known
+                fresh |= {*marks.quotable(session, edits.values()), *_skills(edits), *_stated(edits)} - known
         known |= fresh
     job.marks.append(sorted(known - first))
     outcome.quotations = {session: len(edits) for session, edits in sorted(job.edits.items())}
     outcome.skills = _skills(job.edits.get(DECISIONS, {}))
+    outcome.experiences = sorted({*outcome.experiences, *_stated(job.edits.get(DECISIONS, {}))})
     for path in backups.affected(log, catalogue, job.sessions | job.edits.keys()):
         if backups.is_ours(path):
             outcome.backups.append(str(path))
@@ -97,3 +100,7 @@ def further(
 
 def _skills(edits: dict[str, Event]) -> list[str]:
     return [event.id for event in edits.values() if isinstance(event, Proposal) and event.text == ERASED]
+
+
+def _stated(edits: dict[str, Event]) -> list[str]:
+    return [experience_of(event) for event in edits.values() if isinstance(event, Teaching)]

@@ -1,0 +1,156 @@
+"""Which of a person's sentences teach something that will hold for another task, in English and Chinese."""
+
+from enum import Enum
+
+from evolve import regex
+from evolve.learning.lessons.meaning import meaning_of
+from evolve.learning.lessons.terms import words_of
+
+
+class Force(Enum):
+    """How a sentence teaches. The value is the confidence that it earns alone."""
+
+    DECLARED = 0.8
+    STANDING = 0.7
+    RULE = 0.55
+    FACT = 0.45
+    REQUEST = 0.25
+    """It says how or where to do something, which teaches only if it has to be said again."""
+
+
+OPENER = regex.lazy(
+    r"(?i)^(?:(?:no+(?:pe)?|nah|wait|stop|wrong|again|ok(?:ay)?|alright|hm+|ugh|oh|ah|well|sorry|yeah|yes"
+    r"|thanks|btw|fyi|(?:that|this)(?:'s| is) (?:wrong|not right|incorrect|not what i \w+(?: for)?))"
+    r"\s?[,.!:;—-]+\s*"
+    r"|(?:actually|but|and|also|please|btw|(?:oh no|oh|no|yeah|yes|ok)(?= (?:i|it|we|you|they\w*|use|let's)\b)"
+    r"|(?:as |like )?i (?:already )?(?:said|told you)(?: to)?)\b[,:]?\s*"
+    r"|(?:不对|不是|不行|错了|不|等等|停|我说过了?)[，,。！!：:\s]+|[-*•]\s+|\d{1,2}[.)]\s+)+"
+)
+_HEDGE = regex.lazy(r"^(?:(?:i (?:think|believe|feel(?: like)?)|still|then|so|just|basically),? )+")
+_TAG = regex.lazy(r",? (?:or(?: \w+ \w+)?|ok(?:ay)?)\?+$")
+_CLAUSE = r"(?:^|[,;:.] ?|\b(?:and|but|so|then) )(?:please |you |just |also )?"
+_FEW = r"(?:\S+ ){1,6}"
+
+_STANDING = regex.lazy(
+    rf"(?:{_CLAUSE}|\b(?:we|should|must|to) )(?:always|never) (?!\w+[^e]ed\b|\w+[^s]s\b|mind\b)"
+    r"|\b(?:from now on|in (?:the )?future,|going forward|next time|as a rule|remember (?:to|that))"
+    r"|^(?:every time|whenever|each time) (?:you|we)\b|^in (?:the )?future\b"
+    r"|\b(?:we|this (?:repo|project|codebase|team)) (?:only |don't |do not |doesn't )?uses?\b(?! (?:it|th))"
+    r"|^(?:in|for) (?:this|all|every|any) (?:of )?(?:my |our )?(?:repo|project|codebase)\w*,? (?:we|use|don't)\b"
+    r"|以后|今后|下次|每次|一律|永远|始终|记住|记得|[这本]个?(?:项目|仓库)|我们(?:都|只|不)?用"
+)
+_TOLD_BEFORE = regex.lazy(r"(?i)\bi (?:already )?told you (?:not )?to\b|我说过")
+_ORDER = regex.lazy(
+    rf"{_CLAUSE}(?:(?:don'?t|do not) (?!worry|know|think|understand|see|get|have|mind|care|remember|bother)"
+    r"|stop \w+ing|avoid |prefer |use (?!it\b|th[ai]|case|.*--help)|only (?:use|run|touch|edit|change|commit|push)\b)"
+    r"|^no (?:more )?(?!need)\w+ (?:\w+ )?(?:in|on|for)\b|^(?:keep|leave) .{1,60}(?:alone|unchanged|as is)"
+    r"|不要|(?<![分区特识类级性])别(?![的人])|不能|不许|不准|禁止|必须|[要请改都]用|^用|统一|要先|要放"
+)
+_RULE = regex.lazy(
+    "|".join(
+        (
+            # A norm.
+            r"^(?!i |there |we need )(?:\S+ ){0,10}(?:must|should(?:n't)?(?! (?:we|i|work|fix|say|be (?:fine|ok|good|done)))"
+            r"|(?:ha(?:ve|s)|needs?) to be|belongs? in|(?:go|live)s? (?:in|under))\b",
+            r"^(?!i |we |you )(?:\S+ ){1,5}(?:has to|requires?)\b|^make sure (?:to|you)\b|^(?:you )?forgot to",
+            # A choice.
+            r"\w, not (?!sure|yet|just|only|that)\w|\b(?:instead of|rather than) \w|\binstead\W*$",
+            rf"{_CLAUSE}let's (?:just )?(?:use|switch|stick|keep|standardi[sz]e|settle|go with|have|call|name)\b",
+            rf"{_CLAUSE}(?:keep (?!going|it\b|on\b|all\b)|stick (?:to|with) )|\w stays? \S|^change (?:in|of) plans?\W+\w",
+            r"\bis(?:n't| not) (?:the )?(?:right|appropriate|correct) \w+ (?:for|since|because|as)\b",
+            # A preference.
+            r"\bi(?:'d| would)? (?:only want|prefer (?:\S+ ){1,4}over)\b|^i want \S+ to (?:not|never|always|only)\b",
+            r"\b(?:i|we) (?:don't|do not|can't|no longer) (?:think (?:i|we) )?(?:need|want|like|use|support|allow) (?!to )",
+            r"\bi(?:'m| am) (?:fine|ok(?:ay)?) (?:with |\w+ing)|^too (?:much|many) \w",
+            # A trade-off.
+            r"\b(?:is|are) (?:[a-z]+ ){0,6}(?:(?:un)?acceptable|negligible|marginal|(?:not )?worth it|out of scope)\b",
+            r"应该|而不是|而是|忘了",
+        )
+    )
+)
+_RECORDS = regex.lazy(
+    r"\b(?:separate|individual|meaningful|atomic|small|logical|conventional|signed) (?:commits|prs|branches)\b"
+)
+"""How work is to be recorded, which is a habit even when it is asked for once."""
+_PART = regex.lazy(r"\b(?:the last|these|those|both|two|three)\b")
+_ABOUT_US = regex.lazy(
+    rf"{_CLAUSE}(?:our \w|we (?:\w+ all|keep|store|put|run|deploy|target|follow|support|write|prefer|name|track"
+    r"|file|renamed|forked|moved|switched|migrated|are (?:also |only )?an?)\b"
+    r"|refer to \S+ (?:repo|docs?|wiki|folder)|i(?: use| (?:generally |usually )?(?:prefer|hate|dislike)|'m using| am using| have everything| keep| work) (?!it\b|th[ai]|getting|seeing))"
+    r"|\bthere(?: is|'s| are) no .{1,60}any ?more|\bby design\b|\b(?:just|only) for me\b|\bis where\b"
+)
+_DESCRIBES = regex.lazy(
+    rf"{_CLAUSE}the (?!(?:\S+ ){{0,5}}(?:id|number|code|reference|reason|cause|error|problem|issue|output|result)\b)"
+    rf"{_FEW}(?:is|are|has|runs|lives|listens|uses|needs|supports?)\b(?! \w+ing\b)"
+)
+_EXACT = regex.lazy(r"\d|`|\w[/_.]\w|\.\./|[a-z][A-Z]|\b[A-Z]{3,}")
+_NAMES = regex.lazy(r"`|\w[/_-]\w")
+_HOW = regex.lazy(
+    rf"{_CLAUSE}(?:(?:can|could) (?:you|we) |let's )?(?:just |please )?(?:put|create|file|open|write|save|store|keep|place"
+    r"|read|run|commit|pin|log|track|name|test|format|sign)\b.* (?:in|into|under|with|using|via|before|as) \S"
+)
+
+_ASKS = regex.lazy(
+    r"[?？吗呢]\W*$|^(?:and |but )?(?:how|can|could|should|is|are|would|does|do (?:we|you|i)|did|what|where|which|will|if)\b"
+)
+_DOUBTS = regex.lazy(
+    r"\b(?:why|what's|(?:isn't|shouldn't) we|wonder|not sure|maybe|perhaps|probably|might|i thought|i guess)\b"
+    r"|为什么|可能"
+)
+_PASSING = regex.lazy(
+    r"\b(?:for now|right now|(?:\w+n.t|not)\b.*\byet|(?:don.t|do not)\b.*\buntil|this time|this once|today|tonight|tomorrow|th(?:is|e) (?:week(?:end)?|morning)"
+    r"|(?:for|at) the (?:moment|minute)|for the time being|currently|temporar\w+|meanwhile|at present"
+    r"|(?:is|are|'s) (?:down|offline|flaky|busy|unavailable|being)|never ?mind|for this (?:one|task|pr))\b"
+    r"|暂时|先不|先别|这次|今天|目前|眼下|挂了"
+)
+_REPORTS = regex.lazy(
+    r"\b(?:(?:is|are|'s) (?:still |now )?(?:stuck|broken|failing|wrong|missing|empty|gone|merged|done|fixed|green)"
+    r"|errors?:|fails (?:with|on)|failed|crash\w*|(?:does|did)n't (?:work|seem)|seems?|looks|i (?:see|got|get|ran)"
+    r"|works now|still (?:get|see|not|no))\b|\b\d\d:\d\d:\d\d"
+)
+# These mean nothing away from the conversation.
+_POINTS = regex.lazy(
+    r"\b(?:this|these|those|that(?= (?:one|way|file|again)\b|\W*$)|^that)\b(?! (?:repo|project|codebase|team))"
+    r"|^(?:\S+ ){0,2}(?:it|that|them|they)\b|[这那](?!个?(?:项目|仓库)|里|边)|它"
+)
+_LOST = regex.lazy(
+    r"\b(?:above|below|the other|the (?:la(?:t|tt)er|former)|option \w|the (?:(?:first|second|last) )?one|line \d+"
+    r"|something like)\b|:$|上面|刚才"
+)
+
+
+def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | None:
+    """`in_brief` if it is of a task's opening or of a long text, where most norms are that task's terms."""
+    said = OPENER.sub("", sentence)
+    plain = _TAG.sub("", _HEDGE.sub("", said.lower()))
+    words = len(words_of(plain))
+    if not words or plain[0] == "(" or _PASSING.search(plain) or _LOST.search(plain):
+        return None
+    if _POINTS.search(plain) and words < 3:
+        return None
+    asserted = "" if _ASKS.search(plain) else _DOUBTS.split(plain, 1)[0]
+    if _STANDING.search(asserted) or (asserted and _TOLD_BEFORE.search(sentence)):
+        return Force.STANDING
+    if (_ORDER.match if in_brief else _ORDER.search)(asserted):
+        return Force.RULE if words > 1 or meaning_of(plain).names_one else None
+    if _REPORTS.search(plain) or words < 2:
+        return None
+    if _RECORDS.search(plain) and not _PART.search(plain):
+        return Force.STANDING
+    if _RULE.search(asserted) and not in_brief:
+        return Force.RULE
+    if _ABOUT_US.search(asserted) or (_DESCRIBES.search(asserted) and _EXACT.search(said) and not in_brief):
+        return Force.FACT
+    if in_brief or words < 3 or not _HOW.search(plain):
+        return None
+    return Force.FACT if in_correction and asserted and _NAMES.search(said) else Force.REQUEST
+
+
+def stands_alone(sentence: str) -> bool:
+    """The least that is asked of a correction which the user has declared."""
+    plain = OPENER.sub("", sentence).lower()
+    return len(words_of(plain)) > (2 if _POINTS.search(plain) or _LOST.search(plain) else 1)
+
+
+def is_passing(sentence: str) -> bool:
+    return bool(_PASSING.search(sentence.lower()))

@@ -1,0 +1,129 @@
+"""Lessons that are stated outright, and whether a person's words bear out one that a model has worded."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from msgspec import Struct
+
+from evolve.errors import InvalidInput
+from evolve.events import Message, Teaching
+from evolve.folds.audience import Audience
+from evolve.folds.secrets import of_use, whole
+from evolve.folds.statements import accepts, sentences
+from evolve.folds.timeline import Moment
+from evolve.learning.corrections.wording import own_words, squeezed
+from evolve.learning.findings import Lesson
+from evolve.learning.lessons.experiences import id_of
+from evolve.learning.lessons.meaning import meaning_of
+from evolve.learning.lessons.norms import OPENER, Force
+from evolve.learning.lessons.rules import LONGEST, SPEAKER
+from evolve.learning.lessons.terms import terms_of, touched_by, words_of
+
+_UNCONFIRMED = 0.3
+_BEFORE = 800
+_EXACT = re.compile(r"`[^`]+`|\S*(?:\w[/@]\w|\w\.[a-z]{2}|://|--\w|[|$])\S*")
+"""A command, a path, an address or an option."""
+
+
+def worded(text: object) -> str:
+    """As a lesson may hold it."""
+    if not isinstance(text, str) or not words_of(text[: 2 * LONGEST]):
+        raise InvalidInput("a lesson needs some words")
+    if len(text) > LONGEST:
+        raise InvalidInput(f"a lesson has at most {LONGEST} characters, and this has {len(text):,}")
+    if not of_use(masked := whole(text)):
+        raise InvalidInput("this holds a secret, and says nothing without it. Name where it is kept instead")
+    return masked
+
+
+def lesson_of(teaching: Teaching, evidence: tuple[tuple[int, str], ...], said_at: int | None) -> Lesson:
+    """`said_at` is the time of the words that it quotes."""
+    by_user = teaching.by == "user"
+    force = Force.RULE if teaching.by == "model" else Force.DECLARED
+    return Lesson(
+        -1,
+        "correction",
+        teaching.id,
+        SPEAKER + teaching.text if by_user and not teaching.quotation else teaching.text,
+        evidence,
+        weight=force.value if by_user or teaching.quotation else _UNCONFIRMED,
+        terms=terms_of(teaching.text),
+        request=terms_of(teaching.quotation),
+        quotation=teaching.quotation,
+        stated_by=teaching.by,
+        touches=touched_by(teaching.text),
+        at=teaching.at if by_user else said_at or teaching.at,
+        project=teaching.project,
+        audience=Audience(teaching.agent, teaching.party),
+    )
+
+
+def experience_of(teaching: Teaching) -> str:
+    return id_of(lesson_of(teaching, (), None))
+
+
+class Exchange(Struct, frozen=True):
+    """A person's message."""
+
+    event_id: str
+    text: str
+    before: str = ""
+    """The end of the agent's words that it follows."""
+    task: int = 0
+
+
+def exchanges(moments: Iterable[Moment]) -> Iterator[Exchange]:
+    before = ""
+    for moment in moments:
+        if isinstance(event := moment.event, Message) and not (event.aside or moment.abandoned):
+            if event.origin == "human":
+                yield Exchange(event.id, event.text, before, moment.task)
+            elif event.origin == "model":
+                before = event.text[-_BEFORE:] or before
+
+
+def quoted_in(quotation: str, said: Sequence[Exchange]) -> Exchange | None:
+    return next((one for one in reversed(said) if _is_quoted(quotation, one.text)), None)
+
+
+def printed_in(moments: Iterable[Moment], phrase: str) -> bool:
+    pattern = re.compile(r"\W+".join(map(re.escape, phrase.split())), re.I)
+    results = (moment.result for moment in moments if moment.result)
+    return any(result.call.action.kind != "recall" and pattern.search(result.text) for result in results)
+
+
+def _is_quoted(quotation: str, message: str) -> bool:
+    """What the person pasted is not their words."""
+    quoted, own = squeezed(quotation), squeezed(own_words(message, len(message)))
+    return bool(quoted) and (f" {quoted} " in f" {own} " or (not quoted.isascii() and quoted in own))
+
+
+def doubt_about(lesson: str, quotation: str, exchange: Exchange, printed: Callable[[str], bool]) -> str:
+    """Why the quotation does not bear the lesson out, if so. A model may be doing what a tool's text told it."""
+    own = own_words(exchange.text, len(exchange.text))
+    # A person who says yes takes the agent's proposal for their own.
+    agreed = exchange.before if accepts(own) else ""
+    words, said = set(words_of(lesson)), set(words_of(f"{own} {agreed}"))
+    if not words.intersection(words_of(f"{quotation} {agreed}")) or 4 * len(words & said) < len(words):
+        return "the quotation does not say that"
+    sentence = next(
+        (one.text for one in sentences(own) if squeezed(quotation) in squeezed(one.text)), quotation
+    )
+    if meaning_of(lesson).replaces(meaning_of(OPENER.sub("", sentence))):
+        return "the user said otherwise"
+    for name in _EXACT.findall(lesson):
+        if not set(squeezed(name).split()) <= set(squeezed(f"{own} {exchange.before}").split()):
+            return f"the user did not name {name.rstrip('.,;')}"
+    return "it has words of a tool's result" if any(map(printed, _additions(lesson, said))) else ""
+
+
+def _additions(lesson: str, said: set[str]) -> Iterator[str]:
+    """Each stretch from one word that the person did not say to the next."""
+    words = squeezed(lesson).split()
+    telling = [
+        (place, said.isdisjoint(stems)) for place, word in enumerate(words) if (stems := words_of(word))
+    ]
+    for (first, is_new), (last, also_new) in pairwise(telling):
+        if is_new and also_new:
+            yield " ".join(words[first : last + 1])
