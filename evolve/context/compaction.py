@@ -68,10 +68,13 @@ def fit(
     """
     yield from _judge_arrivals(window, settings, reducer)
     budget, cuts = corrected(window, settings.budget, hosted=hosted), window.cuts
-    now = now or (window.tail[-1].message.at if window.tail else None)
+    latest = window.tail[-1].message if window.tail else None
+    # The provider took what the model has just answered, so an estimate is no reason to change it yet.
+    is_settled = bool(cuts and not now and latest and latest.role == "assistant" and not latest.calls)
+    now = now or (latest.at if latest else None)
     eagerness = _COLD if settings.cache_lapses(window.answered_at, now) else 1.0
     for _ in range(4):  # what a cut leaves can be denser than what it found
-        used, dense = total(assemble(window)), surplus_in(window)
+        used, dense = total(assemble(window)), 0 if is_settled and window.cuts == cuts else surplus_in(window)
         if window.cuts > cuts and used + dense <= budget:
             return
         before, limit = (

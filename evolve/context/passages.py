@@ -37,7 +37,7 @@ _WRITTEN = 2
 """An agent returns to its own edits more than to what it read."""
 
 
-class Passage(Struct, array_like=True):
+class FilePiece(Struct, array_like=True):
     id: str
     seq: int
     file: str
@@ -98,7 +98,7 @@ def _quotable(lines: Sequence[str]) -> list[str]:
 
 
 class Passages(Struct):
-    kept: list[Passage] = []
+    kept: list[FilePiece] = []
 
     def absorb(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -107,7 +107,7 @@ class Passages(Struct):
                 source = entry.id, entry.seq, _short(path), written
                 lines = [line for line in text.split("\n") if len(line) <= 400]
                 for start in range(0, len(lines), _LINES):
-                    self.kept.append(Passage(*source, lines[start : start + _LINES], _short(path, 4)))
+                    self.kept.append(FilePiece(*source, lines[start : start + _LINES], _short(path, 4)))
         del self.kept[:-_KEPT]
 
     def _outdate(self, entry: Entry) -> None:
@@ -146,7 +146,7 @@ class Passages(Struct):
         return "\n".join(shown)
 
 
-def _likelihoods(kept: Sequence[Passage], visible: Sequence[Entry]) -> dict[int, float]:
+def _likelihoods(kept: Sequence[FilePiece], visible: Sequence[Entry]) -> dict[int, float]:
     """By index, for the passages of the files that are still in use."""
     touched = {passage.file: passage.seq for passage in kept} | {file_of(e): e.seq for e in visible}
     now = max(touched.values(), default=0)
@@ -159,7 +159,7 @@ def _likelihoods(kept: Sequence[Passage], visible: Sequence[Entry]) -> dict[int,
     }
 
 
-def _chosen(kept: Sequence[Passage], likely: dict[int, float], text: str, limit: int) -> Iterator[int]:
+def _chosen(kept: Sequence[FilePiece], likely: dict[int, float], text: str, limit: int) -> Iterator[int]:
     """A passage counts for more if it shows a name that those files use much, and that the context lacks."""
     names, weights = (
         {index: names_in("\n".join(kept[index].lines)) for index in likely},
