@@ -58,6 +58,8 @@ class Lesson(Struct, frozen=True, tag="lesson"):
     """The agent's question, or else the request, to which a person said it."""
     quotation: str = ""
     """A person's words that bear it out, if a model worded it."""
+    standing: bool = False
+    """It was put as a lasting rule."""
     stated_by: Literal["user", "agent", "model"] | None = None
     """If it was not mined."""
     touches: tuple[str, ...] = ()

@@ -179,7 +179,7 @@ class _Ledger:
             best.answered,
             best.quotation,
             best.touches,
-            best.kind == "correction" and (best.weight >= Force.STANDING.value or len(weights) > 1),
+            any(lesson.standing for lesson in lessons) or (best.kind == "correction" and len(weights) > 1),
             best.stated_by,
         )
 

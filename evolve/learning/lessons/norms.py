@@ -42,7 +42,7 @@ _STANDING = regex.lazy(
 _TOLD_BEFORE = regex.lazy(r"(?i)\bi (?:already )?told you (?:not )?to\b|我说过")
 _ORDER = regex.lazy(
     rf"{_CLAUSE}(?:(?:don'?t|do not) (?!worry|know|think|understand|see|get|have|mind|care|remember|bother)"
-    r"|stop \w+ing|avoid |prefer |use (?!it\b|th[ai]|case|.*--help)|only (?:use|run|touch|edit|change|commit|push)\b)"
+    r"|stop \w+ing|avoid |prefer |use (?!(?:it|th[aie]\w*|my|an?|case)\b|.*--help)|only (?:use|run|touch|edit|change|commit|push)\b)"
     r"|^no (?:more )?(?!need)\w+ (?:\w+ )?(?:in|on|for)\b|^(?:keep|leave) .{1,60}(?:alone|unchanged|as is)"
     r"|不要|(?<![分区特识类级性])别(?![的人])|不能|不许|不准|禁止|必须|[要请改都]用|^用|统一|要先|要放"
 )
@@ -50,24 +50,27 @@ _RULE = regex.lazy(
     "|".join(
         (
             # A norm.
-            r"^(?!i |there |we need )(?:\S+ ){0,10}(?:must|should(?:n't)?(?! (?:we|i|work|fix|say|be (?:fine|ok|good|done)))"
+            r"^(?!i |my |we need |.*\bthere must)(?:\S+ ){0,10}(?:must|should(?:n't)?(?! (?:we|i|work|fix|say|be (?:fine|ok|good|done)))"
             r"|(?:ha(?:ve|s)|needs?) to be|belongs? in|(?:go|live)s? (?:in|under))\b",
             r"^(?!i |we |you )(?:\S+ ){1,5}(?:has to|requires?)\b|^make sure (?:to|you)\b|^(?:you )?forgot to",
             # A choice.
             r"\w, not (?!sure|yet|just|only|that)\w|\b(?:instead of|rather than) \w|\binstead\W*$",
-            rf"{_CLAUSE}let's (?:just )?(?:use|switch|stick|keep|standardi[sz]e|settle|go with|have|call|name)\b",
-            rf"{_CLAUSE}(?:keep (?!going|it\b|on\b|all\b)|stick (?:to|with) )|\w stays? \S|^change (?:in|of) plans?\W+\w",
+            rf"{_CLAUSE}let's (?:just )?(?:(?:use|go with) (?!(?:the|my|an?) |\w+ \w*\d)|switch|stick|standardi[sz]e|settle|have|call|name)",
+            rf"{_CLAUSE}(?:keep (?!\w+ing\b|it\b|on\b|all\b)|stick (?:to|with) )|\w stays? \S|^change (?:in|of) plans?\W+\w",
             r"\bis(?:n't| not) (?:the )?(?:right|appropriate|correct) \w+ (?:for|since|because|as)\b",
             # A preference.
             r"\bi(?:'d| would)? (?:only want|prefer (?:\S+ ){1,4}over)\b|^i want \S+ to (?:not|never|always|only)\b",
-            r"\b(?:i|we) (?:don't|do not|can't|no longer) (?:think (?:i|we) )?(?:need|want|like|use|support|allow) (?!to )",
-            r"\bi(?:'m| am) (?:fine|ok(?:ay)?) (?:with |\w+ing)|^too (?:much|many) \w",
+            r"\b(?:we (?:don't|do not|can't|no longer)|i don't think we) (?:need|want|like|use|support|allow) (?!to )",
+            r"\bi(?:'m| am) (?:fine|ok(?:ay)?) \w+ing|^too (?:much|many) \w",
             # A trade-off.
             r"\b(?:is|are) (?:[a-z]+ ){0,6}(?:(?:un)?acceptable|negligible|marginal|(?:not )?worth it|out of scope)\b",
             r"应该|而不是|而是|忘了",
         )
     )
 )
+_WISH = regex.lazy(r"^i(?:'d like| would like| (?:only |just )?need| prefer to)\b")
+_OBJECTS = regex.lazy(rf"{_CLAUSE}(?:use (?:the|an?|our) |i (?:don't|do not) (?:want|like) (?!to ))")
+"""Away from a correction, these are mostly about the matter in hand."""
 _RECORDS = regex.lazy(
     r"\b(?:separate|individual|meaningful|atomic|small|logical|conventional|signed) (?:commits|prs|branches)\b"
 )
@@ -76,14 +79,14 @@ _PART = regex.lazy(r"\b(?:the last|these|those|both|two|three)\b")
 _ABOUT_US = regex.lazy(
     rf"{_CLAUSE}(?:our \w|we (?:\w+ all|keep|store|put|run|deploy|target|follow|support|write|prefer|name|track"
     r"|file|renamed|forked|moved|switched|migrated|are (?:also |only )?an?)\b"
-    r"|refer to \S+ (?:repo|docs?|wiki|folder)|i(?: use| (?:generally |usually )?(?:prefer|hate|dislike)|'m using| am using| have everything| keep| work) (?!it\b|th[ai]|getting|seeing))"
+    r"|refer to \S+ (?:repo|docs?|wiki|folder)|i(?: use| (?:generally |usually )?(?:prefer(?! to)|hate|dislike)|'m using| am using| have everything| keep| work) (?!it\b|th[ai]|getting|seeing))"
     r"|\bthere(?: is|'s| are) no .{1,60}any ?more|\bby design\b|\b(?:just|only) for me\b|\bis where\b"
 )
 _DESCRIBES = regex.lazy(
-    rf"{_CLAUSE}the (?!(?:\S+ ){{0,5}}(?:id|number|code|reference|reason|cause|error|problem|issue|output|result)\b)"
+    rf"{_CLAUSE}the (?!(?:\S+ ){{0,5}}(?:ids?|number|code|reference|reason|cause|error|problem|issue|output|result)\b)"
     rf"{_FEW}(?:is|are|has|runs|lives|listens|uses|needs|supports?)\b(?! \w+ing\b)"
 )
-_EXACT = regex.lazy(r"\d|`|\w[/_.]\w|\.\./|[a-z][A-Z]|\b[A-Z]{3,}")
+_EXACT = regex.lazy(r"\d|`|\w[/_.]\w|\.\./|[a-z][A-Z]")
 _NAMES = regex.lazy(r"`|\w[/_-]\w")
 _HOW = regex.lazy(
     rf"{_CLAUSE}(?:(?:can|could) (?:you|we) |let's )?(?:just |please )?(?:put|create|file|open|write|save|store|keep|place"
@@ -100,7 +103,7 @@ _DOUBTS = regex.lazy(
 _PASSING = regex.lazy(
     r"\b(?:for now|right now|(?:\w+n.t|not)\b.*\byet|(?:don.t|do not)\b.*\buntil|this time|this once|today|tonight|tomorrow|th(?:is|e) (?:week(?:end)?|morning)"
     r"|(?:for|at) the (?:moment|minute)|for the time being|currently|temporar\w+|meanwhile|at present"
-    r"|(?:is|are|'s) (?:down|offline|flaky|busy|unavailable|being)|never ?mind|for this (?:one|task|pr))\b"
+    r"|(?:is|are|'s) (?:down|offline|flaky|busy|unavailable|being)|never ?mind|(?:for|towards?) this (?!repo|project|codebase|team)\w+|^this (?!repo|project|codebase|team|is)\w+|within that)\b"
     r"|暂时|先不|先别|这次|今天|目前|眼下|挂了"
 )
 _REPORTS = regex.lazy(
@@ -137,7 +140,9 @@ def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | N
         return None
     if _RECORDS.search(plain) and not _PART.search(plain):
         return Force.STANDING
-    if _RULE.search(asserted) and not in_brief:
+    if (_RULE.search(asserted) and not in_brief and not _WISH.search(plain)) or (
+        in_correction and _OBJECTS.search(asserted)
+    ):
         return Force.RULE
     if _ABOUT_US.search(asserted) or (_DESCRIBES.search(asserted) and _EXACT.search(said) and not in_brief):
         return Force.FACT

@@ -50,23 +50,20 @@ def is_for_every_project(text: str) -> bool:
 def lessons_of(text: str, source: tuple[int, str], occasion: Occasion) -> list[Lesson]:
     found = sorted(_taught(text, occasion), key=lambda taught: -taught[2].value)[:_MOST]
     return [
-        rule(masked, force, (source,), everywhere=is_for_every_project(said))
+        Lesson(
+            source[0],
+            "correction",
+            meaning_of(masked).key,
+            SPEAKER + masked,
+            (source,),
+            weight=Force.DECLARED.value if occasion == "declared" else force.value,
+            terms=terms_of(masked),
+            standing=force in (Force.DECLARED, Force.STANDING),
+            project=EVERY_PROJECT if is_for_every_project(said) else None,
+        )
         for said, wording, force in found
         if of_use(masked := whole(wording))
     ]
-
-
-def rule(wording: str, force: Force, evidence: tuple[tuple[int, str], ...], *, everywhere: bool) -> Lesson:
-    return Lesson(
-        evidence[0][0] if evidence else -1,
-        "correction",
-        meaning_of(wording).key,
-        SPEAKER + wording,
-        evidence,
-        weight=force.value,
-        terms=terms_of(wording),
-        project=EVERY_PROJECT if everywhere else None,
-    )
 
 
 def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
@@ -86,7 +83,9 @@ def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
     parts = [sentence.text for sentence in reversed(sentences(rest))]
     while parts:
         said = (part := parts.pop()).strip()
-        force = Force.DECLARED if declared and stands_alone(said) else force_in(said)
+        force = force_in(said)
+        if declared and force is not Force.STANDING:
+            force = Force.RULE if stands_alone(said) else None
         if not force or len(said) > (LONGEST if declared else _LONGEST_MINED):
             continue
         if parts and "\n" not in part and _GOES_ON.match(parts[-1]):

@@ -51,6 +51,7 @@ def lesson_of(teaching: Teaching, evidence: tuple[tuple[int, str], ...], said_at
         terms=terms_of(teaching.text),
         request=terms_of(teaching.quotation),
         quotation=teaching.quotation,
+        standing=teaching.by != "model",
         stated_by=teaching.by,
         touches=touched_by(teaching.text),
         at=teaching.at if by_user else said_at or teaching.at,
