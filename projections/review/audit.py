@@ -12,13 +12,14 @@ from msgspec import Struct
 
 from evolve.errors import DamagedLog, InvalidInput
 from evolve.events import DECISIONS, ForeignVerdict
-from evolve.folds.secrets import has_secret
+from evolve.folds.secrets import mask_secrets
 from evolve.folds.timeline import moments
 from evolve.learning.lessons import capsules, published
 from evolve.learning.limits import breaches
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
 from evolve.projections.review import mutations
+from evolve.projections.review.leaks import leaks
 
 _SHOWN = 20
 
@@ -115,9 +116,8 @@ def _secrets(check: AuditCheck, projector: Projector, connection: Connection) ->
         texts += [(str(path), e.text) for e in lessons.experiences + lessons.capsules]
         texts += [(str(path), skill.text) for skill in lessons.skills]
     check.summary = f"{len(texts):,} derived texts"
-    # A quoted error has its own quotes escaped, and `TOKEN=\"$X\"` is no more a secret than before.
-    for name in dict.fromkeys(name for name, text in texts if has_secret(text.replace('\\"', '"'))):
-        check.fail(f"{name} holds what looks like a secret")
+    for problem in leaks(texts, connection):
+        check.fail(problem)
 
 
 def _permissions(check: AuditCheck, projector: Projector, _: Connection) -> None:
@@ -153,7 +153,7 @@ def _network(check: AuditCheck, projector: Projector, _: Connection) -> None:
             check.fail("endpoint.url is not an http or https URL")
         elif url.scheme == "http" and not _is_local(url.hostname):
             check.fail(f"endpoint.url would send transcripts to {url.hostname} unencrypted; use https")
-        if url.password or has_secret(settings.endpoint.url):
+        if url.password or mask_secrets(settings.endpoint.url) != settings.endpoint.url:
             check.fail(f"endpoint.url holds a credential; put it in ${settings.endpoint.key_variable}")
     elif settings.summary_model or settings.expansion_model:
         users.append("a host that passes its own model sends it transcript text")

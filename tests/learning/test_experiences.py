@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evolve.events import Correction, Evidence, Retraction
-from evolve.folds.secrets import has_secret, mask_secrets
 from evolve.learning.lessons.experiences import merge
 from evolve.learning.lessons.terms import terms_of, topics_in
 from tests.support.chats import assistant, shell, step, user
@@ -257,32 +256,6 @@ def test_lessons_hold_no_secret_or_home_folder():
     run = Run(shell("npm install", "npm error code EAUTH", 1), shell(fix))
     assert "NPM_TOKEN=[secret]" in learned(run)[0].text
     assert "hunter22" not in repr(run.lessons) and "/home/ada" not in repr(run.lessons)
-
-
-@pytest.mark.parametrize(
-    "form",
-    [
-        "DB_PASSWORD={}",
-        "psql postgres://app:{}@db/shop",
-        "-H 'Authorization: Bearer {}'",
-        "deploy --api-key {}",
-        '{{"token": "{}"}}',
-        "the password is {}",
-        "密码是{}",
-        "mysql -u root -p{}",
-        "用ghp_{}0123456789",
-    ],
-)
-def test_secrets_are_masked_once(form):
-    masked = mask_secrets(form.format("s3cr3tvalue"))
-    assert "s3cr3t" not in masked and not has_secret(masked)
-
-
-@pytest.mark.parametrize(
-    "text", ["TOKEN=$TOKEN make", "the token is expired", "max_tokens=100", "npm_config_cache_folder=x make"]
-)
-def test_ordinary_text_is_not_a_secret(text):
-    assert not has_secret(text)
 
 
 @pytest.mark.parametrize("switch", ["enabled", "mining"])

@@ -114,6 +114,30 @@ def test_secrets_in_derived_text_but_not_in_the_transcript(home, cli):
 
 
 @pytest.mark.parametrize(
+    ("command", "problem"),
+    [
+        ("./up 9f86d081884c7d659a2feaa0c55ad015", "as random as a key"),
+        ("DBPW=winter2031 ./up", "shows to be a secret"),
+    ],
+)
+def test_secrets_are_found_with_the_masker_off(home, cli, monkeypatch, command, problem):
+    record(home, "s", user("Go"), [shell(command, "error: refused", 1) for _ in range(3)])
+    cli("audit", "secrets")
+    monkeypatch.setattr("evolve.folds.secrets.credentials", lambda text, strict: ())
+    cli("project", "--rebuild")
+    found = problems(cli, "secrets")
+    assert problem in found and "winter2031" not in found and "9f86d081" not in found
+
+
+def test_a_value_that_only_another_session_shows_to_be_a_secret(home, cli):
+    record(home, "s", user("Go"), [shell("./up winter2031 postgres", "error: refused", 1) for _ in range(3)])
+    record(home, "t", user("Go"), shell("cat .env", "DB_PASSWORD=postgres"))
+    cli("audit", "secrets")
+    record(home, "u", user("Go"), shell("cat .env", "DB_PASSWORD=winter2031"))
+    assert "stuck signal in s" in problems(cli, "secrets")
+
+
+@pytest.mark.parametrize(
     ("pattern", "mode"), [("log", 0o755), ("log/hot/*", 0o644), ("projections/*.duckdb", 0o640), ("", 0o777)]
 )
 def test_permissions(home, cli, pattern, mode):

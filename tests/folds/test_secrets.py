@@ -1,0 +1,139 @@
+"""Every secret here is invented."""
+
+import random
+import string
+import subprocess
+import sys
+
+import pytest
+
+from evolve.errors import InvalidInput
+from evolve.folds.secrets import MASK, discreet, has_secret, mask_secrets, masked_part, of_use, whole
+from evolve.learning.lessons import capsules
+
+
+def drawn(length, letters=string.ascii_letters + string.digits):
+    return "".join(random.Random(length).choices(letters, k=length))
+
+
+HEX, SHA = drawn(32, "0123456789abcdef"), drawn(40, "0123456789abcdef")
+UUID = "3f2b8c1e-9d4a-4b7e-a1c5-0e6f7d8a9b2c"
+PLACES = [
+    "DB_PASSWORD={}",
+    "DBPW={} make test",
+    "psql postgres://app:{}@db/shop",
+    "-H 'Authorization: Bearer {}'",
+    "deploy --api-key {}",
+    '{{"token": "{}"}}',
+    '{{\\"password\\": \\"{}\\"}}',
+    "  password: {}\n  port: 5432",
+    "<password>{}</password>",
+    "Server=db;Pwd={};Database=shop",
+    "the password is {}",
+    "the password for the staging box is {}.",
+    "use {} as the admin password",
+    "log in as admin / {}",
+    "密码是{}",
+    "mysql -u root -p{}",
+    "redis-cli -h cache -a {} ping",
+    "sqlcmd -U sa -P {}",
+    "curl -u ada:{} localhost",
+    "echo {} | docker login --password-stdin",
+    "create user ada identified by '{}'",
+    "aws configure set aws_secret_access_key {}",
+    "用ghp_{}0123456789",
+]
+SECRETS = [
+    *((form, "s3cr3tvalue") for form in PLACES),
+    ("always use the Datadog key {} for metrics", HEX),
+    ("the Heroku API key is {}", UUID),
+    ("deploy with {} as the bucket secret", f"{drawn(11)}/{drawn(12)}/{drawn(13)}"),
+    ("log in with the password {} for the tests", "correcthorsebattery"),
+    ("the passphrase is {}, as before", "correct horse battery staple"),
+    ("post to https://hooks.chat.example/services/T0A1/B0E4/{} instead", drawn(24)),
+    ("verify events with whsec_{} here", HEX),
+    ("https://files.example/a?sig={}&v=2", HEX),
+    ("mail goes out with {}-us12", HEX),  # only detect-secrets knows these two
+    ("text them with SK{}", HEX),
+    ("-----BEGIN RSA PRIVATE " + "KEY-----\n{}\nmore", "abcdefgh"),
+]
+
+
+@pytest.mark.parametrize(("form", "secret"), SECRETS)
+def test_a_secret_is_masked_once_and_refused_in_a_capsule(form, secret):
+    text = form.format(secret)
+    for masked in (mask_secrets(text), whole(text)):
+        assert MASK in masked and secret[:6] not in masked and secret[-6:] not in masked
+        assert not has_secret(masked)
+    with pytest.raises(InvalidInput, match="a secret"):
+        capsules.parse(capsules.Capsule(1, "correction", " ".join(text.split())).json.encode())
+
+
+@pytest.mark.parametrize(("form", "secret"), SECRETS)
+def test_no_cut_shows_a_part_of_a_secret(form, secret):
+    text = "word " * 100 + form.format(secret)
+    middle = text.index(secret) + len(secret) // 2
+    assert masked_part(text, middle, len(text)).startswith(MASK)
+    assert masked_part(text, 0, middle).endswith(MASK)
+    assert secret[:3] not in discreet(text, middle)[-len(secret) // 2 - 1 :]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "TOKEN=$TOKEN make",
+        "the token is expired",
+        "max_tokens=100",
+        "npm_config_cache_folder=x make",
+        "const token = await getToken(user);",
+        "connect(user=user, password=password)",
+        "password: string;",
+        "api_key = os.environ['API_KEY']",
+        "token: process.env.GITHUB_TOKEN,",
+        "API_KEY=<your key>",
+        "the password is stored in the vault",
+        "always use the password manager for logins",
+        "--- PASS: TestLogin (0.01s)",
+        "mkdir -p build && ssh -p 2222 box",
+        "use gpt-4o-2024-08-06 on x86_64-unknown-linux-gnu with getS3BucketV2Policy",
+        f"never rebase past commit {SHA}",
+        "see msg_3fa85f64b71745 and 9fceb02",
+    ],
+)
+def test_ordinary_text_is_not_a_secret(text):
+    assert mask_secrets(text) == whole(text) == text
+
+
+@pytest.mark.parametrize("value", [HEX, SHA, UUID, "Zx81kkPq0w", "toolu_01" + drawn(22), "Tr0ub4dor&3"])
+def test_a_bare_random_value_can_be_recalled_but_is_in_no_lesson(value):
+    text = f"start from {value} today"
+    assert mask_secrets(text) == text
+    assert whole(text) == f"start from {MASK} today"
+
+
+def test_whole_cuts_nothing():
+    text = "Run it\n in /home/ada/shop. " * 500
+    assert whole(f"{text} PW=hunter22") == "Run it in ~/shop. " * 500 + f"PW={MASK}"
+
+
+@pytest.mark.parametrize(
+    ("lesson", "useful"),
+    [
+        ("Use pnpm.", True),
+        ("Never commit the .env file, last time [secret] leaked.", True),
+        ("Always run the migrations first. The password is [secret].", True),
+        ("部署之前必须先跑测试，密码是[secret]", True),
+        ("`make test` fails here; `DBPW=[secret] make test` worked.", False),
+        ("The cache is on another box, connect with redis-cli -a [secret]", False),
+        ("No, always use the Datadog key [secret] for metrics here.", False),
+        ("For the staging database, the password is [secret].", False),
+        ("The token is [secret], always use it for deploys.", False),
+    ],
+)
+def test_what_is_left_of_a_lesson(lesson, useful):
+    assert of_use(lesson) == useful
+
+
+def test_masking_a_lesson_does_not_load_the_detector():
+    code = f"import sys, evolve.folds.secrets as s; s.whole('SK{HEX}'); sys.exit('requests' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
