@@ -2,32 +2,34 @@
 
 from evolve import regex
 
+_FOLLOWERS = """
+    a:bcdfgiklmnprstuvwxy b:acdeijloprsuy c:acehiklmorstuy d:adeilnorstuy e:abcdefghilmnopqrstuvwxy
+    f:aefilorstuy g:aeghilnorstu h:aeiortu i:abcdefgklmnoprstvxz j:eou k:aeilnsw l:abcdefilnoprstuvwy
+    m:abdeilmopsu n:acdefghiklmnopstuvy o:abcdefgiklmnoprstuvwx p:adehiloprstuy q:u r:abcdefgiklmnoprstuvwy
+    s:acdefghiklmnoprstuwy t:acdefhilmoprstuwy u:abcdefgilmnoprst v:aeio w:aehilnors x:aceipt y:eilmnoprstw
+    z:aei
+"""
+_COMMON = frozenset(row[0] + letter for row in _FOLLOWERS.split() for letter in row[2:])
+"""The commonest half of all pairs of letters, which are 99% of those in Python's standard library."""
+
+_RUN = regex.lazy(r"[A-Za-z0-9]+")
 _PART = regex.lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _HEX = regex.lazy(
     r"(?i)(?:0x)?(?=.*[a-f])(?=.*[0-9])[0-9a-f]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
-_RUN = regex.lazy(r"[A-Za-z0-9]+")
-_SILENT = regex.lazy(r"(?i)(?<=[tcsgp])h|(?<=n)g|(?<=c)k|(.)(?=\1)")
-"""One of two letters that make one sound."""
-_UNSPEAKABLE = regex.lazy(r"(?i)[^aeiouy]{5}|^[^aeiouy]+$|q[^ul]|[jv][^aeiouycsm]|[^aeinourstyl][xz]")
+
+# Roughly the log of how much likelier each thing is in a random value than in a name.
+_RARE_PAIR, _COMMON_PAIR, _BREAK, _SEPARATOR = 2.0, -0.8, 1.3, -1.5
+_ENOUGH = 5
 
 
 def looks_random(value: str) -> bool:
-    """Whether it is hexadecimal, or breaks into many scraps of which few can be pronounced."""
+    """Whether it is hexadecimal, or changes case and pairs its letters as words do not."""
     if _HEX.fullmatch(value):
         return True
-    parts = _PART.findall(value)
-    letters = [part for part in parts if part[0] > "9"]
-    total = sum(map(len, letters))
-    if total < 4:
-        return False
-    words = sum(len(part) for part in letters if _is_word(part))
-    if len(parts) < 4:
-        return total >= 14 and len(_UNSPEAKABLE.findall(_SILENT.sub("", value))) * 8 >= total > 2 * words
-    # Separators part a name into scraps too, so only changes of case and digits within a run count.
-    changes = len(parts) - len(_RUN.findall(value))
-    return changes >= max(3, len(parts) // 2) and words < total * (0.5 if len(parts) < 10 else 0.65)
-
-
-def _is_word(part: str) -> bool:
-    return len(part) >= 3 and not _UNSPEAKABLE.search(_SILENT.sub("", part))
+    parts, runs = _PART.findall(value), len(_RUN.findall(value))
+    pairs = [part[n : n + 2].lower() for part in parts if part[0] > "9" for n in range(len(part) - 1)]
+    common = sum(pair in _COMMON for pair in pairs)
+    odds = _RARE_PAIR * (len(pairs) - common) + _COMMON_PAIR * common
+    odds += _BREAK * (len(parts) - runs) + _SEPARATOR * (runs - 1)
+    return odds >= _ENOUGH and len(set(value)) > 5
