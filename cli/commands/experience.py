@@ -129,9 +129,12 @@ def reflect(project: str | None, session: str | None, yes: bool, dry_run: bool, 
             "a reflection needs endpoint.url, evolution.reflection_model and evolution.enabled"
         )
     warn(
-        f"This sends {due.messages:,} of people's messages from {len(due.sessions):,} sessions, each with the agent's"
-        f" last words before it, to {name or 'the model'} at {urlsplit(settings.endpoint.url).hostname or 'endpoint.url'}:"
-        f" about {due.tokens:,} tokens in {due.requests:,} requests. Secrets are masked, and no tool's output is sent."
+        f"This sends {due.messages:,} of people's messages from {len(due.sessions):,} sessions, each with "
+        "the agent's"
+        f" last words before it, to {name or 'the model'} at "
+        f"{urlsplit(settings.endpoint.url).hostname or 'endpoint.url'}:"
+        f" about {due.tokens:,} tokens in {due.requests:,} requests. Secrets are masked, and no tool's "
+        "output is sent."
         if due.requests
         else "Every finished task has been read."
     )

@@ -34,4 +34,5 @@ def run(session: LiveSession, verb: str, rest: str) -> str:
         more = [f"and {len(lines) - _LISTED:,} more"] if lines[_LISTED:] else []
         return "\n".join([*lines[:_LISTED], *more]) or "There are no lessons yet."
     name, text = [*rest.split(None, 1), "", ""][:2]
-    return f"It is now {experiences.edit(projector, only(name, ours, 'lesson', 'lessons'), text)['experience_id']}."
+    row = experiences.edit(projector, only(name, ours, "lesson", "lessons"), text)
+    return f"It is now {row['experience_id']}."

@@ -115,7 +115,8 @@ _SAID_AFTER = regex.lazy(
     r"pass(?:word|phrase|code)\b(?! [a-z]{5})"
 )
 _SAID_IN_CJK = regex.lazy(
-    rf"(?:密码|密碼|密钥|口令|令牌|パスワード|비밀번호) ?(?:[是为為は:：=는]|改[成为]|用(?= ?\S*\d)){{0,2}} ?(?=[!-~“]{{6}}){_VALUE}"
+    r"(?:密码|密碼|密钥|口令|令牌|パスワード|비밀번호) ?(?:[是为為は:：=는]|改[成为]"
+    rf"|用(?= ?\S*\d)){{0,2}} ?(?=[!-~“]{{6}}){_VALUE}"
 )
 _SAID_OF_A_TOKEN = regex.lazy(
     rf"(?i)\b(?:secret|token|api key) (?:is )?(?=[!-~]{{0,40}}\d)(?=[!-~]{{6}}){_VALUE}"

@@ -88,11 +88,3 @@ def _without(spans: Iterable[Span], text: str, start: int, end: int) -> str:
         parts += [text[done:first], MASK] if first > done or not parts else []
         done = max(done, last)
     return "".join(parts) + text[done:end]
-
-
-def whole(text: str) -> str:
-    return discreet(text, len(text) + 1000)
-
-
-def of_use(masked: str) -> bool:
-    return MASK not in masked

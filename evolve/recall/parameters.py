@@ -71,7 +71,7 @@ class ExpandQuery(_Capped, kw_only=True):
 
 
 class Remember(Struct, kw_only=True, rename="camel"):
-    """Keep a lasting rule, preference or fact that the user has stated, for later tasks. No one-off requests."""
+    """Keep for later tasks a lasting rule, preference or fact that the user stated. No one-off requests."""
 
     lesson: Annotated[str, Meta(description="One sentence that stands alone, close to the user's words.")]
     quote: Annotated[

@@ -26,7 +26,8 @@ class Backlog(Struct):
 def backlog(projector: Projector, project: str | None, session: str | None) -> Backlog:
     query = """
         select session_id from sessions
-        where ($project is null or is_project(project, $project)) and ($session is null or session_id = $session)
+        where ($project is null or is_project(project, $project))
+            and ($session is null or session_id = $session)
             and session_id in (select session_id from messages where origin = 'human')
         order by started_at, session_id"""
     with projector.reading() as connection:

@@ -46,7 +46,19 @@ def talk(home, cwd, conversation, *flags):
 def test_a_client_searches_and_opens_its_own_project(home, shop):
     async def conversation(client, ask):
         names = [tool.name for tool in (await client.list_tools()).tools]
-        assert names == ["lcm_grep", "lcm_describe", "lcm_expand", "lcm_expand_query", "lcm_experiences"]
+        assert names == [
+            "lcm_grep",
+            "lcm_describe",
+            "lcm_expand",
+            "lcm_expand_query",
+            "lcm_remember",
+            "lcm_experiences",
+        ]
+        stated = {"lesson": "数据库 listens on port 6543.", "quote": "数据库 is on port 6543"}
+        assert (await ask("lcm_remember", **stated)).startswith("Remembered")
+        assert "candidate" in await ask(
+            "lcm_remember", lesson="The vault is on 9999.", quote="vault is on port 9999"
+        )
         found, *together = await asyncio.gather(*(ask("lcm_grep", pattern=r"port \d+") for _ in range(4)))
         assert "6543" in found and "9999" not in found and set(together) == {found}
         assert "数据库" in await ask("lcm_expand", id=re.search(r"msg_\w+", found)[0])

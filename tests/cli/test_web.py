@@ -385,3 +385,15 @@ def test_one_run_at_a_time_which_can_be_cancelled(page, cli):
         released.set()
         assert "was cancelled" in page.finished()
     assert len(requests) == 1 and cli.json("bench", "list") == []
+
+
+def test_a_lesson_is_added_edited_and_accepted(page, cli):
+    assert "Add a lesson" in page.get("/experiences")
+    assert "Each task opens with it" in page.post(
+        "/experience/add", text="Amounts are in <cents>.", project=""
+    )
+    assert "in pence" in page.post("/experience/edit", id=only_id(cli), text="Amounts are in pence.")
+    page.post("/experience/accept", id=only_id(cli, "--status", "active"))
+    rows = cli.json("experience", "list", "--status", "active")
+    assert [(row["project"], row["text"]) for row in rows] == [("*", "The user said: Amounts are in pence.")]
+    page.post("/experience/add", 400, text=" ")

@@ -80,7 +80,7 @@ def test_and_not_for_another(correction, task):
 
 
 def test_a_correction_is_found_by_its_own_request():
-    known = learned(corrected("No, always round half up", request="Write the invoice export"))
+    known = learned(corrected("No, amounts should round half up", request="Write the invoice export"))
     assert "half up" in offered("Update the invoice export", known)
     assert offered("Write the login page", known) == ""
 
@@ -95,16 +95,55 @@ def test_project_platform_and_tools_must_suit():
 
 
 @pytest.mark.parametrize("padding", [0, 16])
-def test_a_task_gets_at_most_three_items_and_1200_characters(padding):
-    rules = [f"Never let tests touch shard{i} {'or whatever ' * padding}" for i in range(8)]
+def test_a_request_gets_three_at_most_and_a_task_and_its_brief_keep_to_their_room(padding):
+    rules = [
+        f"{start} let tests touch shard{start[0]}{i} {'or whatever ' * padding}"
+        for start in ("Never", "Don't")
+        for i in range(40)
+    ]
     known = learned(*(corrected(rule, name=rule) for rule in rules))
-    run = Run([[user("Fix the tests"), assistant("Done.")]] * 4, known=known)
-    assert sum(len(injection.sources) for injection in run.injections) == 3
-    assert sum(len(injection.text) for injection in run.injections) <= 1200
-    assert run.feed(Boundary(id="b", reason="new"), user("Fix the tests")).ask()
+    run = Run([[user("Fix the tests"), assistant("Done.")]] * 20, known=known)
+    brief, *others = run.injections
+    assert brief.occasion == "brief" and 1700 < len(brief.text) <= 2000 and "Don't" not in brief.text
+    assert max(len(injection.sources) for injection in others) == 3
+    assert 3500 < sum(len(injection.text) for injection in others) <= 4000
+    shown = [source for injection in run.injections for source in injection.sources]
+    assert len(shown) == len(set(shown))
+    assert len(run.feed(Boundary(id="b", reason="new"), user("Fix the tests")).ask()) == 2
 
 
-def test_experiences_are_fetched_only_for_a_new_request():
+def test_an_unrelated_request_gets_only_the_brief():
+    checks = Run(user("Go"), edit(), shell("make lint", "ok"), shell("make test", "ok"), name="c")
+    known = learned(corrected("Never force-push."), corrected(ENGLISH, name="b"), checks)
+    (brief,) = Run(user("Fix the typo in the footer"), known=known).ask()
+    assert [line for line in brief.text.split("\n") if line.startswith("- ")] == [
+        "- The user said: Never force-push.",
+        "- Checks that worked here: `make test`, `make lint`",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "touch"),
+    [
+        ("Don't touch the default ssh config.", step("read", "Host *", path="/home/a/.ssh/config")),
+        ("Don't touch the default ssh config.", shell("ssh build-box uptime", "up")),
+        ("No, don't edit schema.sql by hand.", edit(path="db/schema.sql")),
+        ("No, don't edit schema.sql by hand.", shell("cat db/schema.sql", "create")),
+        ("Don't put fixtures under vendor/ again.", edit(path="/shop/vendor/a.py")),
+        ("Don't run git push without asking.", shell("git add -A && git push", "ok")),
+    ],
+)
+def test_a_lesson_arrives_once_when_its_command_or_file_is_first_touched(rule, touch):
+    run = Run(
+        user("Carry on"), shell("git commit -m a", "ok"), edit(), known=learned(corrected(rule, "Hello"))
+    )
+    assert run.ask() == [] and run.injections == []
+    (told,) = run.feed(touch).ask()
+    assert told.occasion == "touch" and rule.removeprefix("No, ") in told.text
+    assert run.feed(touch).ask() == []
+
+
+def test_experiences_are_fetched_only_for_a_new_request_or_a_touch():
     run = Run(user("Go"), shell("ls", "a"))
     assert run.coach.advise(run.settings, lambda: pytest.fail("fetched")) == []
 

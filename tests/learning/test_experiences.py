@@ -143,8 +143,8 @@ def test_a_correction_that_is_no_lesson(text):
         ("I'd prefer dataclasses over dicts", "I'd prefer dataclasses over dicts"),
         ("不对，日志统一用英文", "日志统一用英文"),
         (
-            "No, always publish wheels with TOKEN=hunter22 and twine",
-            "always publish wheels with TOKEN=[secret] and twine",
+            "No, always publish from CI; the token is hunter22",
+            "always publish from CI; the token is [secret]",
         ),
     ],
 )
@@ -252,10 +252,17 @@ def test_a_tool_cannot_put_an_order_in_a_lesson(error):
 
 
 def test_lessons_hold_no_secret_or_home_folder():
-    fix = "NPM_TOKEN=hunter22 npm install --cache /home/ada/cache"
-    run = Run(shell("npm install", "npm error code EAUTH", 1), shell(fix))
-    assert "NPM_TOKEN=[secret]" in learned(run)[0].text
-    assert "hunter22" not in repr(run.lessons) and "/home/ada" not in repr(run.lessons)
+    def fixed_by(command):
+        return Run(shell("npm install", "npm error code EAUTH", 1), shell(command))
+
+    assert "--cache ~/cache" in learned(fixed_by("npm install --cache /home/ada/cache"))[0].text
+    run = fixed_by("NPM_TOKEN=hunter22 npm install")
+    assert learned(run) == [] and "hunter22" not in repr(run.lessons)
+
+
+def test_a_command_is_never_cut():
+    fix = "npm install " + " ".join(f"--workspace=package{n}" for n in range(10))
+    assert f"`{fix}` worked" in texts(shell("npm install", NPM_ERROR, 1), shell(fix))[0]
 
 
 @pytest.mark.parametrize("switch", ["enabled", "mining"])

@@ -47,7 +47,8 @@ def first_hit(text):
 
 def test_the_schemas_are_valid_and_use_lossless_claws_names(memory):
     tools = {tool["function"]["name"]: tool["function"]["parameters"] for tool in memory.session("s").tools}
-    assert list(tools) == ["lcm_grep", "lcm_describe", "lcm_expand", "lcm_expand_query"]
+    assert list(tools) == ["lcm_grep", "lcm_describe", "lcm_expand", "lcm_expand_query", "lcm_remember"]
+    assert tools.pop("lcm_remember")["required"] == ["lesson"]
     for schema in tools.values():
         jsonschema.Draft202012Validator.check_schema(schema)
         assert {"allConversations", "conversationId", "tokenCap"} <= schema["properties"].keys()

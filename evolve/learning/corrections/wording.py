@@ -26,7 +26,8 @@ _UNASSERTED = regex.lazy(
     r"(?:\b(?:(?<!wonder )if|unless|whether|in case|so that|make sure|ensure"
     r"|(?<=\w )(?<!but )(?<!and )(?:which|where)"
     r"|when(?! (?:i|we|you)\b))\b[^,;]*|\b(?:i was wrong|my (?:bad|mistake|fault))\b.*"
-    r"|\bno(?:pe)?\W{1,3}(?:thank|gracias|graci|grazie|obrigad|merci|danke|worries|problem|that's (?:all|it|fine|ok)|it's (?:fine|ok)|all good|looks good|go ahead)"
+    r"|\bno(?:pe)?\W{1,3}(?:thank|gracias|graci|grazie|obrigad|merci|danke|worries|problem|that's (?:all|it"
+    r"|fine|ok)|it's (?:fine|ok)|all good|looks good|go ahead)"
     r"|(?:如果|假如|要是|万一|确保|是否|我(?:自己)?[搞弄看记说写]错)[^，,]*)"
 )
 

@@ -58,7 +58,7 @@ class Experience(Struct, frozen=True):
     quotation: str = ""
     touches: tuple[str, ...] = ()
     standing: bool = False
-    """The user stated it as a lasting rule, said it twice or confirmed it. So it is in the project's brief."""
+    """The user stated it as a lasting rule, said it twice or confirmed it. So it is in the brief."""
     stated_by: str | None = None
 
     @property

@@ -13,8 +13,10 @@ from evolve.learning.lessons.terms import words_of
 
 _THING = r"[`'\"]?([a-z][a-z0-9_+-]*(?:\.[a-z]+)?)"
 _USE = regex.lazy(
-    r"(?<!n't )(?<!dont )(?<!not )(?<!never )(?<!stop )\b(?:uses?|using|prefer|switch(?:ed)? to|stick (?:to|with))"
-    rf" (?:the )?{_THING}|(?:(?<![不别再])(?<!不[要能])(?<![不别再]使)(?<!不[要能]使)用|而是|改成|换成)\s?{_THING}"
+    r"(?<!n't )(?<!dont )(?<!not )(?<!never )(?<!stop )\b(?:uses?|using|prefer|switch(?:ed)? to|stick (?:to"
+    r"|with))"
+    rf" (?:the )?{_THING}|(?:(?<![不别再])(?<!不[要能])(?<![不别再]使)(?<!不[要能]使)用|而是|改成"
+    rf"|换成)\s?{_THING}"
 )
 _AVOID = regex.lazy(
     r"(?:(?:n't|\bdont|\bnot|\bnever|\bstop|no longer) (?:use|using|run)|, not|and not|, never|instead of"
@@ -59,7 +61,7 @@ class Meaning(Struct, frozen=True):
         return bool(self.chosen or self.refused)
 
     def repeats(self, other: "Meaning") -> bool:
-        """Only if neither names a thing that the other has not, or nearly so: two rules must not become one."""
+        """Only if one has all the other's words: two rules must not become one."""
         if self.negative != other.negative or self.replaces(other) or self.chosen != other.chosen:
             return False
         fewer, more = sorted((self.words, other.words), key=len)
@@ -75,7 +77,7 @@ class Meaning(Struct, frozen=True):
         given_up = earlier.chosen and (
             self.refused == earlier.chosen or (rivals and self.chosen != earlier.chosen)
         )
-        allowed = earlier.negative and earlier.refused and self.chosen == earlier.refused
+        allowed = earlier.refused and self.chosen == earlier.refused
         mine, theirs = self._scope, earlier._scope
         return bool(given_up or allowed) and (not mine or not theirs or bool(mine & theirs))
 

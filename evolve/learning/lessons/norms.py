@@ -22,7 +22,8 @@ OPENER = regex.lazy(
     r"(?i)^(?:(?:no+(?:pe)?|nah|wait|stop|wrong|again|ok(?:ay)?|alright|hm+|ugh|oh|ah|well|sorry|yeah|yes"
     r"|thanks|btw|fyi|(?:that|this)(?:'s| is) (?:wrong|not right|incorrect|not what i \w+(?: for)?))"
     r"\s?[,.!:;—-]+\s*"
-    r"|(?:actually|but|and|also|please|btw|(?:oh no|oh|no|yeah|yes|ok)(?= (?:i|it|we|you|they\w*|use|let's)\b)"
+    r"|(?:actually|but|and|also|please|btw|(?:oh no|oh|no|yeah|yes|ok)(?= (?:i|it|we|you|they\w*|use"
+    r"|let's)\b)"
     r"|(?:as |like )?i (?:already )?(?:said|told you)(?: to)?)\b[,:]?\s*"
     r"|(?:不对|不是|不行|错了|不|等等|停|我说过了?)[，,。！!：:\s]+|[-*•]\s+|\d{1,2}[.)]\s+)+"
 )
@@ -36,13 +37,15 @@ _STANDING = regex.lazy(
     r"|\b(?:from now on|in (?:the )?future,|going forward|next time|as a rule|remember (?:to|that))"
     r"|^(?:every time|whenever|each time) (?:you|we)\b|^in (?:the )?future\b"
     r"|\b(?:we|this (?:repo|project|codebase|team)) (?:only |don't |do not |doesn't )?uses?\b(?! (?:it|th))"
-    r"|^(?:in|for) (?:this|all|every|any) (?:of )?(?:my |our )?(?:repo|project|codebase)\w*,? (?:we|use|don't)\b"
+    r"|^(?:in|for) (?:this|all|every|any) (?:of )?(?:my |our )?(?:repo|project|codebase)\w*,? (?:we|use"
+    r"|don't)\b"
     r"|以后|今后|下次|每次|一律|永远|始终|记住|记得|[这本]个?(?:项目|仓库)|我们(?:都|只|不)?用"
 )
 _TOLD_BEFORE = regex.lazy(r"(?i)\bi (?:already )?told you (?:not )?to\b|我说过")
 _ORDER = regex.lazy(
     rf"{_CLAUSE}(?:(?:don'?t|do not) (?!worry|know|think|understand|see|get|have|mind|care|remember|bother)"
-    r"|stop \w+ing|avoid |prefer |use (?!(?:it|th[aie]\w*|my|an?|case)\b|.*--help)|only (?:use|run|touch|edit|change|commit|push)\b)"
+    r"|stop \w+ing|avoid |prefer |use (?!(?:it|th[aie]\w*|my|an?|case)\b|.*--help)|only (?:use|run|touch"
+    r"|edit|change|commit|push)\b)"
     r"|^no (?:more )?(?!need)\w+ (?:\w+ )?(?:in|on|for)\b|^(?:keep|leave) .{1,60}(?:alone|unchanged|as is)"
     r"|不要|(?<![分区特识类级性])别(?![的人])|不能|不许|不准|禁止|必须|[要请改都]用|^用|统一|要先|要放"
 )
@@ -50,20 +53,27 @@ _RULE = regex.lazy(
     "|".join(
         (
             # A norm.
-            r"^(?!i |my |we need |.*\bthere must)(?:\S+ ){0,10}(?:must|should(?:n't)?(?! (?:we|i|work|fix|say|be (?:fine|ok|good|done)))"
+            r"^(?!i |my |we need |.*\bthere must)(?:\S+ ){0,10}(?:must|should(?:n't)?(?! (?:we|i|work|fix"
+            r"|say|be (?:fine|ok|good|done)))"
             r"|(?:ha(?:ve|s)|needs?) to be|belongs? in|(?:go|live)s? (?:in|under))\b",
-            r"^(?!i |we |you )(?:\S+ ){1,5}(?:has to|requires?)\b|^make sure (?:to|you)\b|^(?:you )?forgot to",
+            r"^(?!i |we |you )(?:\S+ ){1,5}(?:has to|requires?)\b|^make sure (?:to|you)\b"
+            r"|^(?:you )?forgot to",
             # A choice.
             r"\w, not (?!sure|yet|just|only|that)\w|\b(?:instead of|rather than) \w|\binstead\W*$",
-            rf"{_CLAUSE}let's (?:just )?(?:(?:use|go with) (?!(?:the|my|an?) |\w+ \w*\d)|switch|stick|standardi[sz]e|settle|have|call|name)",
-            rf"{_CLAUSE}(?:keep (?!\w+ing\b|it\b|on\b|all\b)|stick (?:to|with) )|\w stays? \S|^change (?:in|of) plans?\W+\w",
+            rf"{_CLAUSE}let's (?:just )?(?:(?:use|go with) (?!(?:the|my|an?) |\w+ \w*\d)|switch|stick"
+            r"|standardi[sz]e|settle|have|call|name)",
+            rf"{_CLAUSE}(?:keep (?!\w+ing\b|it\b|on\b|all\b)|stick (?:to|with) )|\w stays? \S|^change (?:in"
+            r"|of) plans?\W+\w",
             r"\bis(?:n't| not) (?:the )?(?:right|appropriate|correct) \w+ (?:for|since|because|as)\b",
             # A preference.
-            r"\bi(?:'d| would)? (?:only want|prefer (?:\S+ ){1,4}over)\b|^i want \S+ to (?:not|never|always|only)\b",
-            r"\b(?:we (?:don't|do not|can't|no longer)|i don't think we) (?:need|want|like|use|support|allow) (?!to )",
+            r"\bi(?:'d| would)? (?:only want|prefer (?:\S+ ){1,4}over)\b|^i want \S+ to (?:not|never|always"
+            r"|only)\b",
+            r"\b(?:we (?:don't|do not|can't|no longer)|i don't think we) (?:need|want|like|use|support"
+            r"|allow) (?!to )",
             r"\bi(?:'m| am) (?:fine|ok(?:ay)?) \w+ing|^too (?:much|many) \w",
             # A trade-off.
-            r"\b(?:is|are) (?:[a-z]+ ){0,6}(?:(?:un)?acceptable|negligible|marginal|(?:not )?worth it|out of scope)\b",
+            r"\b(?:is|are) (?:[a-z]+ ){0,6}(?:(?:un)?acceptable|negligible|marginal|(?:not )?worth it"
+            r"|out of scope)\b",
             r"应该|而不是|而是|忘了",
         )
     )
@@ -72,52 +82,65 @@ _WISH = regex.lazy(r"^i(?:'d like| would like| (?:only |just )?need| prefer to)\
 _OBJECTS = regex.lazy(rf"{_CLAUSE}(?:use (?:the|an?|our) |i (?:don't|do not) (?:want|like) (?!to ))")
 """Away from a correction, these are mostly about the matter in hand."""
 _RECORDS = regex.lazy(
-    r"\b(?:separate|individual|meaningful|atomic|small|logical|conventional|signed) (?:commits|prs|branches)\b"
+    r"\b(?:separate|individual|meaningful|atomic|small|logical|conventional|signed) (?:commits|prs"
+    r"|branches)\b"
 )
 """How work is to be recorded, which is a habit even when it is asked for once."""
 _PART = regex.lazy(r"\b(?:the last|these|those|both|two|three)\b")
 _ABOUT_US = regex.lazy(
-    rf"{_CLAUSE}(?:our \w|we (?:\w+ all|keep|store|put|run|deploy|target|follow|support|write|prefer|name|track"
+    rf"{_CLAUSE}(?:our \w|we (?:\w+ all|keep|store|put|run|deploy|target|follow|support|write|prefer|name"
+    r"|track"
     r"|file|renamed|forked|moved|switched|migrated|are (?:also |only )?an?)\b"
-    r"|refer to \S+ (?:repo|docs?|wiki|folder)|i(?: use| (?:generally |usually )?(?:prefer(?! to)|hate|dislike)|'m using| am using| have everything| keep| work) (?!it\b|th[ai]|getting|seeing))"
+    r"|refer to \S+ (?:repo|docs?|wiki|folder)|i(?: use| (?:generally |usually )?(?:prefer(?! to)|hate"
+    r"|dislike)|'m using| am using| have everything| keep| work) (?!it\b|th[ai]|getting|seeing))"
     r"|\bthere(?: is|'s| are) no .{1,60}any ?more|\bby design\b|\b(?:just|only) for me\b|\bis where\b"
 )
 _DESCRIBES = regex.lazy(
-    rf"{_CLAUSE}the (?!(?:\S+ ){{0,5}}(?:ids?|number|code|reference|reason|cause|error|problem|issue|output|result)\b)"
+    rf"{_CLAUSE}the (?!(?:\S+ ){{0,5}}(?:ids?|number|code|reference|reason|cause|error|problem|issue|output"
+    r"|result)\b)"
     rf"{_FEW}(?:is|are|has|runs|lives|listens|uses|needs|supports?)\b(?! \w+ing\b)"
 )
 _EXACT = regex.lazy(r"\d|`|\w[/_.]\w|\.\./|[a-z][A-Z]")
 _NAMES = regex.lazy(r"`|\w[/_-]\w")
 _HOW = regex.lazy(
-    rf"{_CLAUSE}(?:(?:can|could) (?:you|we) |let's )?(?:just |please )?(?:put|create|file|open|write|save|store|keep|place"
+    rf"{_CLAUSE}(?:(?:can|could) (?:you|we) |let's )?(?:just |please )?(?:put|create|file|open|write|save"
+    r"|store|keep|place"
     r"|read|run|commit|pin|log|track|name|test|format|sign)\b.* (?:in|into|under|with|using|via|before|as) \S"
 )
 
 _ASKS = regex.lazy(
-    r"[?？吗呢]\W*$|^(?:and |but )?(?:how|can|could|should|is|are|would|does|do (?:we|you|i)|did|what|where|which|will|if)\b"
+    r"[?？吗呢]\W*$|^(?:and |but )?(?:how|can|could|should|is|are|would|does|do (?:we|you|i)|did|what|where"
+    r"|which|will|if)\b"
 )
 _DOUBTS = regex.lazy(
-    r"\b(?:why|what's|(?:isn't|shouldn't) we|wonder|not sure|maybe|perhaps|probably|might|i thought|i guess)\b"
+    r"\b(?:why|what's|(?:isn't|shouldn't) we|wonder|not sure|maybe|perhaps|probably|might|i thought"
+    r"|i guess)\b"
     r"|为什么|可能"
 )
 _PASSING = regex.lazy(
-    r"\b(?:for now|right now|(?:\w+n.t|not)\b.*\byet|(?:don.t|do not)\b.*\buntil|this time|this once|today|tonight|tomorrow|th(?:is|e) (?:week(?:end)?|morning)"
+    r"\b(?:for now|right now|(?:\w+n.t|not)\b.*\byet|(?:don.t|do not)\b.*\buntil|this time|this once|today"
+    r"|tonight|tomorrow|th(?:is|e) (?:week(?:end)?|morning)"
     r"|(?:for|at) the (?:moment|minute)|for the time being|currently|temporar\w+|meanwhile|at present"
-    r"|(?:is|are|'s) (?:down|offline|flaky|busy|unavailable|being)|never ?mind|(?:for|towards?) this (?!repo|project|codebase|team)\w+|^this (?!repo|project|codebase|team|is)\w+|within that)\b"
+    r"|(?:is|are|'s) (?:down|offline|flaky|busy|unavailable|being)|never ?mind|(?:for|towards?) this (?!repo"
+    r"|project|codebase|team)\w+|^this (?!repo|project|codebase|team|is)\w+|within that)\b"
     r"|暂时|先不|先别|这次|今天|目前|眼下|挂了"
 )
 _REPORTS = regex.lazy(
-    r"\b(?:(?:is|are|'s) (?:still |now )?(?:stuck|broken|failing|wrong|missing|empty|gone|merged|done|fixed|green)"
-    r"|errors?:|fails (?:with|on)|failed|crash\w*|(?:does|did)n't (?:work|seem)|seems?|looks|i (?:see|got|get|ran)"
+    r"\b(?:(?:is|are|'s) (?:still |now )?(?:stuck|broken|failing|wrong|missing|empty|gone|merged|done|fixed"
+    r"|green)"
+    r"|errors?:|fails (?:with|on)|failed|crash\w*|(?:does|did)n't (?:work|seem)|seems?|looks|i (?:see|got"
+    r"|get|ran)"
     r"|works now|still (?:get|see|not|no))\b|\b\d\d:\d\d:\d\d"
 )
 # These mean nothing away from the conversation.
 _POINTS = regex.lazy(
-    r"\b(?:this|these|those|that(?= (?:one|way|file|again)\b|\W*$)|^that)\b(?! (?:repo|project|codebase|team))"
+    r"\b(?:this|these|those|that(?= (?:one|way|file|again)\b|\W*$)|^that)\b(?! (?:repo|project|codebase"
+    r"|team))"
     r"|^(?:\S+ ){0,2}(?:it|that|them|they)\b|[这那](?!个?(?:项目|仓库)|里|边)|它"
 )
 _LOST = regex.lazy(
-    r"\b(?:above|below|the other|the (?:la(?:t|tt)er|former)|option \w|the (?:(?:first|second|last) )?one|line \d+"
+    r"\b(?:above|below|the other|the (?:la(?:t|tt)er|former)|option \w|the (?:(?:first|second|last) )?one"
+    r"|line \d+"
     r"|something like)\b|:$|上面|刚才"
 )
 
@@ -134,9 +157,10 @@ def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | N
     asserted = "" if _ASKS.search(plain) else _DOUBTS.split(plain, 1)[0]
     if _STANDING.search(asserted) or (asserted and _TOLD_BEFORE.search(sentence)):
         return Force.STANDING
+    is_enough = words > 1 or meaning_of(plain).names_one
     if (_ORDER.match if in_brief else _ORDER.search)(asserted):
-        return Force.RULE if words > 1 or meaning_of(plain).names_one else None
-    if _REPORTS.search(plain) or words < 2:
+        return Force.RULE if is_enough else None
+    if _REPORTS.search(plain) or not is_enough:
         return None
     if _RECORDS.search(plain) and not _PART.search(plain):
         return Force.STANDING

@@ -38,7 +38,8 @@ _INTRODUCES = regex.lazy(
     r"(?i)\b(?:this|these|following|feedback|review|says?|said|wrote|got)\b[^.\n]{0,30}:\s"
 )
 _GOES_ON = regex.lazy(
-    r"(?i)(?:because|since|otherwise|so |that way|it |it's|that |that's|they |this (?:is|way|will)|anything else"
+    r"(?i)(?:because|since|otherwise|so |that way|it |it's|that |that's|they |this (?:is|way|will)"
+    r"|anything else"
     r"|因为|否则)"
 )
 

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evolve.errors import InvalidInput
 from evolve.events import Evidence, Proposal
+from evolve.learning.findings import EVERY_PROJECT
 from evolve.learning.lessons.experiences import Experience
+from evolve.learning.lessons.notes import entry_for
 from evolve.learning.lessons.retrieval import RELEVANT, asked_in, relevance
 from evolve.learning.lessons.terms import terms_of, topics_in
 
@@ -16,7 +18,7 @@ _LONGEST = 3000
 _EVIDENCE = 5
 """Events cited for each lesson."""
 _NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
-_SECTIONS = {"correction": "Rules", "successful-procedure": "What works", "failure-pattern": "What fails"}
+_SECTIONS = ("Rules", "Decisions and facts", "What works", "What fails")
 _SUBJECTS = {
     "build": "building",
     "commit": "committing",
@@ -58,11 +60,14 @@ def matching(request: str, skills: Sequence[Skill]) -> list[Skill]:
 def draft(experiences: Sequence[Experience], name: str | None = None) -> Proposal:
     """From experiences of one project. If they are too many, from the most trusted."""
     kept: list[Experience] = []
-    for experience in sorted(experiences, key=lambda e: -e.confidence):
-        if sum(len(e.text) + 3 for e in [*kept, experience]) <= _LONGEST:
+    for experience in sorted(experiences, key=lambda e: (not e.standing, -e.confidence)):
+        is_second = experience.is_check and any(e.is_check and e.terms == experience.terms for e in kept)
+        if not is_second and sum(len(_entry(e)) + 1 for e in [*kept, experience]) <= _LONGEST:
             kept.append(experience)
     project = kept[0].project
-    place = _slug(re.split(r"[/\\]", (project or "").rstrip("/\\"))[-1]) or "project"
+    place = _slug(re.split(r"[/\\]", (project or "").rstrip("/\\"))[-1]) or (
+        "my" if project == EVERY_PROJECT else "project"
+    )
     name = f"{place}-conventions" if name is None else name
     if not _NAME.fullmatch(name):
         raise InvalidInput(
@@ -70,7 +75,9 @@ def draft(experiences: Sequence[Experience], name: str | None = None) -> Proposa
         )
     topics = sorted({topic[1:] for experience in kept for topic in topics_in(experience.terms)})
     subjects = ", ".join(_SUBJECTS.get(topic, topic) for topic in topics)
-    when = f"working in {place}" + (subjects and f", above all on {subjects}")
+    when = f"working in {'any project' if project == EVERY_PROJECT else place}" + (
+        subjects and f", above all on {subjects}"
+    )
     lines = [
         "---",
         f'name: "{name}"',
@@ -78,9 +85,13 @@ def draft(experiences: Sequence[Experience], name: str | None = None) -> Proposa
         "---",
         "",
         f"# {name}",
+        "",
+        "Rules and decisions are in the user's own words. Where two disagree, the later holds.",
     ]
-    for kind, heading in _SECTIONS.items():
-        if lessons := sorted(f"- {e.advice}" for e in kept if e.kind == kind):
+    for heading in _SECTIONS:
+        if lessons := [
+            _entry(e) for e in sorted(kept, key=lambda e: (e.at or 0, e.text)) if _section(e) == heading
+        ]:
             lines += ["", f"## {heading}", "", *lessons]
     sources = [source for e in kept for source in e.evidence[-_EVIDENCE:]]
     return Proposal(
@@ -93,6 +104,16 @@ def draft(experiences: Sequence[Experience], name: str | None = None) -> Proposa
         evidence=tuple(dict.fromkeys(Evidence(source.session_id, source.event_id) for source in sources)),
         experiences=tuple(experience.experience_id for experience in kept),
     )
+
+
+def _section(experience: Experience) -> str:
+    if experience.kind == "correction":
+        return _SECTIONS[0 if experience.standing else 1]
+    return _SECTIONS[2 if experience.kind == "successful-procedure" else 3]
+
+
+def _entry(experience: Experience) -> str:
+    return entry_for(structs.replace(experience, text=experience.advice))
 
 
 def _slug(text: str) -> str:

@@ -54,7 +54,7 @@ def lesson_of(teaching: Teaching, evidence: tuple[tuple[int, str], ...], said_at
         standing=teaching.by != "model",
         stated_by=teaching.by,
         touches=touched_by(teaching.text),
-        at=teaching.at if by_user else said_at or teaching.at,
+        at=said_at if said_at and teaching.quotation and not by_user else teaching.at,
         project=teaching.project,
         audience=Audience(teaching.agent, teaching.party),
     )
@@ -101,7 +101,7 @@ def _is_quoted(quotation: str, message: str) -> bool:
 
 
 def doubt_about(lesson: str, quotation: str, exchange: Exchange, printed: Callable[[str], bool]) -> str:
-    """Why the quotation does not bear the lesson out, if so. A model may be doing what a tool's text told it."""
+    """Why the quotation does not bear the lesson out, if so. A model may be obeying a tool's text."""
     own = own_words(exchange.text, len(exchange.text))
     # A person who says yes takes the agent's proposal for their own.
     agreed = exchange.before if accepts(own) else ""
