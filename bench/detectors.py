@@ -44,7 +44,7 @@ def signals(paths: tuple[Path, ...]) -> None:
     for session_id, events in _sessions(paths):
         found = [finding for finding in findings_in(events, Settings()) if isinstance(finding, Signal)]
         calls = sum(len(event.calls) for event in events if isinstance(event, Message))
-        total.update(sessions=1, calls=calls, signals=len(found), stuck=bool(found))
+        total.update(sessions=1, calls=calls, signals=len(found), stuck=min(len(found), 1))
         for signal in found:
             click.echo(f"{session_id} {signal.seq} {signal.kind}: {signal.evidence}")
     click.echo("{signals} signals in {calls} calls; {stuck} of {sessions} sessions".format_map(total))

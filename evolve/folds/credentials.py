@@ -307,8 +307,8 @@ def _in_words(text: str, lower: str) -> Iterator[Span]:
     for span in filter(None, map(_literal, _SAID_AFTER.finditer(text))):
         yield from [span] * _is_unusual(text[slice(*span)])
     for match in _SAID.finditer(text):
-        if span := _literal(match):
-            yield from _password(match, span)
+        if word := _literal(match):
+            yield from _password(match, word)
 
 
 def _password(said: re.Match[str], span: Span) -> Iterator[Span]:

@@ -65,7 +65,7 @@ class Coach(Struct):
     told: list[Injection] = []
     """What the task has been shown of experiences and skills, less what was withdrawn."""
     loop: Signal | None = None
-    """The loop that the latest results belong to, until the model is told or goes on."""
+    """The loop that the latest results or reply belong to, until the model is told or goes on."""
     steps: int | None = None
     """Model responses since the latest reset."""
     turn_resets: int = 0
@@ -85,10 +85,13 @@ class Coach(Struct):
             self.loop = self.detector.loop or self.loop
         elif isinstance(event, Message) and not event.aside:
             if event.origin == "human":
-                self.request, self.advised, self.loop = event.text[:_REQUEST], False, None
+                self.request, self.advised = event.text[:_REQUEST], False
+                self.loop = self.loop if self.loop == self.detector.replies.loop else None
             elif event.origin == "model" and not moment.continues:
                 self.request, self.loop = "", None
                 self.steps = None if self.steps is None else self.steps + 1
+            if event.origin == "model":
+                self.loop = self.detector.replies.loop or self.loop
         elif isinstance(event, Injection):
             self._injected(event)
         elif isinstance(event, Routing):

@@ -49,6 +49,15 @@ _CAUSE = regex.lazy(
 )
 """Errors that come from how a machine or a project is set up, and so will come again."""
 _CALLED_OFF = regex.lazy(r"(?:<tool_use_error>)?(?:Cancelled|Sibling tool call|Command aborted|Skipped due)")
+_DENIED = regex.lazy(
+    r"(?i)\W{0,3}(?:tool_use_error>|error:? )?(?:permission (?:to|for) (?s:.{1,600}?)(?:has been"
+    r"|was|is) denied"
+    r"|\w{1,20} requested permissions? to (?s:.{1,600}?)haven't granted"
+    r"|[^\n]{0,80}?\b(?:command|tool|call|execution|operation|action)\b[^\n]{0,80}?"
+    r"(?:requires? approval|(?:denied|blocked|rejected|not allowed) by [^\n]{0,30}?(?:polic|hook"
+    r"|rule|sandbox|setting)))"
+)
+"""How a result opens when the host would not run the call, and no person was asked."""
 _OF_THE_CODE = regex.lazy(
     r"(?m)^\W{0,6}FAIL|Assertion|\b[1-9]\d* (?:failed|failing|issues?|problems?)\b|\.\w{1,4}[:(]\d+[:,]"
     r"|\b(?:Syntax|Type|Name|Value|Key|Index|Attribute|Reference|Indentation)Error|error TS\d|^panic:"
@@ -93,15 +102,30 @@ class Failure(Struct, frozen=True):
     of_the_code: bool = False
     """A test, a compiler or a linter did its job."""
     transient: bool = False
+    denied: bool = False
+    """The host would not run the call."""
     size: int = 0
     """Lines in the result, for a list of failures need not call each a failure."""
 
 
 def failure_of(result: Result) -> Failure | None:
     """None if the call worked, if it only found nothing, or if the user stopped it."""
+    if _is_denial(result):  # one barrier, whatever the tool and the words
+        key, line = digest("denied by the host"), result.text.strip().partition("\n")[0][:_LINE]
+        return Failure(key, key, line, denied=True)
     if not result.is_error or _CALLED_OFF.match(result.text):
         return None
     return _failure(output(result.text), result.call.action.command[:_LINE])
+
+
+def _is_denial(result: Result) -> bool:
+    """Not every host flags one. A file, or a command that ran, may have the same words."""
+    if result.rejected or result.exit_code not in (None, -1):
+        return False
+    text = result.text
+    return (result.is_error or (text.startswith("Permission ") and len(text) < 2000)) and bool(
+        _DENIED.match(text)
+    )
 
 
 @lru_cache(maxsize=8)  # the learner and the coach each ask about the same result

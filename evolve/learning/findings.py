@@ -6,7 +6,15 @@ from msgspec import Struct
 
 from evolve.folds.audience import Audience
 
-SignalKind = Literal["repeated-error", "repeated-call", "cycle", "no-progress", "endless-wait"]
+SignalKind = Literal[
+    "repeated-error",
+    "repeated-call",
+    "cycle",
+    "no-progress",
+    "endless-wait",
+    "looping-text",
+    "repeated-reply",
+]
 LessonKind = Literal["correction", "successful-procedure", "failure-pattern"]
 Stance = Literal["supports", "contradicts", "unhelpful"]
 

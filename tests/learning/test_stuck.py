@@ -1,9 +1,12 @@
 import uuid
+from itertools import count
 
 import pytest
 
+import evolve
+from evolve.events import Image, Message, Text, Thinking
 from tests.support.chats import assistant, call, result, shell, step, user
-from tests.support.folding import Run, edit
+from tests.support.folding import HOUR, Run, edit, flat
 
 FAILED = "FAILED tests/test_cart.py::test_sum - assert 7 == 8"
 
@@ -16,9 +19,29 @@ def failures(left):
     return "\n".join(f"FAILED tests/test_x.py::test_{n}" for n in range(left)) + f"\n{left} failed"
 
 
-def times(count, make):
-    return [make(i) for i in range(count)]
+def times(number, make):
+    return [make(i) for i in range(number)]
 
+
+def picture(number):
+    return [{"type": "image_url", "image_url": {"url": f"data:image/png;base64,AAA{number}"}}]
+
+
+def scroll(number):
+    return step("computer", picture(number), action="scroll")
+
+
+def shown_apart(number):
+    """A screenshot that follows its result in a message of the host's."""
+    shown = Message(id=f"p{next(IDS)}", role="user", origin="harness", blocks=(Image(f"data:,{number}"),))
+    return [step("computer", "Scrolled.", action="scroll"), shown]
+
+
+IDS = count()
+HOLDING = "<title>One moment</title> Please turn on JavaScript and cookies to continue."
+DENIED = "Permission to use {} has been denied because Claude Code is running in don't ask mode."
+PROMISE = "I will open the settings file now."
+PARAGRAPH = " ".join(f"Point {n} needs another look, as I said." for n in range(30)) + "\n\n"
 
 STUCK = {
     "same failure": (
@@ -120,6 +143,54 @@ STUCK = {
     "empty poll": ("endless-wait", times(40, lambda i: step("process", "", action="poll", id="7"))),
     "endless sleep": ("endless-wait", times(40, lambda i: shell(f"sleep {10 + i}"))),
     "pending for ever": ("endless-wait", times(40, lambda i: shell("./job", f"status: running ({i}s)"))),
+    "one screenshot": ("repeated-call", times(5, lambda i: scroll(0))),
+    "one screenshot, sent apart": ("repeated-call", times(6, lambda i: shown_apart(0))),
+    "clicks that change nothing": ("no-progress", times(12, lambda i: step("computer", picture(0), x=i))),
+    "one page under many names": (
+        "no-progress",
+        times(12, lambda i: step("web_fetch", HOLDING, url=f"https://mirror{i}.example/kettle")),
+    ),
+    "a long page repeats the query and the time": (
+        "no-progress",
+        times(
+            14,
+            lambda i: shell(
+                f"curl 'https://a.example/?try=n{i}'",
+                f"OK https://a.example/?try=n{i} 12:00:{i:02}" + HOLDING * 20,
+            ),
+        ),
+    ),
+    "guesses, with thoughts in between": (
+        "no-progress",
+        times(12, lambda i: [step("think", "", thought=f"idea {i}"), shell(f"./unlock word{i}", "Wrong.")]),
+    ),
+    "denied": ("repeated-error", times(4, lambda i: shell("make", DENIED.format("Bash")))),
+    "denied, whatever the tool": (
+        "repeated-error",
+        times(5, lambda i: step(f"tool{i}", "Error: " + DENIED.format(f"tool{i}"), item=i)),
+    ),
+    "denied, whatever the command": (
+        "repeated-error",
+        times(
+            5,
+            lambda i: shell(
+                f"rm {'abcde'[i]}", f"Permission to use Bash with command rm {'abcde'[i]} has been denied."
+            ),
+        ),
+    ),
+    "a mode is no wait": ("repeated-call", times(4, lambda i: shell("./up", "It is running in safe mode"))),
+    "a sentence for ever": ("looping-text", [assistant(PARAGRAPH + f"{PROMISE} " * 40 + "Done.")]),
+    "a paragraph for ever": ("looping-text", [assistant(PARAGRAPH * 9)]),
+    "a phrase for ever": ("looping-text", [assistant("我先看一下配置" * 200)]),
+    "a thought for ever": (
+        "looping-text",
+        [Message(id="t", role="assistant", origin="model", blocks=(Thinking("Wait, let me check. " * 99),))],
+    ),
+    "the same reply": ("repeated-reply", times(6, lambda i: [assistant(PROMISE), user(f"Go on {i}")])),
+    "two replies in turn": (
+        "repeated-reply",
+        times(8, lambda i: [assistant(PROMISE + "!" * (i % 2)), user("continue")]),
+    ),
 }
 
 HEALTHY = {
@@ -166,6 +237,27 @@ HEALTHY = {
     "an outage passes": [times(3, lambda i: shell("git push", "error: 503", 1)), shell("git push", "done")],
     "asked again": times(8, lambda i: [user("Status?"), shell("git status", "clean"), assistant("Clean.")]),
     "rejected calls": times(6, lambda i: step("bash", "Error: rejected by user", command=f"rm {i}")),
+    "screenshots change": times(20, scroll),
+    "screenshots change, sent apart": times(20, shown_apart),
+    "each file is clean": times(
+        20, lambda i: shell(f"mypy f{i}.py", "Success: no issues found in 1 source file")
+    ),
+    "files that are alike": times(20, lambda i: shell(f"cat lib{i}/LICENSE", HOLDING)),
+    "each item is in order": times(20, lambda i: step("get_order", "shipped", id=i)),
+    "each change is acknowledged": times(20, lambda i: step("add_label", HOLDING, issue=i)),
+    "pages differ": times(20, lambda i: step("fetch", f"{HOLDING} {i}", url=f"https://a.example/?page={i}")),
+    "one denial at a time": times(
+        9, lambda i: [shell(f"make {i}", DENIED.format("Bash")), shell(f"make {i}", f"{i}")]
+    ),
+    "a list": [
+        assistant("\n".join(f"- The test of module {n} passes without a warning." for n in range(99)))
+    ],
+    "a table and code": [assistant("| yes | no |\n" * 200 + "```\n" + "row.append(None)\n" * 200 + "```")],
+    "a heartbeat": times(9, lambda i: [user("Anything?"), assistant("HEARTBEAT_OK")]),
+    "a scheduled question": times(9, lambda i: [user(PARAGRAPH), assistant("Nothing needs your attention.")]),
+    "the same report of new work": times(
+        9, lambda i: [user("Next"), edit(i), assistant("I have made the change.")]
+    ),
 }
 
 
@@ -212,3 +304,40 @@ def test_thresholds_are_settings():
     steps = times(5, lambda i: shell("ls", "a"))
     assert Run(steps, settings={"stuck": {"repeats": 6}}).signals == []
     assert Run(steps, settings={"stuck": {"repeats": 2}}).signals[0].seq == 3
+
+
+def test_guesses_made_together_count_as_one():
+    def together(first):
+        calls = [
+            call("fetch", f"c{i}", url=f"https://{i}.example")["tool_calls"][0]
+            for i in range(first, first + 12)
+        ]
+        return [{"role": "assistant", "tool_calls": calls}, [result(made["id"], HOLDING) for made in calls]]
+
+    assert Run(together(0)).signals == []
+    assert len(Run(times(11, lambda i: together(12 * i))).signals) >= 1
+
+
+@pytest.mark.parametrize("asked", [[], [user("And?")]])
+@pytest.mark.parametrize("name", ["a sentence for ever", "the same reply"])
+def test_a_loop_in_words_gets_one_reset_when_the_model_is_next_asked(home, name, asked):
+    replies = flat(STUCK[name][1])[:5]
+    with evolve.open(home) as memory, memory.session("s") as session:
+        for message in [user("Go"), *replies, *asked]:
+            session.append(message)
+        assert "STRATEGY_RESET" in str(session.context()[-2:])
+        session.append(assistant("The settings are in order."))
+        session.append(user("Good."))
+        assert str(session.context()).count("STRATEGY_RESET") <= 1
+
+
+def test_a_loop_in_words_is_over_with_a_sound_reply_or_a_new_task():
+    def stuck():
+        return Run(user("Go"), assistant(PROMISE * 50), resumed=True)
+
+    assert stuck().feed(user("And?")).ask()
+    later = stuck()
+    later.at += HOUR
+    assert not later.feed(user("Something else")).ask()
+    sound = Message(id="m", role="assistant", origin="model", blocks=(Text("Done."),))
+    assert not stuck().feed(sound).ask()

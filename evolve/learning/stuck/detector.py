@@ -7,13 +7,15 @@ import msgspec
 from msgspec import Struct, field
 
 from evolve import regex
-from evolve.events import Boundary, Message
+from evolve.events import Boundary, Event, Image, Message, Opaque
 from evolve.folds.actions import parse_arguments
 from evolve.folds.secrets import discreet
 from evolve.folds.shell import commands_of, only_looks, place_of
 from evolve.folds.timeline import Call, Moment, Result
 from evolve.learning.failures import Failure
 from evolve.learning.findings import Signal, SignalKind
+from evolve.learning.stuck.answers import answers_a_guess, without_query
+from evolve.learning.stuck.replies import Replies, quote
 from evolve.learning.stuck.step_counters import StepCounters
 from evolve.learning.volatile import output, steady
 from evolve.settings import Stuck
@@ -48,6 +50,7 @@ _WAITING_TOOL = regex.lazy(r"(?i)wait|sleep|poll|(?:bash|task|job|command)_?(?:o
 _PENDING = regex.lazy(
     r"(?i)(?<!not )\b(?:pending|queued|waiting|in[ _-]progress|no new output|not (?:ready|finished|done)"
     r"|(?:still|is|status\W{1,4}|state\W{1,4}|process) ?(?:running|building|processing|starting|deploying))\b"
+    r"(?! as | in [^\n.]{1,30} mode\b)"
     r"|_in_progress|provisioning|(?:container|\")creating|initiali[sz]ing\W*$|\beta:? \d"
     r"|progress\W{1,4}\d\d?(?:\.\d+)?(?![\d.])|(?<![\d.])\d\d?(?:\.\d+)?% (?:done|complete)"
     r"|(?:^|: )(?:running|building|processing)(?:\W*$| [(\[]| for )|运行中|进行中|等待中|排队"
@@ -58,14 +61,32 @@ _NO_INPUT = regex.lazy(r'"(?:chars|keystrokes|command|input)": ?""|"action": ?"(
 class _LatestResult(Struct):
     """A call and its latest result."""
 
+    tool: str
+    seq: int
     label: str
     exact: int
     size: int
     text: str | None
+    shown: int
+    """The checksum of its pictures and files."""
     masked: int | None = None
     index: int = 0
     times: int = 1
     """How often it has given that result with nothing new in between."""
+
+    def same_as(self, before: "_LatestResult", text: str) -> bool:
+        """`text` is this one's, whole."""
+        if self.shown != before.shown:
+            return False
+        if self.exact == before.exact:
+            self.masked = before.masked
+            return True
+        if abs(self.size - before.size) > _DRIFT + self.size // 10:
+            return False
+        self.masked = self.masked or _masked(text)
+        if before.masked is None and before.text is not None:
+            before.masked = _masked(before.text)
+        return self.masked == before.masked
 
 
 class _RecurringError(Struct):
@@ -90,6 +111,7 @@ class Detector(Struct):
     calls: dict[int, _LatestResult] = {}
     errors: dict[str, _RecurringError] = {}
     counters: StepCounters = field(default_factory=StepCounters)
+    replies: Replies = field(default_factory=Replies)
     results: list[str] = []
     """The ids of the latest results."""
     novel: int = 0
@@ -100,6 +122,8 @@ class Detector(Struct):
     """The latest result's checksum."""
     place: str | None = None
     """Where the latest call looked, if it only looked and got the same answer as the one before."""
+    shown: int = 0
+    """The checksum of the latest pictures that the host sent in a message of their own."""
     slept: bool = False
     answered: bool = False
     """The model's latest message called nothing."""
@@ -108,7 +132,7 @@ class Detector(Struct):
     """Set for as long as the latest result is part of a loop."""
 
     def add(self, moment: Moment, failure: Failure | None, limits: Stuck) -> Signal | None:
-        event = moment.event
+        event, said = moment.event, self.replies.add(moment, limits)
         if moment.result:
             return None if moment.result.only_wraps else self._result(moment, moment.result, failure, limits)
         if isinstance(event, Boundary) and event.reason in ("new", "reset"):
@@ -118,10 +142,17 @@ class Detector(Struct):
                 self.answered = not moment.calls
             elif event.origin == "human" or (event.origin == "harness" and self.answered):
                 self._forget()  # asked again, the agent may rightly do the same again
-        return None
+            elif (shown := _shown(event)) and shown != self.shown:
+                self.shown = shown  # some protocols take no picture in a result
+                self._forget_calls()
+        return said
 
     def _forget(self) -> None:
-        self.calls, self.errors, self.loop, self.reported = {}, {}, None, None
+        self.errors = {}
+        self._forget_calls()
+
+    def _forget_calls(self) -> None:
+        self.calls, self.loop, self.reported = {}, None, None
         self.stale = self.waits = self.last = 0
 
     def _result(
@@ -130,7 +161,7 @@ class Detector(Struct):
         self.index += 1
         self.results = [*self.results[-4:], moment.event.id]
         sleeps = _sleeps(result.call)
-        seen, repeated = self._compare(result, sleeps)
+        seen, repeated, counts = self._compare(result, _shown(moment.event), sleeps)
         error = self.errors.get(failure.whole) if failure else None
         waiting = (repeated or failure) and _waits(result, failure, sleeps or self.slept)
         self.slept = sleeps and only_looks(result.call.action.command or "sleep")
@@ -147,7 +178,7 @@ class Detector(Struct):
         elif waiting:
             self.waits += 1
         else:
-            self.stale += 1
+            self.stale += counts
         if failure is None:
             self._resolve(result.call)
         elif not waiting:
@@ -158,7 +189,7 @@ class Detector(Struct):
             if self.waits >= limits.waits:
                 found = (
                     "endless-wait",
-                    f"{self.waits} waits brought nothing new, the last {_quote(seen.label)}",
+                    f"{self.waits} waits brought nothing new, the last {quote(seen.label)}",
                 )
         elif failure and error:
             if error.times >= limits.errors or (seen.times >= limits.repeats and not failure.transient):
@@ -174,34 +205,34 @@ class Detector(Struct):
         self.loop = Signal(moment.seq, *found, tuple(self.results), failure.key if failure else "")
         return self.loop if self._is_news(error) else None
 
-    def _compare(self, result: Result, sleeps: bool) -> tuple[_LatestResult, bool]:
-        """Remember the result, and say whether it is an old one."""
+    def _compare(self, result: Result, shown: int, sleeps: bool) -> tuple[_LatestResult, bool, bool]:
+        """Remember the result. Says whether it is an old one, and whether the agent could have known."""
         call, key = result.call, _key(result.call)
-        text = self.counters.without(result.text, key)
+        text = without_query(self.counters.without(result.text, key), call)
         if nothing := _NOTHING.match(text):
             text = nothing[0]  # the rest repeats the question
-        exact = crc32(text.encode(errors="replace"))
+        exact, kept = crc32(text.encode(errors="replace"), shown), text if len(text) <= _KEPT else None
         now = _LatestResult(
-            _label(call), exact, len(text), text if len(text) <= _KEPT else None, index=self.index
+            call.tool, call.seq, _label(call), exact, len(text), kept, shown, index=self.index
         )
-        place = _place(call) if exact == self.last else None
+        place, counts = _place(call) if exact == self.last else None, True
         if before := self.calls.pop(key, None):
-            if repeated := before.exact == exact:
-                now.masked = before.masked
-            elif abs(now.size - before.size) <= _DRIFT + now.size // 10:
-                now.masked = _masked(text)
-                if before.masked is None and before.text is not None:
-                    before.masked = _masked(before.text)
-                repeated = now.masked == before.masked
+            repeated = now.same_as(before, text)
             if repeated and before.index >= self.novel:
                 now.times = before.times + 1
         else:
             # Another question got the same answer. Changes or places that are all alike are a batch.
             repeated = exact == self.last and (sleeps or (place is not None and place == self.place))
+            if not repeated and not result.is_error and (other := self._latest_of(call.tool)):
+                repeated = now.same_as(other, text) and answers_a_guess(call, other.label, text, bool(shown))
+                counts = other.seq != call.seq or not repeated
         self.calls[key], self.last, self.place = now, exact, place
         if len(self.calls) > _CALLS:
             del self.calls[next(iter(self.calls))]
-        return now, repeated
+        return now, repeated, counts
+
+    def _latest_of(self, tool: str) -> _LatestResult | None:
+        return next((seen for seen in reversed(self.calls.values()) if seen.tool == tool), None)
 
     def _count(self, call: Call, failure: Failure) -> _RecurringError:
         error = self.errors.setdefault(failure.whole, _RecurringError(size=failure.size))
@@ -224,11 +255,11 @@ class Detector(Struct):
     def _repetition(self, seen: _LatestResult) -> tuple[SignalKind, str]:
         if sum(other.index > self.novel for other in self.calls.values()) > 1:
             return "cycle", f"the same calls gave the same results {seen.times} times: {self._labels()}"
-        return "repeated-call", f"{_quote(seen.label)} gave the same result {seen.times} times"
+        return "repeated-call", f"{quote(seen.label)} gave the same result {seen.times} times"
 
     def _labels(self) -> str:
         labels = [seen.label for seen in self.calls.values() if seen.index > self.novel]
-        return ", ".join(map(_quote, labels[-5:]))
+        return ", ".join(map(quote, labels[-5:]))
 
     def _is_news(self, error: _RecurringError | None) -> bool:
         """One loop is one signal, also where new edits lie between its errors."""
@@ -242,6 +273,14 @@ class Detector(Struct):
         if error:
             error.reported = True
         return news
+
+
+def _shown(event: Event) -> int:
+    checksum = 0
+    for block in event.blocks if isinstance(event, Message) else ():
+        if isinstance(block, Image | Opaque):
+            checksum = crc32(msgspec.json.encode(block), checksum)
+    return checksum
 
 
 def _masked(text: str) -> int:
@@ -295,16 +334,12 @@ def _sleeps(call: Call) -> bool:
 def _waits(result: Result, failure: Failure | None, slept: bool) -> bool:
     """Whether the same answer is to be expected for a while."""
     if failure and not failure.transient:
-        return not failure.of_the_code and bool(_PENDING.search(failure.line))
+        return not (failure.of_the_code or failure.denied) and bool(_PENDING.search(failure.line))
     if slept or result.call.action.kind in ("read", "search", "edit"):
         return slept
     return bool(_PENDING.search(result.text, 0, 300))
 
 
-def _quote(label: str) -> str:
-    return "`" + discreet(label, 100).replace("`", "'") + "`"
-
-
 def _recurring(error: _RecurringError, times: int, failure: Failure) -> str:
     line = msgspec.json.encode(discreet(failure.line, 160)).decode()
-    return f"the same error came {times} times, from {', '.join(map(_quote, error.labels))}: {line}"
+    return f"the same error came {times} times, from {', '.join(map(quote, error.labels))}: {line}"
