@@ -50,12 +50,11 @@ _CAUSE = regex.lazy(
 """Errors that come from how a machine or a project is set up, and so will come again."""
 _CALLED_OFF = regex.lazy(r"(?:<tool_use_error>)?(?:Cancelled|Sibling tool call|Command aborted|Skipped due)")
 _DENIED = regex.lazy(
-    r"(?i)\W{0,3}(?:tool_use_error>|error:? )?(?:permission (?:to|for) (?s:.{1,600}?)(?:has been"
-    r"|was|is) denied"
+    r"(?i)\W{0,3}(?:tool_use_error>|error:? )?"
+    r"(?:permission (?:to|for) (?s:.{1,600}?)(?:has been|was|is) denied"
     r"|\w{1,20} requested permissions? to (?s:.{1,600}?)haven't granted"
-    r"|[^\n]{0,80}?\b(?:command|tool|call|execution|operation|action)\b[^\n]{0,80}?"
-    r"(?:requires? approval|(?:denied|blocked|rejected|not allowed) by [^\n]{0,30}?(?:polic|hook"
-    r"|rule|sandbox|setting)))"
+    r"|.{0,80}?\b(?:command|tool|call|execution|operation|action)\b.{0,80}?(?:requires? approval"
+    r"|(?:denied|blocked|rejected|not allowed) by .{0,30}?(?:polic|hook|rule|sandbox|setting)))"
 )
 """How a result opens when the host would not run the call, and no person was asked."""
 _OF_THE_CODE = regex.lazy(

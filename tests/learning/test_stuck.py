@@ -1,5 +1,6 @@
 import uuid
 from itertools import count
+from random import Random
 
 import pytest
 
@@ -164,6 +165,15 @@ STUCK = {
         "no-progress",
         times(12, lambda i: [step("think", "", thought=f"idea {i}"), shell(f"./unlock word{i}", "Wrong.")]),
     ),
+    "a program says the same whatever it is given": (
+        "no-progress",
+        times(22, lambda i: shell(f"./solve {i}", "The model has 3 free variables and is left as it was")),
+    ),
+    "sentences in any order": (
+        "looping-text",
+        [assistant(" ".join(Random(1).choices([PROMISE, "Wait, the tests first.", "Doing it now."], k=200)))],
+    ),
+    "a list of one item": ("looping-text", [assistant("".join(f"{n}. {PROMISE}\n" for n in range(50)))]),
     "denied": ("repeated-error", times(4, lambda i: shell("make", DENIED.format("Bash")))),
     "denied, whatever the tool": (
         "repeated-error",
@@ -241,6 +251,22 @@ HEALTHY = {
     "screenshots change, sent apart": times(20, shown_apart),
     "each file is clean": times(
         20, lambda i: shell(f"mypy f{i}.py", "Success: no issues found in 1 source file")
+    ),
+    **{
+        f"a silent batch in {host}'s frame": times(
+            20, lambda i, frame=frame: shell(f"git mv a{i} b{i}", frame)
+        )
+        for host, frame in {
+            "Codex": "Chunk ID: 3742c2\nWall time: 4.2 seconds\nProcess exited with code 0\nOutput:\n",
+            "a script": '{"stdout": "", "stderr": "", "exit_code": 0, "timed_out": false}',
+            "mini-swe-agent": "<returncode>0</returncode>\n<output>\n</output>",
+        }.items()
+    },
+    "a warning for each file": times(
+        15, lambda i: shell(f"convert {i}.png {i}.jpg", "This command is deprecated, use magick instead")
+    ),
+    "a document in parts": times(
+        9, lambda i: [user(f"{i} {PARAGRAPH}"), assistant("Got it, send the next.")]
     ),
     "files that are alike": times(20, lambda i: shell(f"cat lib{i}/LICENSE", HOLDING)),
     "each item is in order": times(20, lambda i: step("get_order", "shipped", id=i)),

@@ -14,7 +14,7 @@ from evolve.folds.shell import commands_of, only_looks, place_of
 from evolve.folds.timeline import Call, Moment, Result
 from evolve.learning.failures import Failure
 from evolve.learning.findings import Signal, SignalKind
-from evolve.learning.stuck.answers import answers_a_guess, without_query
+from evolve.learning.stuck.answers import waste, without_query
 from evolve.learning.stuck.replies import Replies, quote
 from evolve.learning.stuck.step_counters import StepCounters
 from evolve.learning.volatile import output, steady
@@ -116,7 +116,8 @@ class Detector(Struct):
     """The ids of the latest results."""
     novel: int = 0
     """The index of the latest result that brought something new."""
-    stale: int = 0
+    stale: float = 0
+    """Calls since then that were not waits. One that may have been of use counts for less."""
     waits: int = 0
     last: int = 0
     """The latest result's checksum."""
@@ -161,7 +162,7 @@ class Detector(Struct):
         self.index += 1
         self.results = [*self.results[-4:], moment.event.id]
         sleeps = _sleeps(result.call)
-        seen, repeated, counts = self._compare(result, _shown(moment.event), sleeps)
+        seen, repeated, wasted = self._compare(result, _shown(moment.event), sleeps)
         error = self.errors.get(failure.whole) if failure else None
         waiting = (repeated or failure) and _waits(result, failure, sleeps or self.slept)
         self.slept = sleeps and only_looks(result.call.action.command or "sleep")
@@ -178,7 +179,7 @@ class Detector(Struct):
         elif waiting:
             self.waits += 1
         else:
-            self.stale += counts
+            self.stale += wasted
         if failure is None:
             self._resolve(result.call)
         elif not waiting:
@@ -197,7 +198,10 @@ class Detector(Struct):
         elif seen.times >= limits.repeats:
             found = self._repetition(seen)
         if not found and not waiting and self.stale >= limits.stale_calls:
-            found = "no-progress", f"{self.stale} calls in a row brought nothing new: {self._labels()}"
+            found = (
+                "no-progress",
+                f"{self.index - self.novel} calls in a row brought nothing new: {self._labels()}",
+            )
 
         if not found:
             self.loop = self.loop if repeated else None
@@ -205,8 +209,8 @@ class Detector(Struct):
         self.loop = Signal(moment.seq, *found, tuple(self.results), failure.key if failure else "")
         return self.loop if self._is_news(error) else None
 
-    def _compare(self, result: Result, shown: int, sleeps: bool) -> tuple[_LatestResult, bool, bool]:
-        """Remember the result. Says whether it is an old one, and whether the agent could have known."""
+    def _compare(self, result: Result, shown: int, sleeps: bool) -> tuple[_LatestResult, bool, float]:
+        """Remember the result. Says whether it is an old one, and if so, how surely it was wasted."""
         call, key = result.call, _key(result.call)
         text = without_query(self.counters.without(result.text, key), call)
         if nothing := _NOTHING.match(text):
@@ -215,7 +219,7 @@ class Detector(Struct):
         now = _LatestResult(
             call.tool, call.seq, _label(call), exact, len(text), kept, shown, index=self.index
         )
-        place, counts = _place(call) if exact == self.last else None, True
+        place, wasted = _place(call) if exact == self.last else None, 1.0
         if before := self.calls.pop(key, None):
             repeated = now.same_as(before, text)
             if repeated and before.index >= self.novel:
@@ -223,13 +227,15 @@ class Detector(Struct):
         else:
             # Another question got the same answer. Changes or places that are all alike are a batch.
             repeated = exact == self.last and (sleeps or (place is not None and place == self.place))
-            if not repeated and not result.is_error and (other := self._latest_of(call.tool)):
-                repeated = now.same_as(other, text) and answers_a_guess(call, other.label, text, bool(shown))
-                counts = other.seq != call.seq or not repeated
+            other = None if repeated or result.is_error else self._latest_of(call.tool)
+            if other and now.same_as(other, text):
+                wasted = waste(call, other.label, text, bool(shown))
+                repeated = wasted == 1 or (wasted > 0 and other.index == self.index - 1)
+                wasted *= other.seq != call.seq  # calls made together could not learn from each other
         self.calls[key], self.last, self.place = now, exact, place
         if len(self.calls) > _CALLS:
             del self.calls[next(iter(self.calls))]
-        return now, repeated, counts
+        return now, repeated, wasted
 
     def _latest_of(self, tool: str) -> _LatestResult | None:
         return next((seen for seen in reversed(self.calls.values()) if seen.tool == tool), None)

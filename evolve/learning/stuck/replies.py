@@ -13,17 +13,18 @@ from evolve.settings import Stuck
 
 _END = 600
 """Characters at a reply's end that must all have come before."""
-_PROBE = 60
-_TIMES = 8
+_PROBE = 30
+_TIMES, _FEWEST = 8, 3
+"""How often most stretches of it must have come, and each. Shuffled sentences meet in many ways."""
 _SEARCHED = 50_000
 _REMEMBERED = 4
 """Distinct replies, so that a round of them is seen too."""
 _AGAIN = 50
-_STANDING = 60
-"""Characters. A prompt this long that comes again word for word is a scheduled one, and no nudge."""
+_NUDGE = 60
+"""Characters. A longer prompt is a scheduled one if it comes again, or material to be acknowledged."""
 
-_DATA = regex.lazy(r"(?ms)^ {0,8}```.*?^ {0,8}```|^ {0,8}\|[^\n]*")
-"""Code and tables repeat themselves by nature."""
+_DATA = regex.lazy(r"(?ms)^ {0,8}```.*?^ {0,8}```|^ {0,8}\|[^\n]*|^\d{1,5}[.)] ")
+"""Code and tables repeat themselves by nature, and a list's numbers hide that its items do."""
 _LETTER = regex.lazy(r"[^\W\d]")
 _SENTENCE = regex.lazy(r"(?:\S+ ){3}\S|[\u3040-\u9fff]{6}")
 """Less, such as "Done." or `HEARTBEAT_OK`, is rightly said again and again."""
@@ -34,6 +35,9 @@ class Replies(Struct):
     times: dict[int, int] = {}
     """How often each reply has come since the latest new one or result, by its checksum."""
     prompt: int = 0
+    """The checksum of the latest that was no nudge."""
+    asked: int = 0
+    """The length of the latest prompt."""
     ids: list[str] = []
     reported: int = 0
     """Replies since a run of them was reported, that one included."""
@@ -48,9 +52,8 @@ class Replies(Struct):
             return None
         if moment.result or moment.calls:
             self.times = {}
-        elif event.role == "user" and len(event.text) >= _STANDING and event.origin == "human":
-            prompt, self.prompt = self.prompt, _checksum(event.text)
-            self.times = {} if prompt == self.prompt else self.times
+        elif event.origin == "human":
+            self._asked(event.text)
         if event.origin != "model":
             return None
         if not moment.continues:
@@ -62,13 +65,21 @@ class Replies(Struct):
             return self.loop
         return None if moment.calls or not event.text else self._repeated(moment.seq, event, limits)
 
+    def _asked(self, text: str) -> None:
+        self.asked = len(text)
+        if self.asked > _NUDGE:
+            before, self.prompt = self.prompt, _checksum(text)
+            if before == self.prompt:
+                self.times = {}
+
     def _repeated(self, seq: int, reply: Message, limits: Stuck) -> Signal | None:
         key = _checksum(reply.text)
         if key not in self.times:
             self.times, self.reported = dict.fromkeys([*self.times][1 - _REMEMBERED :], 1), 0
         times = self.times[key] = self.times.get(key, 0) + 1
         self.ids = [*self.ids[-4:], reply.id]
-        if times < limits.repeats or not _SENTENCE.search(reply.text, 0, 300):
+        acknowledges = self.asked > max(_NUDGE, 2 * len(reply.text))
+        if times < limits.repeats or acknowledges or not _SENTENCE.search(reply.text, 0, 300):
             return None
         evidence = f"the same reply came {times} times, with no call in between: {quote(reply.text)}"
         self.loop = Signal(seq, "repeated-reply", evidence, tuple(self.ids[-times:]))
@@ -94,8 +105,10 @@ def _circle(text: str) -> str | None:
         return None
     # The last stretch is left out, for a loop may be followed by a closing word.
     counts = []
-    for start in range(0, _END - _PROBE, _PROBE):
+    for start in range(0, _END - 2 * _PROBE, _PROBE):
         counts.append(prose.count(end[start : start + _PROBE]))
-        if counts[-1] < _TIMES:
+        if counts[-1] < _FEWEST:
             return None
-    return f"one reply said the same at least {min(counts)} times: {quote(end.partition(' ')[2] or end)}"
+    if (times := sorted(counts)[len(counts) // 2]) < _TIMES:
+        return None
+    return f"one reply said the same about {times} times: {quote(end.partition(' ')[2] or end)}"
