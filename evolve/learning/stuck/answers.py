@@ -39,15 +39,17 @@ def without_query(text: str, call: Call) -> str:
     return text.replace(url[0], url[1]) if url and url[2] else text
 
 
+def may_guess(call: Call) -> bool:
+    """Changes, and looks at other files, are a batch whatever they answer."""
+    action = call.action
+    if action.kind == "shell":
+        return bool(action.command) and not only_looks(action.command)
+    changes = action.kind == "other" and _CHANGES.search(call.tool)
+    return action.kind in ("search", "other") and not (action.paths or changes)
+
+
 def waste(call: Call, earlier: str, answer: str, has_picture: bool) -> float:
     """How surely `call` was wasted, from 0 to 1, since it got the answer of the one labelled `earlier`."""
-    action = call.action
-    if action.kind in ("read", "edit", "recall") or action.paths:
-        return 0
-    if action.kind == "shell" and (not action.command or only_looks(action.command)):
-        return 0
-    if action.kind == "other" and _CHANGES.search(call.tool):
-        return 0
     said = _WRAPPING.sub(" ", output(answer)).strip()
     if has_picture or _TURNED_AWAY.search(said, 0, _ENDS):
         return 1

@@ -14,7 +14,7 @@ from evolve.folds.shell import commands_of, only_looks, place_of
 from evolve.folds.timeline import Call, Moment, Result
 from evolve.learning.failures import Failure
 from evolve.learning.findings import Signal, SignalKind
-from evolve.learning.stuck.answers import waste, without_query
+from evolve.learning.stuck.answers import may_guess, waste, without_query
 from evolve.learning.stuck.replies import Replies, quote
 from evolve.learning.stuck.step_counters import StepCounters
 from evolve.learning.volatile import output, steady
@@ -228,7 +228,7 @@ class Detector(Struct):
             # Another question got the same answer. Changes or places that are all alike are a batch.
             repeated = exact == self.last and (sleeps or (place is not None and place == self.place))
             other = None if repeated or result.is_error else self._latest_of(call.tool)
-            if other and now.same_as(other, text):
+            if other and may_guess(call) and now.same_as(other, text):
                 wasted = waste(call, other.label, text, bool(shown))
                 repeated = wasted == 1 or (wasted > 0 and other.index == self.index - 1)
                 wasted *= other.seq != call.seq  # calls made together could not learn from each other
