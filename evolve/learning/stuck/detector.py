@@ -30,6 +30,7 @@ _KEPT = 800
 """A result up to this long is kept, so that it is masked only if its call comes again."""
 _DRIFT = 40
 """Times and ids change a result's length by no more than this and a tenth."""
+_DRIFTING_WORDS = 4
 
 _ASIDES = frozenset(
     {"comment", "description", "explanation", "intent", "justification", "purpose", "rationale", "reason"}
@@ -73,6 +74,15 @@ class _LatestResult(Struct):
     index: int = 0
     times: int = 1
     """How often it has given that result with nothing new in between."""
+
+    def resembles(self, before: "_LatestResult", text: str) -> bool:
+        """A quick first test, since most answers to different calls are plainly different."""
+        if abs(self.size - before.size) > _DRIFT + self.size // 10:
+            return False
+        if before.text is None:
+            return True
+        words = set(text.split())
+        return len(words.difference(before.text.split())) <= _DRIFTING_WORDS
 
     def same_as(self, before: "_LatestResult", text: str) -> bool:
         """`text` is this one's, whole."""
@@ -228,7 +238,7 @@ class Detector(Struct):
             # Another question got the same answer. Changes or places that are all alike are a batch.
             repeated = exact == self.last and (sleeps or (place is not None and place == self.place))
             other = None if repeated or result.is_error else self._latest_of(call.tool)
-            if other and may_guess(call) and now.same_as(other, text):
+            if other and now.resembles(other, text) and may_guess(call) and now.same_as(other, text):
                 wasted = waste(call, other.label, text, bool(shown))
                 repeated = wasted == 1 or (wasted > 0 and other.index == self.index - 1)
                 wasted *= other.seq != call.seq  # calls made together could not learn from each other
