@@ -47,10 +47,10 @@ def tables() -> Iterator["Connection"]:
 
 
 def session_named(name: str | None) -> str | None:
-    from evolve.projections.views import browse
-
     if name is None:
         return None
+    from evolve.projections.views import browse
+
     with tables() as connection:
         return browse.session_named(connection, name)
 

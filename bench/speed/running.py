@@ -56,7 +56,8 @@ def _imported(store: ScratchStore, size: int) -> Iterator[Found]:
     yield Found({"source": Figure(source_bytes / 1e6)})
     # A shared machine's speed drifts, so the yardstick is taken at several moments.
     parses = [store.phase("parse", source)]
-    yield _commands(store, "import", ("import", source), ("project",))
+    yield _commands(store, "import", ("import", source), ("status",))
+    yield _commands(store, "index", ("project",))
     parses.append(store.phase("parse", source))
     yield _has(store, size)
     store.evolve("seal", "--all")

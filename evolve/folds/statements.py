@@ -112,8 +112,12 @@ class Sentence(Struct, frozen=True):
 
 @lru_cache(maxsize=4096)
 def sentences(text: str) -> tuple[Sentence, ...]:
-    """A line of a list is one too, and so is a row of a table or a block of code."""
-    return tuple(map(_sentence, _PIECE.findall(text)))
+    return tuple(map(_sentence, split(text)))
+
+
+def split(text: str) -> list[str]:
+    """Into sentences. A line of a list is one too, and so is a row of a table or a block of code."""
+    return _PIECE.findall(text)
 
 
 def _sentence(text: str) -> Sentence:

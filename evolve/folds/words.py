@@ -9,10 +9,9 @@ from evolve import regex
 from evolve.tokens import CJK
 
 _WORDS = regex.lazy(rf"([{CJK}]+)|([^\W_{CJK}]+)")
-_HUMP = regex.lazy(r"[a-z0-9][A-Z]|[A-Z][A-Z][a-z]{2}")
+_HUMP = regex.lazy(r"[A-Z](?:(?<=[a-z0-9].)|(?=[A-Z][a-z]{2}))")
 _WORD_END = regex.lazy(r"[A-Za-z0-9]{0,60}")
 _PARTS = regex.lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_WORD = regex.lazy(r"[A-Za-z0-9]+\Z")
 _ACCENT = regex.lazy("[\u0300-\u036f]")
 STOP_WORDS = """
 a about after again all also am an and any are as at be because been before being but by can could
@@ -50,13 +49,11 @@ def humps(text: str) -> str:
     """The parts of its camelCase names. They go behind the text, where they break up no phrase."""
     names, end = dict[str, None](), 0
     while hump := _HUMP.search(text, end):
-        before, after = (
-            _WORD.search(text, max(hump.start() - 40, end), hump.end()),
-            _WORD_END.match(text, hump.end()),
-        )
+        at = hump.start()
+        before, after = _WORD_END.match(text[max(at - 40, end) : at][::-1]), _WORD_END.match(text, at)
         assert before and after
         end = after.end()
-        names[text[before.start() : end]] = None
+        names[text[at - before.end() : end]] = None
     parts = (_PARTS.findall(name) for name in names)
     return " ".join(" ".join(words) for words in parts if len(words) <= 8)  # more is base64
 

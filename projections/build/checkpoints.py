@@ -45,7 +45,9 @@ class Update(msgspec.Struct):
     is_last: bool = False
 
 
-def updates(log: Log, session: str, stamp: str, saved: bytes | None, settings: Settings) -> Iterator[Update]:
+def updates(
+    log: Log, session: str, stamp: str, saved: bytes | None, settings: Settings | None
+) -> Iterator[Update]:
     """A long session comes in several, which belong together. Any damage is raised before the first."""
     if saved:
         with suppress(Unsettled, Diverged):
@@ -56,7 +58,7 @@ def updates(log: Log, session: str, stamp: str, saved: bytes | None, settings: S
 
 
 def _fold(
-    log: Log, session: str, stamp: str, saved: _Checkpoint | None, settings: Settings
+    log: Log, session: str, stamp: str, saved: _Checkpoint | None, settings: Settings | None
 ) -> Iterator[Update]:
     stream = log.stream(session, saved.cursor if saved else None)
     read, cursors = list[tuple[Event, Record, int]](), list[Cursor]()

@@ -74,7 +74,8 @@ class _Response(msgspec.Struct):
 class SessionFold:
     """Takes the moments of `state.timeline`, from the start or from a saved state."""
 
-    def __init__(self, session: str, settings: Settings, state: RowsState) -> None:
+    def __init__(self, session: str, settings: Settings | None, state: RowsState) -> None:
+        """Without `settings` nothing is learned, which spares most of the work."""
         self.session, self.settings, self.state = session, settings, state
         self.settled = state.timeline.count
         """Rows with a lower `seq` are in the tables already."""
@@ -124,7 +125,7 @@ class SessionFold:
                 rows.append(tables.MilestoneRow(session, seq, id, reason, (), 0))
             case Routing(skills=skills):
                 rows += [tables.RoutingRow(session, seq, moment.task, skill) for skill in skills]
-        if findings := state.learner.add(moment, self.settings):
+        if self.settings and (findings := state.learner.add(moment, self.settings)):
             self._found(findings)
 
     def final_messages(self) -> list[TableRow]:
@@ -132,7 +133,7 @@ class SessionFold:
         return self._messages_before(self.state.timeline.response_seq)
 
     def finish(self) -> list[TableRow]:
-        self._found(self.state.learner.finish(self.settings))
+        self._found(self.state.learner.finish(self.settings) if self.settings else ())
         rows, session, state = self._rows, self.session, self.state
         rows += [*self._messages_before(state.timeline.count), *self._awaited()]
         rows += [*self._calls.values(), *self._usage.values(), *self._corrections.values()]

@@ -24,14 +24,12 @@ from evolve.log.log import Log
 from evolve.projections.search import analysis, passages
 from evolve.projections.search.passages import Passage
 from evolve.projections.search.reach import Searchable
-from evolve.settings import Evolution, Settings
 from evolve.store.versions import code_version
 
 _WEIGHTS = {"asks": 1.0, "answers": 1.0, "passing": 1.0, "other": 0.3, "summary": 0.2}
 """What was said outranks what tools printed, and an original its summary."""
 _WRITER_BYTES = 48_000_000
 _COMMIT_PASSAGES = 50_000
-_FOLDING = Settings(evolution=Evolution(enabled=False))
 
 _encode = msgspec.msgpack.encode
 _decode = msgspec.msgpack.Decoder(Passage).decode
@@ -179,7 +177,7 @@ class SearchIndex:
             return 0
         saved, count = next(before.all(term("note", f"state {session}")), None), 0
         about, chat = Searchable(), Chat()
-        for update in updates(self._log, session, stamp, saved, _FOLDING):
+        for update in updates(self._log, session, stamp, saved, None):
             if update.replaces:
                 unsettled = Query.range_query(SCHEMA, "seq", FieldType.Integer, update.replaces[0], 2**62)
                 outdated = Query.boolean_query([(Occur.Must, own), (Occur.Must, unsettled)])

@@ -28,6 +28,8 @@ _SETS = regex.lazy(
     r"^(.{3,80}?) (?:is|are|should be|must be|(?:go|live|belong)s? (?:in|under)|(?:run|listen)s? on)"
     r" (?:now )?(?:(?:in|on|at|the|port) )*(\S*[\d/`_]\S*?)\W*(?:now|instead)?\W*$"
 )
+HABIT = regex.lazy(r"\b(?:separate|individual|meaningful|atomic|small|logical) (commits|prs|branches)\b")
+"""How work is to be divided, which is a habit even when it is asked for once, and one however it is put."""
 _RIVALS = (
     "npm yarn pnpm bun",
     "pip uv poetry pdm pipenv conda",
@@ -120,6 +122,8 @@ def meaning_of(rule: str) -> Meaning:
         named = [name for names in _RIVALS for name in names.split() if name in tokens]
         chosen = named[0] if len(named) == 1 else ""
     words = frozenset(words_of(plain)).difference(words_of(refused if chosen else ""))
+    if (habit := HABIT.search(plain)) and not negative:
+        return Meaning(frozenset({f"divided {habit[1]}"}), False)
     sets = None if negative else _SETS.match(plain)
     setting = (subject, sets[2]) if sets and (subject := frozenset(words_of(sets[1]))) else None
     return Meaning(words, negative and not chosen, chosen, refused, setting)

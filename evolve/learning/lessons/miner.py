@@ -124,7 +124,7 @@ class Miner(Struct):
         self.taught = rules.lessons_of(text, self.human, occasion)
         if self.taught:
             about = _subject(self.request, self.earlier[:300], self.proposed, self.opening)
-            answered = rules.answered(self.proposed, "" if occasion == "reply" else self.earlier)
+            answered = rules.answered(self.proposed, self.earlier, corrects=occasion != "reply")
             self.taught = self._stamped(
                 [structs.replace(lesson, request=about, answered=answered) for lesson in self.taught]
             )

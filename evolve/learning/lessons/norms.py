@@ -1,9 +1,11 @@
 """Which of a person's sentences teach something that will hold for another task, in English and Chinese."""
 
 from enum import Enum
+from functools import cache
+from typing import TYPE_CHECKING
 
 from evolve import regex
-from evolve.learning.lessons.meaning import meaning_of
+from evolve.learning.lessons.meaning import HABIT, meaning_of
 from evolve.learning.lessons.terms import words_of
 
 
@@ -17,6 +19,9 @@ class Force(Enum):
     REQUEST = 0.25
     """It says how or where to do something, which teaches only if it has to be said again."""
 
+
+if TYPE_CHECKING:
+    from evolve.learning.corrections.sieve import Sieve
 
 OPENER = regex.lazy(
     r"(?i)^(?:(?:no+(?:pe)?|nah|wait|stop|wrong|again|ok(?:ay)?|alright|hm+|ugh|oh|ah|well|sorry|yeah|yes"
@@ -81,11 +86,6 @@ _RULE = regex.lazy(
 _WISH = regex.lazy(r"^i(?:'d like| would like| (?:only |just )?need| prefer to)\b")
 _OBJECTS = regex.lazy(rf"{_CLAUSE}(?:use (?:the|an?|our) |i (?:don't|do not) (?:want|like) (?!to ))")
 """Away from a correction, these are mostly about the matter in hand."""
-_RECORDS = regex.lazy(
-    r"\b(?:separate|individual|meaningful|atomic|small|logical|conventional|signed) (?:commits|prs"
-    r"|branches)\b"
-)
-"""How work is to be recorded, which is a habit even when it is asked for once."""
 _PART = regex.lazy(r"\b(?:the last|these|those|both|two|three)\b")
 _ABOUT_US = regex.lazy(
     rf"{_CLAUSE}(?:our \w|we (?:\w+ all|keep|store|put|run|deploy|target|follow|support|write|prefer|name"
@@ -145,10 +145,21 @@ _LOST = regex.lazy(
 )
 
 
+@cache
+def _sieve() -> "Sieve":
+    """Most sentences have no cue at all."""
+    from evolve.learning.corrections.sieve import Sieve
+
+    cues = _STANDING, _ORDER, _RULE, _OBJECTS, HABIT, _ABOUT_US, _DESCRIBES, _HOW
+    return Sieve(cue.pattern for cue in cues)
+
+
 def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | None:
     """`in_brief` if it is of a task's opening or of a long text, where most norms are that task's terms."""
     said = OPENER.sub("", sentence)
     plain = _TAG.sub("", _HEDGE.sub("", said.lower()))
+    if not (_sieve().possible(plain) or (said != sentence and _TOLD_BEFORE.search(sentence))):
+        return None
     words = len(words_of(plain))
     if not words or plain[0] == "(" or _PASSING.search(plain) or _LOST.search(plain):
         return None
@@ -162,7 +173,7 @@ def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | N
         return Force.RULE if is_enough else None
     if _REPORTS.search(plain) or not is_enough:
         return None
-    if _RECORDS.search(plain) and not _PART.search(plain):
+    if HABIT.search(plain) and not _PART.search(plain):
         return Force.STANDING
     if (_RULE.search(asserted) and not in_brief and not _WISH.search(plain)) or (
         in_correction and _OBJECTS.search(asserted)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from evolve import regex
 from evolve.folds.secrets import of_use, whole
-from evolve.folds.statements import sentences
+from evolve.folds.statements import sentences, split
 from evolve.learning.corrections.wording import own_words
 from evolve.learning.findings import EVERY_PROJECT, Lesson
 from evolve.learning.lessons.meaning import meaning_of
@@ -37,6 +37,8 @@ _EVERYWHERE = regex.lazy(
 _INTRODUCES = regex.lazy(
     r"(?i)\b(?:this|these|following|feedback|review|says?|said|wrote|got)\b[^.\n]{0,30}:\s"
 )
+_SUPPOSES = regex.lazy(r" (?:if|suppose|imagine|assuming): *\n")
+_ORDERS = regex.lazy(r"(?i)\W*(?:\w+\W+){0,2}(?:can|could|would) you\b")
 _GOES_ON = regex.lazy(
     r"(?i)(?:because|since|otherwise|so |that way|it |it's|that |that's|they |this (?:is|way|will)"
     r"|anything else"
@@ -70,18 +72,20 @@ def lessons_of(text: str, source: tuple[int, str], occasion: Occasion) -> list[L
 def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
     """What was said, the part of it that is the lesson, and its force."""
     words = own_words(text)
-    if (found := _INTRODUCES.search(words)) and len(words) > found.end() + _PASTE:
+    if len(words) > _PASTE and (found := _INTRODUCES.search(words, 0, len(words) - _PASTE)):
         words = words[: found.end()]
-    for asked in _REMEMBER.finditer(words):
+    words = _SUPPOSES.split(words, 1)[0]
+    wishes = list(_REMEMBER.finditer(words)) if "emember" in words.lower() or "记住" in words else []
+    for asked in wishes:
         if len(asked[1]) <= LONGEST:
             yield asked[0], asked[1], Force.DECLARED
-    rest, declared = _REMEMBER.sub("", words), occasion == "declared"
+    rest, declared = _REMEMBER.sub("", words) if wishes else words, occasion == "declared"
     force_in = partial(
         force_of,
         in_brief=occasion == "opening" or len(rest) > _DOCUMENT,
         in_correction=occasion == "correction",
     )
-    parts = [sentence.text for sentence in reversed(sentences(rest))]
+    parts = split(rest)[::-1]
     while parts:
         said = (part := parts.pop()).strip()
         force = force_in(said)
@@ -97,8 +101,15 @@ def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
         yield said, OPENER.sub("", said), force
 
 
-def answered(agents_words: str, corrected_request: str) -> str:
-    """The agent's closing question, or else the request whose work was corrected, if either is short."""
+def answered(agents_words: str, request: str, *, corrects: bool) -> str:
+    """The agent's closing question. Else the person's own, or the request whose work they correct."""
     asked = [sentence.text for sentence in sentences(agents_words)[-2:] if sentence.asks]
-    found = *asked[-1:], *(sentence.text for sentence in sentences(own_words(corrected_request))[:1])
-    return next((whole(text) for text in found if len(text) <= _ANSWERED and len(words_of(text)) > 1), "")
+    own = [
+        one.text
+        for one in sentences(own_words(request))[:1]
+        if corrects or (one.asks and not _ORDERS.match(one.text))
+    ]
+    telling = (
+        text for text in (*asked[-1:], *own) if len(text) <= _ANSWERED and len(words_of(text)) > 2 - corrects
+    )
+    return next(map(whole, telling), "")
