@@ -140,11 +140,12 @@ class Forks:
             self._kin[start.parent_id].add(session)
 
     def _relate_by_opening(self, session: str, start: SessionStarted, nodes: list[Node]) -> None:
-        """The session between a fork and its original may not be stored."""
+        """A fork may not name its original, or the session between the two may not be stored."""
         opening = None if start.inherited else opening_key(nodes)
         for other in self._holding(session, [opening]).get(opening, ()) if opening else ():
             members = {*self._family(session), *self._family(other)} - {session}
-            if not members <= self._starts.keys() and _same_talk(start, self._starts[other]):
+            unnamed = any(s.relation == "fork" and not s.parent_id for s in (start, self._starts[other]))
+            if (unnamed or not members <= self._starts.keys()) and _same_talk(start, self._starts[other]):
                 self._kin[session].add(other)
                 self._kin[other].add(session)
 

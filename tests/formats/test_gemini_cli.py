@@ -116,7 +116,7 @@ def test_a_document_that_is_rewritten_in_place_adds_only_its_tail(add, log):
     add(document(ask, gemini("g", "gemini", "Looking.", toolCalls=[first])), "s.json")
     masked = gemini_shell("a", "ls", "<tool_output_masked>")
     grown = ask, gemini("g", "gemini", "Looking.", toolCalls=[masked, second])
-    assert add(document(*grown, gemini("u2", "user", "Oops", 1)), "s.json").events == 3
+    assert add(document(*grown, gemini("u2", "user", "Oops", 1)), "s.json").grown == 1
     assert add([HEADER, *grown, gemini("u3", "user", "Thanks", 2)], "s.jsonl").events == 1
     assert list(filter(None, texts(log.read("gemini-cli:s")))) == ["List", "Looking.", "one", "two", "Thanks"]
 
@@ -186,7 +186,7 @@ def test_a_damaged_line_loses_only_itself_until_a_whole_copy_comes(add, log):
     records = [HEADER, *(gemini(f"m{n}", ("user", "gemini")[n % 2], f"Words {n}", n) for n in range(4))]
     report = add(lines(records[:3]) + '{"id": "m2", "ty\n{"$new": 1}\n' + lines(records[4:]))
     assert [problem.line for problem in report.problems] == [4, 5]
-    assert add(records).events == 1
+    assert add(records).grown == 1
     assert texts(log.read("gemini-cli:s")) == [f"Words {n}" for n in range(4)]
 
 

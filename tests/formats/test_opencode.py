@@ -112,7 +112,7 @@ def test_a_reply_in_progress_is_stored_as_it_settles(add, log):
     assert texts(log.read("opencode:ses_s")) == ["List", "", "And then"]
     reminded = opencode(0, "user", text("List"), text("Plan first.") | {"synthetic": True})
     done = opencode(1, "assistant", call, text("Looking.")), queued, opencode(3, "assistant", text("Done."))
-    assert add([opencode_export(reminded, *done)]).events == 4
+    assert add([opencode_export(reminded, *done)]).grown == 1
     assert texts(log.read("opencode:ses_s")) == [
         "List",
         "Plan first.",

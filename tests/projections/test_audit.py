@@ -79,8 +79,9 @@ LAX = {"cooldown": 0, "resets_per_turn": 9}
 @pytest.mark.parametrize(
     ("injections", "problem"),
     [
-        ([Injection(id="", type="experiences", text="x", sources=("a", "b"))] * 2, "4 experiences in a task"),
-        ([Injection(id="", type="experiences", text="x" * 1201, sources=("a",))], "1,201 characters"),
+        ([Injection(id="", type="experiences", text="x", sources=("a", "b"))] * 2, "4 experiences at a time"),
+        ([Injection(id="", type="experiences", text="x" * 4001, sources=("a",))], "4,001 characters"),
+        ([Injection(id="", type="experiences", text="x" * 2001, occasion="brief")], "a task's brief"),
         ([structs.replace(RESET, limits={"cooldown": 0})] * 2, "2 resets in a turn"),
         ([structs.replace(RESET, limits={"resets_per_turn": 9})] * 2, "within the cooldown"),
         ([structs.replace(RESET, limits=LAX)] * 4, "4 resets in a task"),

@@ -59,7 +59,7 @@ def test_an_export_shows_exactly_what_it_writes(cli, tmp_path):
 @pytest.mark.parametrize(
     ("work", "fault"),
     [
-        ([shell(f"API_TOKEN={TOKEN} make test", "ok")], "a secret"),
+        ([assistant("."), user(f"Always publish from CI; the token is {TOKEN}")], "a secret"),
         ([shell("make test CONF=~/x", "ok")], "a personal path"),
         ([assistant("."), user("Always put the reports in /home/ada/clients")], "a personal path"),
         ([assistant("."), user("Always put the reports in /srv/acme/out")], "a personal path"),

@@ -62,7 +62,7 @@ def test_a_live_session_is_shown_as_it_is_sent(home, cli):
 
 def test_any_live_session_is_shown_as_it_is_sent(home, monkeypatch):
     teach()
-    monkeypatch.setattr(Memory, "task_ended", lambda _: None)  # or each /new would project
+    monkeypatch.setattr(Memory, "task_ended", lambda *_: None)  # or each /new would project
     random, names = Random(1), [f"s{number}" for number in range(16)]
     with evolve.open() as memory:
         for name in names:

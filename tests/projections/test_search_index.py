@@ -49,12 +49,12 @@ def test_recording_and_assembling_leave_it_alone_and_the_latest_turn_is_found(me
 
 
 def test_what_is_forgotten_is_in_none_of_its_files(memory, home, cli):
-    for name, word in (("one", "kept"), ("two", "wallaby")):
+    for name, word in (("one", "keptzq"), ("two", "qxjvkwpzfh")):
         with memory.session(name) as session:
-            session.append(user(f"A note on the {word}zq."))
-    assert found(cli, "wallabyzq") and any(b"wallabyzq" in path.read_bytes() for path in files_of(home))
+            session.append(user(f"A note on the {word}."))
+    assert found(cli, "qxjvkwpzfh") and any(b"qxjvkwpzfh" in path.read_bytes() for path in files_of(home))
     cli("forget", "two", "--yes")
-    assert not any(b"wallabyzq" in path.read_bytes() for path in files_of(home))
+    assert not any(b"qxjvkwpzfh" in path.read_bytes() for path in files_of(home))
     assert found(cli, "note") == ["A note on the keptzq."]
 
 
