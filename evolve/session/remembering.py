@@ -62,7 +62,10 @@ def remember(
     )
     name = teachings.experience_of(teach(log, stated))
     if doubt:
-        return f"Kept as a candidate, because {doubt}. It waits until the user accepts {name}."
+        return (
+            f"Kept as a candidate, because {doubt}. It waits until the user accepts {name}. "
+            "If the user did teach it, call again with the lesson in their own words and language."
+        )
     unsaid = ", since the user did not say all projects" if given.all_projects and not everywhere else ""
     return f"Remembered as {name}, for {'every project' if everywhere else 'this project'}{unsaid}."
 

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from evolve import regex
+from evolve.folds.words import stem
 from evolve.ids import digest
 from evolve.learning.lessons.terms import words_of
 
@@ -23,23 +24,37 @@ _AVOID = regex.lazy(
     rf"|rather than|(?:switched|moved|migrated|renamed)[^,;]{{0,30}} from) (?:the )?{_THING}"
     rf"|(?:(?:不要|不能|别|不)再?使?用|不是|不要)\s?{_THING}"
 )
-_NEGATIVE = regex.lazy(r"n't\b|\b(?:dont|not|never|stop|avoid|no longer)\b|不|别|禁止")
+_NEGATIVE = regex.lazy(r"n't\b|\b(?:dont|not|never|stop|avoid|no longer)\b|(?:^|\bso )no |不|别|禁止")
+_TWICE_NEGATIVE = regex.lazy(
+    r"(?:n't|\b(?:dont|not|never))(?: (?:forget|stop)\b|\b[^,;.]* (?:without|unless)\b)|(?:不要|别)忘"
+)
 _SETS = regex.lazy(
     r"^(.{3,80}?) (?:is|are|should be|must be|(?:go|live|belong)s? (?:in|under)|(?:run|listen)s? on)"
-    r" (?:now )?(?:(?:in|on|at|the|port) )*(\S*[\d/`_]\S*?)\W*(?:now|instead)?\W*$"
+    r" (?:now )?(?:(?:in|on|at|the|port) )*(\S+?)\W*(?:now|instead)?\W*$"
 )
+_EXACT = regex.lazy(r"[\d/`_]")
+_CHANGES = regex.lazy(r"\b(?:now(?! on)|instead)\b")
+_NUMBER = regex.lazy(r"\b\d+(?:\.\d+)*")
+_BOUNDS = "under below over within most least max maximum minimum limit target be"
+_LIMITS = regex.lazy(r"\b(?:in|on|for|when|if|unless|before|after|during|except|without)\b")
+_REASON = regex.lazy(r"[.;] | [-—] |\b(?:because|since)\b|, (?!(?:and )?not|never|in |for |on |except|when)")
+_WORD = regex.lazy(r"\b[a-z]+\b(?!')")
+_MOOD = """a again allowed always an and any anymore avoid can do dont ever fine for forward from future going
+here i in instead is it longer more must never no not now of ok okay on only our please prefer project rather
+re repo s should stick stop switch t than the this to use we with you"""
+"""These say how a rule is meant, and not what it is about."""
 HABIT = regex.lazy(r"\b(?:separate|individual|meaningful|atomic|small|logical) (commits|prs|branches)\b")
 """How work is to be divided, which is a habit even when it is asked for once, and one however it is put."""
-_RIVALS = (
-    "npm yarn pnpm bun",
-    "pip uv poetry pdm pipenv conda",
-    "tabs spaces",
-    "jest vitest mocha",
-    "pytest unittest",
-    "docker podman",
-    "camelcase snake_case kebab-case",
-)
-"""To choose one is to give up the others."""
+_RIVALS = {
+    "npm yarn pnpm bun": "install package manager dependency deps",
+    "pip uv poetry pdm pipenv conda": "install package manager dependency deps python",
+    "tabs spaces": "indent indentation",
+    "jest vitest mocha": "run write test",
+    "pytest unittest": "run write test",
+    "docker podman": "container",
+    "camelcase snake_case kebab-case": "name",
+}
+"""To choose one is to give up the others, for the job that they all do."""
 _COMPARED = 30
 """Of the rules that share a word, the latest. One that is on the same subject also shares a rarer word."""
 _Rule = TypeVar("_Rule")
@@ -53,10 +68,17 @@ class Meaning(Struct, frozen=True):
     refused: str = ""
     setting: tuple[frozenset[str], str] | None = None
     """What it gives a value to, and the value, as in "the API listens on port 8080"."""
+    scope: frozenset[str] = frozenset()
+    """Every word that says where it applies, without its reason and what it chooses or turns down."""
+    numbers: tuple[str, ...] = ()
+    limits: frozenset[str] = frozenset()
+    """Words such as "on" and "unless", which narrow it."""
+    changes: bool = False
+    """It says that something is otherwise now."""
 
     @property
     def key(self) -> str:
-        return digest(f"{self.negative} {' '.join(sorted(self.words))}", *(self.setting or ())[1:])
+        return digest(f"{self.negative} {' '.join(sorted(self.words))}", *self.numbers)
 
     @property
     def names_one(self) -> bool:
@@ -67,26 +89,38 @@ class Meaning(Struct, frozen=True):
         if self.negative != other.negative or self.replaces(other) or self.chosen != other.chosen:
             return False
         fewer, more = sorted((self.words, other.words), key=len)
-        return fewer == more or (len(fewer) > 1 and fewer < more and 2 * len(fewer) >= len(more))
+        extends = len(fewer) > 1 and fewer < more and 2 * len(fewer) >= len(more)
+        return self.numbers == other.numbers and (fewer == more or (extends and self.limits == other.limits))
 
     def replaces(self, earlier: "Meaning") -> bool:
         """Only on the same subject. To drop a rule that still holds would be far worse than to keep both."""
-        if self.setting and earlier.setting:
-            return self.setting[0] == earlier.setting[0] and self.setting[1] != earlier.setting[1]
-        if self.words == earlier.words:
-            return self.negative != earlier.negative
-        rivals = any({self.chosen, earlier.chosen} <= set(names.split()) for names in _RIVALS)
-        given_up = earlier.chosen and (
-            self.refused == earlier.chosen or (rivals and self.chosen != earlier.chosen)
-        )
-        allowed = earlier.refused and self.chosen == earlier.refused
-        mine, theirs = self._scope, earlier._scope
-        return bool(given_up or allowed) and (not mine or not theirs or bool(mine & theirs))
+        if self.setting and earlier.setting and self.setting[0] == earlier.setting[0]:
+            new, old = self.setting[1], earlier.setting[1]
+            return new != old and (self.changes or all(map(_EXACT.search, (new, old))))
+        if self._reverses_choice(earlier):
+            return self.scope <= earlier.scope  # a narrower one is an exception
+        if self.scope != earlier.scope:
+            return False
+        if (self.chosen or self.refused) != (earlier.chosen or earlier.refused):
+            is_other = self._is_rival(earlier) or (self.changes and self.scope)
+            return bool(self.chosen and earlier.chosen and is_other)
+        if self.numbers and earlier.numbers and self.numbers != earlier.numbers:
+            has_one_value = self.changes or not self.scope.isdisjoint(map(stem, _BOUNDS.split()))
+            return has_one_value and not (self.negative or earlier.negative)
+        return self.negative != earlier.negative
 
-    @property
-    def _scope(self) -> frozenset[str]:
-        """What the choice is for."""
-        return self.words.difference(words_of(f"{self.chosen} {self.refused}"))
+    def denies(self, other: "Meaning") -> bool:
+        """Whether it says the opposite of some part of the other."""
+        if self.names_one and other.names_one:
+            return self._reverses_choice(other) or self._is_rival(other)
+        return self.replaces(other) or (self.negative != other.negative and self.words <= other.words)
+
+    def _reverses_choice(self, other: "Meaning") -> bool:
+        return "" != self.refused == other.chosen or "" != self.chosen == other.refused
+
+    def _is_rival(self, other: "Meaning") -> bool:
+        pair = {self.chosen, other.chosen}
+        return len(pair) == 2 and any(pair <= set(names.split()) for names in _RIVALS)
 
 
 class Related(Generic[_Rule]):
@@ -116,17 +150,36 @@ def _keys(meaning: Meaning) -> set[str]:
 def meaning_of(rule: str) -> Meaning:
     plain = rule.lower()
     chosen, refused = _named(_USE, plain), _named(_AVOID, plain)
-    negative = bool(_NEGATIVE.search(plain))
+    negative = bool(_NEGATIVE.search(_TWICE_NEGATIVE.sub("", plain)))
     if not chosen and not (negative and not refused):
         tokens = {word.strip(".,;:!`'\"") for word in plain.split()} - {refused}
         named = [name for names in _RIVALS for name in names.split() if name in tokens]
         chosen = named[0] if len(named) == 1 else ""
     words = frozenset(words_of(plain)).difference(words_of(refused if chosen else ""))
     if (habit := HABIT.search(plain)) and not negative:
-        return Meaning(frozenset({f"divided {habit[1]}"}), False)
+        return Meaning(divided := frozenset({f"divided {habit[1]}"}), False, scope=divided)
     sets = None if negative else _SETS.match(plain)
     setting = (subject, sets[2]) if sets and (subject := frozenset(words_of(sets[1]))) else None
-    return Meaning(words, negative and not chosen, chosen, refused, setting)
+    return Meaning(
+        words,
+        negative and not chosen,
+        chosen,
+        refused,
+        setting,
+        _scope(plain, chosen, refused),
+        tuple(_NUMBER.findall(plain)),
+        frozenset(_LIMITS.findall(plain)),
+        bool(_CHANGES.search(plain)),
+    )
+
+
+def _scope(plain: str, chosen: str, refused: str) -> frozenset[str]:
+    if (name := chosen or refused) and (reason := _REASON.search(plain, plain.find(name))):
+        plain = plain[: reason.start()]
+    jobs = (f"{job} move migrate" for names, job in _RIVALS.items() if {chosen, refused} & set(names.split()))
+    named = f"{chosen} {refused}".replace("_", " ")
+    others = {*map(stem, _WORD.findall(" ".join((_MOOD, named, *jobs)))), *words_of(named)}
+    return frozenset((*map(stem, _WORD.findall(plain)), *words_of(plain))) - others
 
 
 def _named(pattern: re.Pattern[str], text: str) -> str:

@@ -25,25 +25,29 @@ if TYPE_CHECKING:
 
 OPENER = regex.lazy(
     r"(?i)^(?:(?:no+(?:pe)?|nah|wait|stop|wrong|again|ok(?:ay)?|alright|hm+|ugh|oh|ah|well|sorry|yeah|yes"
-    r"|thanks|btw|fyi|(?:that|this)(?:'s| is) (?:wrong|not right|incorrect|not what i \w+(?: for)?))"
+    r"|thanks|btw|fyi|heads up|(?:that|this)(?:'s| is) (?:wrong|not right|incorrect|not what i \w+(?: for)?))"
     r"\s?[,.!:;—-]+\s*"
-    r"|(?:actually|but|and|also|please|btw|(?:oh no|oh|no|yeah|yes|ok)(?= (?:i|it|we|you|they\w*|use"
+    r"|(?:actually|but|and|also|please|pl[sz]|btw|fyi|(?:oh no|oh|no|yeah|yes|ok)(?= (?:i|it|we|you|they\w*|use"
     r"|let's)\b)"
     r"|(?:as |like )?i (?:already )?(?:said|told you)(?: to)?)\b[,:]?\s*"
     r"|(?:不对|不是|不行|错了|不|等等|停|我说过了?)[，,。！!：:\s]+|[-*•]\s+|\d{1,2}[.)]\s+)+"
 )
 _HEDGE = regex.lazy(r"^(?:(?:i (?:think|believe|feel(?: like)?)|still|then|so|just|basically),? )+")
+_POLITE = regex.lazy(r"^(?:can|could|would) you (?:please )?((?:always|never|stop|avoid)\b[^?]*)\??$")
+_INFORMS = regex.lazy(r"(?i)^(?:fyi|heads up)\b.* (?:is|are|needs?|has|have|takes?|lives?|runs?) (?!\w+ing\b)")
+_OURS = r"(?:repo(?:sitory)?|project|codebase|team)s?\b"
 _TAG = regex.lazy(r",? (?:or(?: \w+ \w+)?|ok(?:ay)?)\?+$")
 _CLAUSE = r"(?:^|[,;:.] ?|\b(?:and|but|so|then) )(?:please |you |just |also )?"
 _FEW = r"(?:\S+ ){1,6}"
 
 _STANDING = regex.lazy(
     rf"(?:{_CLAUSE}|\b(?:we|should|must|to) )(?:always|never) (?!\w+[^e]ed\b|\w+[^s]s\b|mind\b)"
-    r"|\b(?:from now on|in (?:the )?future,|going forward|next time|as a rule|remember (?:to|that))"
-    r"|^(?:every time|whenever|each time) (?:you|we)\b|^in (?:the )?future\b"
+    r"|\b(?:from now on|in (?:the )?future,|going forward|next time|as a (?:general )?rule|remember (?:to|that)"
+    r"|rule of thumb|for future reference|(?:keep|bear) (?:that |this )?in mind)"
+    rf"|{_CLAUSE}(?:every time|whenever|each time) (?:you|we)\b(?! \w+ed\b)|^in (?:the )?future\b"
+    rf"|\b(?:always|never|only)\b.* in (?:this|our) {_OURS}"
     r"|\b(?:we|this (?:repo|project|codebase|team)) (?:only |don't |do not |doesn't )?uses?\b(?! (?:it|th))"
-    r"|^(?:in|for) (?:this|all|every|any) (?:of )?(?:my |our )?(?:repo|project|codebase)\w*,? (?:we|use"
-    r"|don't)\b"
+    rf"|^(?:in|for) (?:this|all|every|any) (?:of )?(?:my |our )?{_OURS},? (?:we|use|don't)\b"
     r"|以后|今后|下次|每次|一律|永远|始终|记住|记得|[这本]个?(?:项目|仓库)|我们(?:都|只|不)?用"
 )
 _TOLD_BEFORE = regex.lazy(r"(?i)\bi (?:already )?told you (?:not )?to\b|我说过")
@@ -63,6 +67,8 @@ _RULE = regex.lazy(
             r"|(?:ha(?:ve|s)|needs?) to be|belongs? in|(?:go|live)s? (?:in|under))\b",
             r"^(?!i |we |you )(?:\S+ ){1,5}(?:has to|requires?)\b|^make sure (?:to|you)\b"
             r"|^(?:you )?forgot to",
+            rf"{_CLAUSE}(?:every|each|any) (?:\S+ ){{1,3}}(?:needs|gets|requires)\b|, so no \w",
+            r"\bfollows? (?:the|this|our) (?:\w+ )?(?:pattern|convention|format|style)",
             # A choice.
             r"\w, not (?!sure|yet|just|only|that)\w|\b(?:instead of|rather than) \w|\binstead\W*$",
             rf"{_CLAUSE}let's (?:just )?(?:(?:use|go with) (?!(?:the|my|an?) |\w+ \w*\d)|switch|stick"
@@ -75,11 +81,12 @@ _RULE = regex.lazy(
             r"|only)\b",
             r"\b(?:we (?:don't|do not|can't|no longer)|i don't think we) (?:need|want|like|use|support"
             r"|allow) (?!to )",
+            r"\bi(?: (?:hate|dislike|don't like|like|prefer) (?:it )?when you|(?:'d| would) rather (?:you|we))\b",
             r"\bi(?:'m| am) (?:fine|ok(?:ay)?) \w+ing|^too (?:much|many) \w",
             # A trade-off.
             r"\b(?:is|are) (?:[a-z]+ ){0,6}(?:(?:un)?acceptable|negligible|marginal|(?:not )?worth it"
             r"|out of scope)\b",
-            r"应该|而不是|而是|忘了",
+            r"应该|而不是|而是|忘了|我(?:不喜欢|更喜欢|习惯|讨厌)",
         )
     )
 )
@@ -94,6 +101,8 @@ _ABOUT_US = regex.lazy(
     r"|refer to \S+ (?:repo|docs?|wiki|folder)|i(?: use| (?:generally |usually )?(?:prefer(?! to)|hate"
     r"|dislike)|'m using| am using| have everything| keep| work) (?!it\b|th[ai]|getting|seeing))"
     r"|\bthere(?: is|'s| are) no .{1,60}any ?more|\bby design\b|\b(?:just|only) for me\b|\bis where\b"
+    r"|\b(?:is|are) (?:frozen\W*$|off.limits|(?:auto-?)?generated (?:by|from)|owned by)|\w (?:owns|maintains) "
+    r"|(?:端口|地址|路径|目录|版本|分支)[是在为] ?[!-~]"
 )
 _DESCRIBES = regex.lazy(
     rf"{_CLAUSE}the (?!(?:\S+ ){{0,5}}(?:ids?|number|code|reference|reason|cause|error|problem|issue|output"
@@ -121,13 +130,13 @@ _PASSING = regex.lazy(
     r"\b(?:for now|right now|(?:\w+n.t|not)\b.*\byet|(?:don.t|do not)\b.*\buntil|this time|this once|today"
     r"|tonight|tomorrow|th(?:is|e) (?:week(?:end)?|morning)"
     r"|(?:for|at) the (?:moment|minute)|for the time being|currently|temporar\w+|meanwhile|at present"
-    r"|(?:is|are|'s) (?:down|offline|flaky|busy|unavailable|being)|never ?mind|(?:for|towards?) this (?!repo"
-    r"|project|codebase|team)\w+|^this (?!repo|project|codebase|team|is)\w+|within that)\b"
+    r"|(?:is|are|'s) (?:down|offline|flaky|busy|unavailable|being)|never ?mind|^i(?:'ll| will)"
+    rf"|(?:for|towards?) this (?!{_OURS})\w+|^this (?!{_OURS}|is)\w+|within that)\b"
     r"|暂时|先不|先别|这次|今天|目前|眼下|挂了"
 )
 _REPORTS = regex.lazy(
     r"\b(?:(?:is|are|'s) (?:still |now )?(?:stuck|broken|failing|wrong|missing|empty|gone|merged|done|fixed"
-    r"|green)"
+    r"|green|slow|blank)"
     r"|errors?:|fails (?:with|on)|failed|crash\w*|(?:does|did)n't (?:work|seem)|seems?|looks|i (?:see|got"
     r"|get|ran)"
     r"|works now|still (?:get|see|not|no))\b|\b\d\d:\d\d:\d\d"
@@ -141,8 +150,10 @@ _POINTS = regex.lazy(
 _LOST = regex.lazy(
     r"\b(?:above|below|the other|the (?:la(?:t|tt)er|former)|option \w|the (?:(?:first|second|last) )?one"
     r"|line \d+"
-    r"|something like)\b|:$|上面|刚才"
+    r"|something like)\b|^(?:yes |no )?(?:needs?|has) to be\b|:$|上面|刚才"
 )
+_MEANS = regex.lazy(r"\btools?\b|\bany (?:other|files?\W*$)")
+"""A task's opening that limits the agent's means does so for that task."""
 
 
 @cache
@@ -157,8 +168,8 @@ def _sieve() -> "Sieve":
 def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | None:
     """`in_brief` if it is of a task's opening or of a long text, where most norms are that task's terms."""
     said = OPENER.sub("", sentence)
-    plain = _TAG.sub("", _HEDGE.sub("", said.lower()))
-    if not (_sieve().possible(plain) or (said != sentence and _TOLD_BEFORE.search(sentence))):
+    plain, informs = _plain(said), said != sentence and _INFORMS.match(sentence)
+    if not (_sieve().possible(plain) or informs or (said != sentence and _TOLD_BEFORE.search(sentence))):
         return None
     words = len(words_of(plain))
     if not words or plain[0] == "(" or _PASSING.search(plain) or _LOST.search(plain):
@@ -170,7 +181,7 @@ def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | N
         return Force.STANDING
     is_enough = words > 1 or meaning_of(plain).names_one
     if (_ORDER.match if in_brief else _ORDER.search)(asserted):
-        return Force.RULE if is_enough else None
+        return Force.RULE if is_enough and not (in_brief and _MEANS.search(plain)) else None
     if _REPORTS.search(plain) or not is_enough:
         return None
     if HABIT.search(plain) and not _PART.search(plain):
@@ -179,11 +190,22 @@ def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | N
         in_correction and _OBJECTS.search(asserted)
     ):
         return Force.RULE
-    if _ABOUT_US.search(asserted) or (_DESCRIBES.search(asserted) and _EXACT.search(said) and not in_brief):
+    describes = _DESCRIBES.search(asserted) and _EXACT.search(said) and not in_brief
+    if _ABOUT_US.search(asserted) or describes or (informs and asserted):
         return Force.FACT
     if in_brief or words < 3 or not _HOW.search(plain):
         return None
     return Force.FACT if in_correction and asserted and _NAMES.search(said) else Force.REQUEST
+
+
+def _plain(said: str) -> str:
+    return _POLITE.sub(r"\1", _TAG.sub("", _HEDGE.sub("", said.lower())))
+
+
+def is_question(sentence: str) -> bool:
+    """A request that is put as one is not."""
+    plain = _plain(OPENER.sub("", sentence))
+    return plain.endswith(("?", "？")) and not plain.startswith(("can you", "could you", "would you"))
 
 
 def stands_alone(sentence: str) -> bool:

@@ -31,12 +31,15 @@ _REMEMBER = regex.lazy(
     re.M,
 )
 _EVERYWHERE = regex.lazy(
-    r"(?i)\b(?:in|for|across|on) (?:all|every|any) (?:of )?(?:my |our |the )?(?:project|repo|codebase)"
-    r"(?!\w* (?:file|folder|page|setting))|\bwhatever the (?:project|repo)|(?:所有|任何|每个)的?(?:项目|仓库)"
+    r"(?i)\b(?:in|for|across|on) (?:all|every|any) (?:of )?(?:my |our |the )?"
+    r"(?:projects?|repos?|repositor(?:y|ies)|codebases?)\b"
+    r"(?!'s| (?:file|folder|page|setting))|\bwhatever the (?:project|repo)|(?:所有|任何|每个)的?(?:项目|仓库)"
 )
 _INTRODUCES = regex.lazy(
     r"(?i)\b(?:this|these|following|feedback|review|says?|said|wrote|got)\b[^.\n]{0,30}:\s"
 )
+_NOT_THEIRS = regex.lazy(r'(?m)^(?:["“][^"”]{20,}["”] *|.{0,40}\b(?:WARN(?:ING)?|ERR(?:OR)?|INFO)\b[]:! ].*)$')
+"""A paragraph in quotation marks, or a line of a log."""
 _SUPPOSES = regex.lazy(r" (?:if|suppose|imagine|assuming): *\n")
 _ORDERS = regex.lazy(r"(?i)\W*(?:\w+\W+){0,2}(?:can|could|would) you\b")
 _GOES_ON = regex.lazy(
@@ -71,7 +74,7 @@ def lessons_of(text: str, source: tuple[int, str], occasion: Occasion) -> list[L
 
 def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
     """What was said, the part of it that is the lesson, and its force."""
-    words = own_words(text)
+    words = _NOT_THEIRS.sub("", own_words(text))
     if len(words) > _PASTE and (found := _INTRODUCES.search(words, 0, len(words) - _PASTE)):
         words = words[: found.end()]
     words = _SUPPOSES.split(words, 1)[0]

@@ -16,14 +16,18 @@ from evolve.learning.corrections.wording import own_words, squeezed
 from evolve.learning.findings import Lesson
 from evolve.learning.lessons.experiences import id_of
 from evolve.learning.lessons.meaning import meaning_of
-from evolve.learning.lessons.norms import OPENER, Force
+from evolve.learning.lessons.norms import OPENER, Force, force_of, is_question
 from evolve.learning.lessons.rules import LONGEST, SPEAKER
 from evolve.learning.lessons.terms import terms_of, touched_by, words_of
 
 _UNCONFIRMED = 0.3
 _BEFORE = 800
-_EXACT = re.compile(r"`[^`]+`|\S*(?:\w[/@]\w|\w\.[a-z]{2}|://|--\w|[|$])\S*")
+_EXACT = re.compile(r"`[^`]+`|(?<!\S)(?!and/or)\S*(?:\w[/@]\w|\w\.[a-z]{2}|://|--\w|[|$])\S*")
 """A command, a path, an address or an option."""
+_GLOSS = """ask branch command commit dependency directory document environment folder function message modify
+package pull python reply request user variable write"""
+"""Words with which anyone spells out a terse remark. They are in tools' results too, and instruct nothing."""
+_CLAUSES = re.compile(r"[,;，；]| but ")
 
 
 def worded(text: object) -> str:
@@ -106,25 +110,37 @@ def doubt_about(lesson: str, quotation: str, exchange: Exchange, printed: Callab
     # A person who says yes takes the agent's proposal for their own.
     agreed = exchange.before if accepts(own) else ""
     words, said = set(words_of(lesson)), set(words_of(f"{own} {agreed}"))
-    if not words.intersection(words_of(f"{quotation} {agreed}")) or 4 * len(words & said) < len(words):
+    shared = words.intersection(words_of(f"{quotation} {agreed}"))
+    if not shared or 3 * len(words & said) < len(words.difference(words_of(_GLOSS)) - said):
         return "the quotation does not say that"
     sentence = next(
         (one.text for one in sentences(own) if squeezed(quotation) in squeezed(one.text)), quotation
-    )
-    if meaning_of(lesson).replaces(meaning_of(OPENER.sub("", sentence))):
+    ).strip()
+    if is_question(sentence):
+        return "the user only asked"
+    clauses = (meaning_of(clause.strip()) for clause in _CLAUSES.split(OPENER.sub("", sentence)))
+    if any(map(meaning_of(lesson).denies, clauses)):
         return "the user said otherwise"
     for name in _EXACT.findall(lesson):
         if not set(squeezed(name).split()) <= set(squeezed(f"{own} {exchange.before}").split()):
             return f"the user did not name {name.rstrip('.,;')}"
-    return "it has words of a tool's result" if any(map(printed, _additions(lesson, said))) else ""
+    # The agent may have repeated a tool's text. A yes vouches only for the question that it answers.
+    asked = [one.text for one in sentences(agreed) if one.asks][-1:]
+    vouched = set(words_of(" ".join((own, *asked, _GLOSS))))
+    teaches = force_of(sentence, in_brief=False, in_correction=True) not in (None, Force.REQUEST)
+    found = next(filter(printed, _additions(lesson, vouched, alone=not teaches)), "")
+    return found and f'"{found}" is from a tool\'s result and not from the user'
 
 
-def _additions(lesson: str, said: set[str]) -> Iterator[str]:
-    """Each stretch from one word that the person did not say to the next."""
+def _additions(lesson: str, said: set[str], *, alone: bool) -> Iterator[str]:
+    """Each word that the person did not say: `alone`, or else up to its neighbour on either side."""
     words = squeezed(lesson).split()
     telling = [
         (place, said.isdisjoint(stems)) for place, word in enumerate(words) if (stems := words_of(word))
     ]
-    for (first, is_new), (last, also_new) in pairwise(telling):
-        if is_new and also_new:
-            yield " ".join(words[first : last + 1])
+    if alone or len(telling) == 1:
+        yield from (words[place] for place, is_new in telling if is_new)
+    else:
+        for (first, is_new), (last, also_new) in pairwise(telling):
+            if is_new or also_new:
+                yield " ".join(words[first : last + 1])
