@@ -21,6 +21,8 @@ class Meter:
         """The finder's texts that the latest context has, each with how many of its messages do."""
         self.dialogue = 0
         """How many of those are sentences of the dialogue."""
+        self.changed = 0
+        """The latest context's tokens after the part that it shares with the one before."""
 
     def send(self, context: Sequence[Message], *, cold: bool = False) -> tuple[int, float]:
         """The request's tokens and cost. The work is in proportion to what changed."""
@@ -33,6 +35,7 @@ class Meter:
         self._count(gone, -1)
         cached = 0 if cold else self._total
         self._count(new, 1)
+        self.changed = sum(tokens for tokens, _ in new)
         return self._total, cached * self._prices.cached + (self._total - cached) * self._prices.uncached
 
     def _count(self, measured: Sequence[tuple[int, set[str]]], sign: int) -> None:

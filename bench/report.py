@@ -53,10 +53,28 @@ class Arm(Struct, frozen=True):
     recovered: Share | None = None
     rereads: int = 0
     """Results that fetched again what was hidden. Their requests count twice in tokens and cost."""
+    input_dollars: float | None = None
+    """An estimate of what the input of the requests in the `Bill` would have cost."""
 
     def __post_init__(self) -> None:
         for kind in KINDS:  # an earlier release had fewer
             self.hidden.setdefault(kind, Share(0, 0))
+
+
+class Bill(Struct, frozen=True):
+    """What the requests whose usage and price are known cost as they were recorded, at list prices."""
+
+    requests: int
+    input_dollars: float
+    output_dollars: float
+
+    @classmethod
+    def total(cls, bills: Sequence[Self]) -> Self:
+        return cls(
+            sum(bill.requests for bill in bills),
+            round(sum(bill.input_dollars for bill in bills), 6),
+            round(sum(bill.output_dollars for bill in bills), 6),
+        )
 
 
 class Recorded(Struct, frozen=True):
@@ -65,6 +83,7 @@ class Recorded(Struct, frozen=True):
     requests: int
     turns: int
     tool_success: Share
+    bill: Bill | None = None
 
 
 class SessionResult(Struct, frozen=True):

@@ -16,6 +16,7 @@ _COMMANDS = {
     "install": ("commands.installing:install", "Connect evolve to dsh, openclaw or claude-code."),
     "uninstall": ("commands.installing:uninstall", "Take it out again. The store stays."),
     "status": ("commands.upkeep:status", "Show where the store is and what it holds."),
+    "usage": ("commands.usage:usage", "Show what was spent, in tokens and in money."),
     "ui": ("commands.ui:ui", "Serve a local page to browse, review and benchmark."),
     "sessions": ("commands.browsing:sessions", "List and inspect sessions."),
     "messages": ("commands.browsing:messages", "Read messages."),

@@ -3,7 +3,7 @@
 import csv
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import datetime
 from types import SimpleNamespace
 from typing import Any
@@ -45,8 +45,10 @@ def _cell(value: Any, width: int) -> str:
     return "" if value is None else harmless(shorten(str(value), width // 4))
 
 
-def print_table(rows: Sequence[Fields], *, width: int = 100, empty: str = "No rows.") -> None:
-    """One line a row, with cells cut to `width` characters."""
+def print_table(
+    rows: Sequence[Fields], *, width: int = 100, empty: str = "No rows.", right: Container[str] = ()
+) -> None:
+    """One line a row, with cells cut to `width` characters. Numbers and the `right` columns align right."""
     from rich.cells import cell_len
 
     if not rows:
@@ -58,12 +60,13 @@ def print_table(rows: Sequence[Fields], *, width: int = 100, empty: str = "No ro
         *([_cell(row[name], width) for name in names] for row in rows),
     ]
     widths = [max(map(cell_len, column)) for column in zip(*body, strict=True)]
-    numeric = [any(type(row[name]) in (int, float) for row in rows) for name in names]
+    numeric = [name in right or any(type(row[name]) in (int, float) for row in rows) for name in names]
     body.insert(1, ["─" * size for size in widths])
     for line in body:
         gaps = [" " * (size - cell_len(cell)) for cell, size in zip(line, widths, strict=True)]
         cells = (
-            gap + cell if right else cell + gap for cell, gap, right in zip(line, gaps, numeric, strict=True)
+            gap + cell if number else cell + gap
+            for cell, gap, number in zip(line, gaps, numeric, strict=True)
         )
         click.echo("  ".join(cells).rstrip())
 

@@ -4,6 +4,7 @@ from evolve.bench.comparing import Comparison
 from evolve.bench.replay.verdicts import MEANINGS, NAMES, percent
 from evolve.bench.report import KINDS, Arm, LiveArm, LiveReport, Ratio, ReplayReport, Report
 from evolve.cli.output import Fields, print_table, say
+from evolve.projections.prices import dollars
 
 _SESSIONS = 15
 
@@ -54,6 +55,10 @@ def _figures(arm: Arm) -> Fields:
     }
 
 
+def _money(report: ReplayReport, arm: Arm) -> Fields:
+    return {"input": dollars(arm.input_dollars)} if report.recorded.bill else {}
+
+
 def _replay(report: ReplayReport, brief: bool) -> None:
     recorded, off, on = report.recorded, report.arms["off"], report.arms["on"]
     say(
@@ -63,14 +68,26 @@ def _replay(report: ReplayReport, brief: bool) -> None:
     say()
     print_table(
         [
-            {"budget": result.budget, "arm": name, **_figures(arm), "over budget": arm.over_budget}
+            {
+                "budget": result.budget,
+                "arm": name,
+                **_figures(arm),
+                "over budget": arm.over_budget,
+                **_money(report, arm),
+            }
             for result in report.budgets
             for name, arm in result.arms.items()
-        ]
+        ],
+        right=["input"],
     )
     say("\n" + "\n".join(f"{name}: {meaning}." for name, meaning in MEANINGS.items()))
     say(f"\nInput tokens: {off.input_tokens:,} off, {on.input_tokens:,} on.")
     say(f"Cached cost: {off.cached_cost:,.0f} off, {on.cached_cost:,.0f} on.")
+    if bill := recorded.bill:
+        say(
+            f"As recorded, at list prices: {dollars(bill.input_dollars)} for input and "
+            f"{dollars(bill.output_dollars)} for output. Each arm's input is estimated from that."
+        )
     if on.tokens_ratio.low is not None:
         say(f"95% interval over sessions: {_intervals(on.tokens_ratio, on.cost_ratio)}.")
     if on.rereads:

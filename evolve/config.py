@@ -131,7 +131,7 @@ def store(home: Path, key: str, value: Any) -> Any:
             raise InvalidInput(f"{path} is not valid TOML: {error}") from None
         section, _, name = key.rpartition(".")
         table = document.setdefault(section, tomlkit.table()) if section else document
-        table[name] = list(parsed) if isinstance(parsed, tuple) else parsed
+        table[name] = msgspec.to_builtins(list(parsed)) if isinstance(parsed, tuple) else parsed
         # Resolved, because dotfile managers make this file a link.
         write_atomically(path.resolve(), tomlkit.dumps(document).encode())
     return parsed

@@ -188,6 +188,10 @@ class Usage(_EventBase, frozen=True, kw_only=True, tag="usage"):
     output_tokens: Int64 = 0
     cache_read_tokens: Int64 = 0
     cache_write_tokens: Int64 = 0
+    cache_write_1h_tokens: Int64 = 0
+    """The part of those that is kept for an hour, which costs more."""
+    speed: str | None = None
+    """Set if it was not the standard one, as in Anthropic's `fast`."""
     estimate: int | None = None
     """evolve's own count of that prompt, when evolve assembled it."""
     response: str | None = None
@@ -215,6 +219,8 @@ class Amendment(_EventBase, frozen=True, kw_only=True, tag="amendment"):
     program: str | None = None
     relation: Literal["subagent"] | None = None
     inherited: int | None = None
+    cache_write_1h_tokens: Int64 | None = None
+    speed: str | None = None
 
 
 class Observation(_EventBase, frozen=True, kw_only=True, tag="observation"):

@@ -32,6 +32,18 @@ PRICE_PRESETS = {"anthropic": Prices(0.1, 1.25), "deepseek": Prices(0.02, 1.0)}
 """Multiples of the plain input price. Anthropic charges extra for writing to the cache."""
 
 
+_Dollars = Annotated[float, Meta(ge=0, le=1e6, description="For a million tokens.")]
+
+
+class ModelPrice(_Section, frozen=True, omit_defaults=True):
+    model: Annotated[str, Meta(description="Its name, in which `*` stands for anything.")]
+    input: _Dollars
+    output: _Dollars
+    cache_read: _Dollars | None = None
+    cache_write: _Dollars | None = None
+    cache_write_1h: _Dollars | None = None
+
+
 class Stuck(_Section, frozen=True):
     repeats: Annotated[
         int, Meta(ge=2, le=20, description="Times that a call or a cycle gives one result before a signal.")
@@ -112,6 +124,9 @@ class Settings(_Section, frozen=True):
         Literal["baseline", "reset-v1"],
         Meta(description="`baseline` only records stuck signals; `reset-v1` also tells the model."),
     ] = "reset-v1"
+    model_prices: Annotated[
+        tuple[ModelPrice, ...], Meta(description="Your own prices in dollars, in place of the list prices.")
+    ] = ()
     stuck: Stuck = field(default_factory=Stuck)
     evolution: Evolution = field(default_factory=Evolution)
     commons: Commons = field(default_factory=Commons)

@@ -91,6 +91,9 @@ class UsageRow(TableRow, tag="usage"):
     output_tokens: Annotated[int, "The response.", "BIGINT"]
     cache_read_tokens: Annotated[int, "The part of the prompt that was read from the cache.", "BIGINT"]
     cache_write_tokens: Annotated[int, "The part that was written to it.", "BIGINT"]
+    cache_write_1h_tokens: Annotated[int, "The part of that which is kept for an hour.", "BIGINT"]
+    speed: Annotated[str | None, "Such as `fast`; null for the standard one."]
+    in_loop: Annotated[bool, "The stuck detector took its text or a call of it for part of a loop."] = False
 
 
 class SummaryRow(TableRow, tag="summaries"):

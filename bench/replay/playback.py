@@ -16,8 +16,11 @@ from evolve.settings import Settings
 class ReplayCounts(Struct):
     sizes: list[int] = []
     """Each request's tokens."""
+    changed: list[int] = []
+    """Those of them after the prefix that it shares with the one before."""
+    repeated: set[int] = set()
+    """The requests that count twice."""
     cached_cost: float = 0
-    charged_tokens: int = 0
     rereads: int = 0
     compactions: int = 0
     reductions: int = 0
@@ -42,11 +45,12 @@ def replay(
             rereads, context = policy.made["Reread"], policy.context()
             size, cost = meter.send(context, cold=place in cold)
             if policy.made["Reread"] > rereads:  # with nothing hidden, there might have been no such request
-                counts.charged_tokens += size
+                counts.repeated.add(len(counts.sizes))
                 counts.cached_cost += cost
             counts.needed["dialogue"] += len(dialogue)
             counts.hidden["dialogue"] += max(len(dialogue) - meter.dialogue, 0)
             counts.sizes.append(size)
+            counts.changed.append(meter.changed)
             counts.cached_cost += cost
             for need in needs:
                 counts.needed[need.kind] += 1

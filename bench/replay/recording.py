@@ -12,10 +12,12 @@ from msgspec import Struct, structs
 from evolve.bench.report import NeedKind, Recorded, Share
 from evolve.context.entries import Entry, answer_of
 from evolve.context.plans import Plans
-from evolve.events import Boundary, Event, Message, Text, ToolCall
+from evolve.events import Boundary, Event, Message, Text, ToolCall, Usage
 from evolve.folds.actions import action_of, plain_arguments, readable
+from evolve.folds.order import arrange
 from evolve.folds.statements import sentences
-from evolve.folds.timeline import Timeline, joined, moments
+from evolve.folds.timeline import Timeline, joined
+from evolve.projections.prices import Billed
 from evolve.settings import Settings
 
 _WORD = re.compile(r"[A-Za-z0-9_.-]{6,}")
@@ -55,6 +57,8 @@ class Recording(Struct):
     recorded: Recorded
     fingerprint: str
     dialogue: set[str] = set()
+    billed: dict[int, Billed] = {}
+    """What the provider reported, by the place of each response."""
 
 
 def literals(text: str) -> set[str]:
@@ -94,7 +98,7 @@ def _telling(text: str) -> set[str]:
 
 
 def recording(session_id: str, arrived: Sequence[Event]) -> Recording:
-    events, outcomes = _walked(arrived)
+    events, outcomes, billed = _walked(arrived)
     messages = [event for event in events if isinstance(event, Message)]
     needs = _needs(events)
     wanted = [need.text for some in needs.values() for need in some]
@@ -109,19 +113,24 @@ def recording(session_id: str, arrived: Sequence[Event]) -> Recording:
         Recorded(len(needs), turns, Share(sum(outcomes), len(outcomes))),
         sha256(msgspec.json.encode(content)).hexdigest()[:16],
         dialogue,
+        billed,
     )
 
 
-def _walked(arrived: Sequence[Event]) -> tuple[list[Message | Boundary], list[bool]]:
-    """The conversation, and whether each of its calls succeeded."""
+def _walked(arrived: Sequence[Event]) -> tuple[list[Message | Boundary], list[bool], dict[int, Billed]]:
+    """The conversation, whether each of its calls succeeded, and its responses' usage."""
     events: list[Message | Boundary] = []
     places: dict[int, int] = {}
     outcomes: list[bool] = []
-    for moment in moments(arrived):
+    billed: dict[int, Billed] = {}
+    timeline = Timeline()
+    for moment in timeline.walk(arrange(arrived)):
         if moment.abandoned:
             continue
         if isinstance(event := moment.event, Boundary):
             events.append(event)
+        elif isinstance(event, Usage) and not event.response and timeline.response_seq in places:
+            billed[places[timeline.response_seq]] = Billed.of(event)
         elif isinstance(event, Message) and not event.aside:
             outcomes += [not moment.result.is_error] if moment.result else []
             blocks = tuple(
@@ -136,7 +145,7 @@ def _walked(arrived: Sequence[Event]) -> tuple[list[Message | Boundary], list[bo
             else:
                 places[moment.seq] = len(events)
                 events.append(message)
-    return events, outcomes
+    return events, outcomes, billed
 
 
 def _needs(events: Sequence[Message | Boundary]) -> dict[int, list[Need]]:

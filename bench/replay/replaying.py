@@ -14,11 +14,12 @@ from evolve import config
 from evolve.bench.replay import recovery, verdicts
 from evolve.bench.replay.baselines import BASELINES
 from evolve.bench.replay.misses import misses_in, worst
+from evolve.bench.replay.money import Invoice
 from evolve.bench.replay.playback import ReplayCounts, replay
 from evolve.bench.replay.policies import Compressed, Uncompressed
 from evolve.bench.replay.recording import Need, Recording
 from evolve.bench.replay.totals import Figures, row_of, total
-from evolve.bench.report import BudgetResult, Miss, Recorded, ReplayReport, SessionResult, Share
+from evolve.bench.report import Bill, BudgetResult, Miss, Recorded, ReplayReport, SessionResult, Share
 from evolve.bench.runs import new_id
 from evolve.bench.watch import Watch
 from evolve.errors import InvalidInput, NotFound
@@ -80,19 +81,20 @@ def run_replay(
         for key, row in rows.items():
             by_arm[key].append(row)
     totals = [BudgetResult(b, {arm: total(by_arm[b, arm]) for arm in arms}) for b in budgets]
+    recorded = _together([session.recorded for session in sessions])
     now = datetime.now(UTC)
     return ReplayReport(
         id=new_id(now),
         created_at=now,
         seconds=round(time.monotonic() - started, 2),
-        verdict=verdicts.of_replay(totals[0]),
+        verdict=verdicts.of_replay(totals[0], recorded),
         warnings=verdicts.replay_warnings(totals[0]),
         reducer="evolve",
         fingerprint=digest(*sorted(fingerprint for _, fingerprint, _ in results.values()), size=8),
         budget=budgets[0],
         prices=settings.prices,
         cache_minutes=settings.cache_minutes,
-        recorded=_together([session.recorded for session in sessions]),
+        recorded=recorded,
         arms=totals[0].arms,
         budgets=totals,
         recommended_budget=verdicts.recommended(totals),
@@ -118,6 +120,7 @@ def _replayed(job: _ReplayJob) -> Iterator[tuple[str, _Replayed, list[Miss]]]:
     recorded, each, policies, watch = job
     session = recorded.session_id
     off = replay(recorded, Uncompressed(session, each[0]), each[0], watch.check)
+    invoice = Invoice(recorded, off, each[0].model_prices)
     rows: _ByArm = {}
     misses: list[Miss] = []
     with ExitStack() as stack:
@@ -129,14 +132,15 @@ def _replayed(job: _ReplayJob) -> Iterator[tuple[str, _Replayed, list[Miss]]]:
             for need in _sampled(on):
                 watch.check()
                 found[need] = scratch()(need.text, on.first_missed[need], settings)
-            rows[budget, "off"] = row_of(off, off, budget, ())
-            rows[budget, "on"] = row_of(on, off, budget, list(found.values()))
+            rows[budget, "off"] = row_of(off, off, invoice, budget, ())
+            rows[budget, "on"] = row_of(on, off, invoice, budget, list(found.values()))
             for name in policies:
                 counts = replay(recorded, BASELINES[name](budget), each[0], watch.check)
-                rows[budget, name] = row_of(counts, off, budget, ())
+                rows[budget, name] = row_of(counts, off, invoice, budget, ())
             if settings is each[0]:
                 misses = misses_in(recorded, on, policy.decisions, found)
-    yield session, (recorded.recorded, recorded.fingerprint, rows), misses
+    facts = structs.replace(recorded.recorded, bill=invoice.bill())
+    yield session, (facts, recorded.fingerprint, rows), misses
 
 
 def _sampled(counts: ReplayCounts) -> list[Need]:
@@ -147,4 +151,6 @@ def _sampled(counts: ReplayCounts) -> list[Need]:
 
 def _together(parts: Sequence[Recorded]) -> Recorded:
     success = Share.total([part.tool_success for part in parts])
-    return Recorded(sum(p.requests for p in parts), sum(p.turns for p in parts), success)
+    bills = [part.bill for part in parts if part.bill]
+    bill = Bill.total(bills) if bills else None
+    return Recorded(sum(p.requests for p in parts), sum(p.turns for p in parts), success, bill)

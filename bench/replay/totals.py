@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from evolve.bench.replay.money import Invoice
 from evolve.bench.replay.playback import ReplayCounts
 from evolve.bench.report import KINDS, Arm, Ratio, Share
 
@@ -15,14 +16,18 @@ _RESAMPLINGS = 1000
 _COMPARED = {"tokens": "off_tokens", "cost": "off_cost"}
 
 
-def row_of(counts: ReplayCounts, off: ReplayCounts, budget: int, recovered: Sequence[bool]) -> Figures:
+def row_of(
+    counts: ReplayCounts, off: ReplayCounts, invoice: Invoice, budget: int, recovered: Sequence[bool]
+) -> Figures:
     """One arm of one session, as numbers that add up."""
     return {
-        "tokens": sum(counts.sizes) + counts.charged_tokens,
+        "tokens": sum(counts.sizes) + sum(counts.sizes[request] for request in counts.repeated),
         "rereads": counts.rereads,
         "off_tokens": sum(off.sizes),
         "cost": float(counts.cached_cost),
         "off_cost": float(off.cached_cost),
+        "dollars": float(invoice.estimate(counts)),
+        "priced": len(invoice),
         "peak": max(counts.sizes),
         "over_budget": sum(size > budget for size in counts.sizes),
         "compactions": counts.compactions,
@@ -73,4 +78,5 @@ def _arm(row: Figures, intervals: Mapping[str, tuple[float, float]]) -> Arm:
         hidden={kind: Share(row[f"hidden_{kind}"], row[f"needed_{kind}"]) for kind in KINDS},
         recovered=Share(row["recovered"], row["searched"]) if row["searched"] else None,
         rereads=row["rereads"],
+        input_dollars=round(row["dollars"], 6) if row["priced"] else None,
     )

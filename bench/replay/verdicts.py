@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from evolve.bench.report import KINDS, BudgetResult, NeedKind
+from evolve.bench.report import KINDS, BudgetResult, NeedKind, Recorded
+from evolve.projections.prices import dollars
 
 NAMES: dict[NeedKind, str] = {
     "literals": "literals",
@@ -34,7 +35,7 @@ def percent(rate: float | None) -> str:
     return f"{min(rate, 0.999) if rate < 1 else rate:.1%}".replace(".0%", "%")
 
 
-def of_replay(result: BudgetResult) -> str:
+def of_replay(result: BudgetResult, recorded: Recorded) -> str:
     on = result.arms["on"]
     opening = f"At a budget of {result.budget:,}, compression"
     if not on.compactions and not on.reductions:
@@ -47,6 +48,22 @@ def of_replay(result: BudgetResult) -> str:
         f"{opening} sends {percent(on.tokens_ratio.value)} of the tokens at {percent(on.cost_ratio.value)} "
         f"of the cached cost, and hides {listed} that requests needed."
         + (f" {percent(1 - said)} of the dialogue is still there." if said is not None else "")
+        + _in_money(on.input_dollars, recorded)
+    )
+
+
+def _in_money(estimate: float | None, recorded: Recorded) -> str:
+    """Against the bill, and not the off arm: the host may have compacted, which no one would pay to undo."""
+    if estimate is None or not (bill := recorded.bill):
+        return ""
+    which = "these requests"
+    if bill.requests < recorded.requests:
+        which = f"the {bill.requests:,} of {recorded.requests:,} requests that can be priced"
+    saved = bill.input_dollars - estimate
+    outcome = f"saved about {dollars(saved)}" if saved >= 0 else f"added about {dollars(-saved)}"
+    return (
+        f" At list prices {which} cost {dollars(bill.input_dollars + bill.output_dollars)}, "
+        f"and compression would have {outcome}."
     )
 
 

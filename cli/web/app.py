@@ -15,7 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from evolve.cli.web import benchmark, context, learning, sessions
+from evolve.cli.web import benchmark, context, learning, sessions, usage
 from evolve.cli.web.guard import Guard
 from evolve.cli.web.jobs import BenchmarkRunner
 from evolve.cli.web.rendering import problem
@@ -36,6 +36,7 @@ PAGES: dict[str, View] = {
     "/experience": learning.experience,
     "/proposals": learning.proposal_list,
     "/proposal": learning.proposal,
+    "/usage": usage.overview,
     "/bench": benchmark.overview,
     "/bench/progress": benchmark.progress,
     "/bench/run": benchmark.run,

@@ -15,6 +15,7 @@ from starlette.responses import HTMLResponse
 from evolve.bench.replay.verdicts import MEANINGS, NAMES, percent
 from evolve.cli.output import harmless
 from evolve.folds.actions import parse_arguments, values
+from evolve.projections.prices import dollars
 
 _ID = re.compile(r"\b((?:msg|sum)_[0-9a-f]{14})\b")
 ROOT = ContextVar("root", default="")
@@ -90,6 +91,7 @@ _templates.filters |= {
     "n": lambda number: f"{number:,.0f}",
     "short": _short,
     "percent": percent,
+    "dollars": dollars,
     "when": _when,
     "arguments": arguments,
     "around": _around,

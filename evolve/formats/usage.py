@@ -3,10 +3,11 @@
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from evolve.errors import InvalidInput
 from evolve.events import Usage
-from evolve.formats.fields import scrub
+from evolve.formats import fields
 
 
 class _Cached(msgspec.Struct):
@@ -30,14 +31,14 @@ class _Reported(msgspec.Struct):
 
 def usage_of(reported: Any, model: str | None = None) -> Usage:
     try:
-        usage = msgspec.convert(scrub(reported), _Reported)
+        usage = msgspec.convert(fields.scrub(reported), _Reported)
     except msgspec.ValidationError as error:
         raise InvalidInput(f"bad usage: {error}") from None
     if usage.prompt_tokens is None and usage.input_tokens is None:
         raise InvalidInput("usage needs prompt_tokens or input_tokens")
     within = usage.prompt_tokens_details or usage.input_tokens_details or _Cached()
     read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
-    return Usage(
+    counted = Usage(
         id="",
         model=model,
         # Anthropic's input_tokens leaves out the cached part.
@@ -46,3 +47,12 @@ def usage_of(reported: Any, model: str | None = None) -> Usage:
         cache_read_tokens=within.cached_tokens or usage.prompt_cache_hit_tokens or read,
         cache_write_tokens=within.cache_write_tokens or written,
     )
+    return with_surcharges(counted, reported)
+
+
+def with_surcharges(usage: Usage, reported: Any) -> Usage:
+    """With what Anthropic's `usage` says of the things that raise its price."""
+    said = fields.table(reported)
+    hourly = fields.count(fields.table(said.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+    speed = None if said.get("speed") == "standard" else fields.name(said.get("speed"))
+    return structs.replace(usage, cache_write_1h_tokens=hourly, speed=speed)

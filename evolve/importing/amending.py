@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from evolve.events import START, Amendment, Event, Message, SessionStarted, Text, Unknown
+from evolve.events import START, Amendment, Event, Message, SessionStarted, Text, Unknown, Usage
 from evolve.folds.amendments import amended, record_of
 from evolve.folds.order import Node
 from evolve.ids import digest
@@ -56,6 +56,15 @@ def of_nodes(
             if node.rejected and not other.rejected:
                 changes["rejected"] = True
         yield from _amendment(other.id, changes)
+
+
+def of_usage(events: Sequence[Event], stored: Sequence[Event]) -> Iterator[Amendment]:
+    """What raises the price of reports that were stored without it."""
+    reports = {event.id: event for event in stored if isinstance(event, Usage)}
+    for event in events:
+        if isinstance(event, Usage) and (other := reports.get(event.id)):
+            read = {name: getattr(event, name) for name in ("cache_write_1h_tokens", "speed")}
+            yield from _amendment(other.id, {k: v for k, v in read.items() if v and not getattr(other, k)})
 
 
 def split_as_stored(events: list[Event], stored: Sequence[Node]) -> list[Event]:

@@ -71,6 +71,7 @@ def onto(transcript: Transcript, session: str, stored: list[Event], forks: Forks
         return ids.digest(*(f"{node.id} {node.at} {fingerprint(node)}" for node in ours[: parting + 1]))
     names = {node.id: found.get(node.id, node.id) for node in ours}
     amendments += amending.of_nodes(ours, theirs, found, names.keys() - found.keys() - known)
+    amendments += amending.of_usage(events, stored)
     events = [*_summarising(without(events, found), transcript.session_id, session, names), *amendments]
     return ImportPlan(session, start, [event for event in events if event.id not in known])
 

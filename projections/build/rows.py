@@ -84,6 +84,7 @@ class SessionFold:
         self._messages: dict[int, _Response] = {}
         self._calls: dict[tuple[int, int], ToolCallRow] = {}
         self._usage: dict[int, tables.UsageRow] = {}
+        self._looping: set[int] = set()
         self._aside_responses: dict[str, int] = {}
         self._summaries: dict[str, tuple[int, Summary]] = {}
         self._corrections: dict[int, tables.CorrectionRow] = {}
@@ -111,8 +112,9 @@ class SessionFold:
                     used.output_tokens,
                     used.cache_read_tokens,
                     used.cache_write_tokens,
+                    used.cache_write_1h_tokens,
                 )
-                self._usage[seq] = tables.UsageRow(session, seq, used.model, *counts)
+                self._usage[seq] = tables.UsageRow(session, seq, used.model, *counts, used.speed)
             case Summary() as summary:
                 self._summaries[summary.summary_id] = seq, summary
             case Reduction(message_id=message_id, reducer=reducer, text=text):
@@ -127,6 +129,11 @@ class SessionFold:
                 rows += [tables.RoutingRow(session, seq, moment.task, skill) for skill in skills]
         if self.settings and (findings := state.learner.add(moment, self.settings)):
             self._found(findings)
+        detector = state.learner.detector
+        if moment.result and detector.loop:
+            self._looping.add(moment.result.call.seq)
+        elif detector.replies.loop and detector.replies.loop.seq == seq:
+            self._looping.add(seq)
 
     def final_messages(self) -> list[TableRow]:
         """Hands over the rows that no later event can change, so that a long session need not hold them."""
@@ -136,6 +143,8 @@ class SessionFold:
         self._found(self.state.learner.finish(self.settings) if self.settings else ())
         rows, session, state = self._rows, self.session, self.state
         rows += [*self._messages_before(state.timeline.count), *self._awaited()]
+        for used in self._usage.values():
+            used.in_loop = used.seq in self._looping
         rows += [*self._calls.values(), *self._usage.values(), *self._corrections.values()]
         for name, (seq, s) in self._summaries.items():
             worded = s.text, tokens(s.text), s.model, s.fallback

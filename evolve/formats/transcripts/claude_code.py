@@ -11,6 +11,7 @@ from evolve.formats import anthropic, authors, content, fields
 from evolve.formats.transcripts.chain import Chain
 from evolve.formats.transcripts.prompt_queue import PromptQueue
 from evolve.formats.transcripts.transcript import LOST, Format, HostFolder, HostRecord, unknown
+from evolve.formats.usage import with_surcharges
 
 HOST = "claude-code"
 
@@ -96,9 +97,10 @@ class ClaudeCode(Struct):
     def _usage(self, id: str, at: int | None, message: HostRecord) -> list[Event]:
         keys = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         counts = map(fields.table(message.get("usage")).get, keys)
-        return self._chain.usage(
+        reports = self._chain.usage(
             id, at, message.get("id", id), message.get("model"), *counts, cached_apart=True
         )
+        return [with_surcharges(usage, message["usage"]) for usage in reports]
 
     def _bookkeeping(self, record: HostRecord) -> list[Event]:
         kind = record["type"]
