@@ -17,6 +17,7 @@ from evolve.context.budget import corrected, surplus_in
 from evolve.context.dialogue import Remark, remarks_in
 from evolve.context.entries import Entry
 from evolve.context.facts import MOST_DIALOGUE, combined, facts_of
+from evolve.context.narrative import inherited
 from evolve.context.reducers.reduce import clip, is_exempt
 from evolve.context.summariser import summarise
 from evolve.context.system import kept_system, retire_old_versions
@@ -25,6 +26,7 @@ from evolve.context.window import SummaryNode, Window
 from evolve.errors import InvalidInput
 from evolve.events import Cut, Event, Reduction, Reread, Summary
 from evolve.settings import MIN_BUDGET, Settings
+from evolve.tokens import tokens
 
 Reducer = Callable[[Entry, int, int], Reduction | None]
 """Decides on a tool result as it arrives. `shrink` is evolve's own."""
@@ -245,7 +247,8 @@ def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator
 def _condensed(
     nodes: Sequence[SummaryNode], limit: int, settings: Settings, later: Sequence[Remark] = ()
 ) -> Summary:
-    text = summarise(combined([node.facts for node in nodes]), limit, later)
+    text = inherited([node.summary for node in nodes], limit // 3)
+    text += summarise(combined([node.facts for node in nodes]), limit - tokens(text), later)
     return _summary(_depth(nodes), [node.summary.summary_id for node in nodes], text, settings)
 
 

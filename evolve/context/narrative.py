@@ -26,6 +26,7 @@ _PROMPTS = (
 )
 _REASONING = re.compile(r"\A<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
 _PER_MESSAGE = 2000
+_NARRATIVE = re.compile(r"\A<lcm_narrative[^>]*>(.*?)</lcm_narrative>\n", re.S)
 
 
 class NarrativeRequest(Struct):
@@ -41,6 +42,16 @@ def request_for(summary: Summary, window: Window, budget: int) -> NarrativeReque
     record = [node.summary.text for node in window.draft if node.summary.summary_id in wanted]
     record += [_quoted(entry) for entry in window.tail if entry.id in wanted]
     return NarrativeRequest(summary, record, max(40, min(sum(map(tokens, record)) // 4, budget // 50, 1200)))
+
+
+def inherited(sources: Sequence[Summary], limit: int) -> str:
+    """The first of these summaries' narratives, to open their parent until it has its own.
+
+    A cut often cannot wait for the model, and the next one would condense its answer away unseen.
+    """
+    told = next(filter(None, (_NARRATIVE.match(source.text) for source in sources)), None)
+    text = f"{wrap('narrative', told[1], of='the earlier part')}\n" if told else ""
+    return text if tokens(text) <= limit else ""
 
 
 def _quoted(entry: Entry) -> str:
@@ -67,7 +78,7 @@ def narrate(requests: Sequence[NarrativeRequest], model: Guarded, name: str) -> 
             reply = _REASONING.sub("", model.ask(name, system, prompt, 4 * asked.limit + 1000)).strip()
             if _is_usable(reply, prompt, asked.limit):
                 model.succeeded()
-                text = f"{wrap('narrative', inert(reply))}\n{asked.summary.text}"
+                text = f"{wrap('narrative', inert(reply))}\n{_NARRATIVE.sub('', asked.summary.text)}"
                 improved[asked.summary.summary_id] = text
                 yield structs.replace(asked.summary, id="", at=None, text=text, model=name, fallback=False)
                 break

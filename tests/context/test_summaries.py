@@ -171,6 +171,20 @@ def test_a_model_adds_a_narrative_to_the_facts(monkeypatch, cli, api, path):
     assert cli.sql("select distinct model, fallback from summaries") == [("m", False)]
 
 
+def test_a_narrative_that_came_after_its_cut_is_seen_at_the_next_one(cli):
+    with evolve.open(
+        budget=BUDGET, summary_model="m", context_threshold=1, model=lambda **_: STORY
+    ) as memory:
+        session = memory.session("s")
+        for n in range(24):
+            session.append(user(f"Describe part {n}."))
+            session.append(assistant(" ".join(f"Part {n} has piece {n * 100 + i}." for i in range(150))))
+            assert_acceptable(context := session.context(), BUDGET)
+            narrators_finish()
+    assert text_of(context).count(STORY) == 1
+    assert cli.sql(f"select distinct len(string_split(text, '{STORY}')) from summaries") == [(2,)]
+
+
 def test_an_unusable_reply_gets_the_terse_prompt():
     prompts = []
 

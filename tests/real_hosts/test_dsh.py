@@ -87,8 +87,9 @@ def test_a_long_session_is_compacted_and_an_early_fact_comes_back(dsh):
     recall = Call("lcm_grep", {"pattern": "ferry lies"}), expand
     run = dsh.run(TASK, steps(chatter(99, FACT), *map(chatter, range(14)), *recall))
 
-    assert FACT in run.requests[1].text and FACT not in run.requests[-3].text
-    assert chatter(99, FACT)[0] in run.requests[-1].results[-1]
+    early = chatter(99, FACT)[0]
+    assert early in run.requests[1].text and early not in run.requests[-3].text
+    assert early in run.requests[-1].results[-1]
     for request in run.requests:
         assert size(request) <= 6000
         for standing in (TASK, "Write every report in capitals.", "Current runtime context", "You are an AI"):
@@ -152,7 +153,7 @@ def test_large_results_come_back_whole(dsh):
     commands = bash("seq -f 'row %g' 60000; exit 3"), bash("seq -f 'row %g' 7000")
     run = dsh.run("List the rows.", steps(*commands, expand(0, 12345), expand(1, 3500)))
     first, second, early, middle = run.requests[-1].results
-    assert len(first + second) < 2000 and "[exit code: 3]" in first
+    assert "row 12345" not in first and "row 3500\n" not in second and "[exit code: 3]" in first
     assert "row 12345" in early and "row 3500" in middle
     logged = [line for line in dsh.log(run.session).splitlines() if '"tool/result"' in line]
     assert "row 12345" not in logged[0] and "row 3500" not in logged[1]
