@@ -19,6 +19,7 @@ from evolve.context.entries import Entry
 from evolve.context.facts import MOST_DIALOGUE, combined, facts_of
 from evolve.context.narrative import inherited
 from evolve.context.reducers.reduce import clip, is_exempt
+from evolve.context.rereads import Hidden
 from evolve.context.summariser import summarise
 from evolve.context.system import kept_system, retire_old_versions
 from evolve.context.thinning import size_of
@@ -138,15 +139,17 @@ def _judge_arrivals(window: Window, settings: Settings, reducer: Reducer) -> Ite
             arrivals += [] if entry.original or entry.reread else [entry]
         newer += min(entry.tokens, budget // 4)
     for entry in reversed(arrivals):
-        yield from judge(structs.replace(entry, request=window.request), window, settings, reducer)
+        yield from judge(
+            structs.replace(entry, request=window.request), [window.working.hidden], settings, reducer
+        )
 
 
 def judge(
-    result: Entry, window: Window, settings: Settings, reducer: Reducer
+    result: Entry, hidden: Sequence[Hidden], settings: Settings, reducer: Reducer
 ) -> Iterator[Reread | Reduction]:
     """What there is to say of a tool's result before the model first sees it."""
     most = settings.budget // 4
-    if reread := window.working.hidden.fetched_by(result):
+    if reread := next(filter(None, (some.fetched_by(result) for some in hidden)), None):
         yield reread
     # To shorten it as before would only have the agent ask once more.
     limit = most if reread and reread.hidden_by.startswith("reduction") else result_limit(settings.budget)
@@ -225,7 +228,8 @@ def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator
     for chunk, part in zip(chunks, facts, strict=True):
         is_seen = not condenses or settings.incremental_max_depth == 0
         share = allowed if said <= allowed else allowed * (size_of(part.remarks) + _FRAME) // said
-        text = summarise(part, max(share - _FRAME, _FRAME) if is_seen else min(_PASSING, allowed), later)
+        size = max(share - _FRAME, _FRAME) if is_seen else min(_PASSING, allowed)
+        text = summarise(part, size, later, rough=condenses and len(chunks) > _FAN_IN and size <= _PASSING)
         yield _summary(0, [entry.id for entry in chunk], text, settings)
 
     used, deepest = total(shown_summaries(window.draft)), settings.incremental_max_depth
@@ -238,17 +242,22 @@ def _draft(window: Window, settings: Settings, limit: int, end: int) -> Iterator
     while len(run) > _FAN_IN:
         first = len(window.draft) - len(run)
         for start in range(0, len(run) - 1, _FAN_IN):
-            yield _condensed(run[start : start + _FAN_IN], min(_PASSING, allowed), settings)
+            yield _condensed(run[start : start + _FAN_IN], min(_PASSING, allowed), settings, rough=True)
         run = window.draft[first:]
     if run:
         yield _condensed(run, int(_CONDENSED * allowed) - _FRAME, settings, later)
 
 
 def _condensed(
-    nodes: Sequence[SummaryNode], limit: int, settings: Settings, later: Sequence[Remark] = ()
+    nodes: Sequence[SummaryNode],
+    limit: int,
+    settings: Settings,
+    later: Sequence[Remark] = (),
+    *,
+    rough: bool = False,
 ) -> Summary:
     text = inherited([node.summary for node in nodes], limit // 3)
-    text += summarise(combined([node.facts for node in nodes]), limit - tokens(text), later)
+    text += summarise(combined([node.facts for node in nodes]), limit - tokens(text), later, rough=rough)
     return _summary(_depth(nodes), [node.summary.summary_id for node in nodes], text, settings)
 
 
