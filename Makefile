@@ -11,7 +11,7 @@ test: lint types
 
 # The real DSH and OpenClaw, against a scripted model. Needs micromamba, for Node 24 and bubblewrap,
 # and `chromium` on PATH.
-test-hosts: $(VENV)/.playwright $(HOSTS)/.dsh $(HOSTS)/.openclaw $(HOSTS)/.react
+test-hosts: $(VENV)/.playwright $(HOSTS)/.dsh $(HOSTS)/.openclaw $(HOSTS)/.dsh-web
 	$(BIN)/pytest -q tests/real_hosts
 
 # The page in a real browser. Needs `chromium` on PATH, and a font with Chinese in it.
@@ -66,10 +66,10 @@ $(HOSTS)/.openclaw: $(HOSTS)/.tools
 		--ignore-scripts --no-audit --no-fund openclaw@2026.9.6
 	touch $@
 
-# DSH's web page uses React 18.
-$(HOSTS)/.react: $(HOSTS)/.tools
-	PATH="$(abspath $(HOSTS))/tools/bin:$$PATH" npm install --prefix $(HOSTS)/react \
-		--ignore-scripts --no-audit --no-fund react@18.3.1 react-dom@18.3.1
+# DSH's wheel lacks one package that its web page needs.
+$(HOSTS)/.dsh-web: $(HOSTS)/.tools
+	PATH="$(abspath $(HOSTS))/tools/bin:$$PATH" npm install --prefix $(HOSTS)/dsh-web \
+		--ignore-scripts --no-audit --no-fund @deepseek-ai/dsh-host-directory-picker@0.1.0-rc.8
 	touch $@
 
 clean:

@@ -7,8 +7,10 @@ from msgspec import Struct
 from evolve.bench.measures import Meter
 from evolve.bench.replay.policies import Compressed, Policy, Uncompressed
 from evolve.bench.replay.recording import Finder, Recording, cold_requests
+from evolve.bench.report import Compression
+from evolve.context.assembly import total
 from evolve.context.window import Window
-from evolve.events import Event, Message
+from evolve.events import Cut, Event, Message, Reduction
 from evolve.session.state import SessionState
 from evolve.settings import Settings
 from evolve.tokens import size
@@ -35,6 +37,30 @@ def of_live(session: str, events: Sequence[Event], turns: int, settings: Setting
         if isinstance(event, Message) and event.id in own:
             yield _request(meter, [message for message, _ in state.context()], event)
         state.add(event, settings)
+
+
+def compressions(
+    session: str, events: Sequence[Event], given: int, settings: Settings
+) -> Iterator[Compression]:
+    """The first `given` messages came with the scenario."""
+    state, messages, request = SessionState(Window(session)), 0, 1
+    for event in events:
+        if not isinstance(event, Reduction | Cut):
+            messages += isinstance(event, Message)
+            request += isinstance(event, Message) and event.role == "assistant" and messages > given
+            state.add(event, settings)
+            continue
+        before, what = total(state.context()), _subject(event, state.window)
+        state.add(event, settings)
+        by = event.reducer if isinstance(event, Reduction) else "summaries"
+        yield Compression(request, what, by, before, total(state.context()))
+
+
+def _subject(event: Reduction | Cut, window: Window) -> str:
+    if isinstance(event, Cut):
+        return f"{len(window.sources):,} messages"
+    answer = next((entry.answer for entry in window.tail if entry.id == event.message_id), None)
+    return f"a result of {answer.tool[:40]}" if answer else "a message"
 
 
 def of_replay(recorded: Recording, arm: str, settings: Settings) -> Iterator[Request]:

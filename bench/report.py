@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from msgspec import Struct
 
-from evolve.settings import Prices
+from evolve.settings import Bench, Prices
 
 NeedKind = Literal["literals", "lines", "user_words", "dialogue", "plan"]
 KINDS: tuple[NeedKind, ...] = ("literals", "lines", "user_words", "dialogue", "plan")
@@ -124,12 +124,16 @@ ArmStatus = Literal["completed", "budget-stopped", "failed"]
 
 
 class Limits(Struct, frozen=True):
-    """What an arm may have spent and still call the model again. A turn is one model call."""
+    """For each arm. No request is sent that would pass `input_tokens`. A turn is one model call."""
 
-    input_tokens: int = 60_000
-    turns: int = 6
-    tool_calls: int = 12
-    seconds: float = 180
+    input_tokens: int = Bench().max_input_tokens
+    turns: int = Bench().max_turns
+    tool_calls: int = Bench().max_tool_calls
+    seconds: float = Bench().max_seconds
+
+    @classmethod
+    def of(cls, bench: Bench) -> Self:
+        return cls(bench.max_input_tokens, bench.max_turns, bench.max_tool_calls, bench.max_seconds)
 
 
 class ProviderUsage(Struct, frozen=True):
@@ -138,6 +142,19 @@ class ProviderUsage(Struct, frozen=True):
     input_tokens: int
     output_tokens: int
     cache_read_tokens: int
+
+
+class Compression(Struct, frozen=True):
+    """A shortened message or a cut, with the tokens of the context on either side of it.
+
+    `request` is the first of the arm's own that it changed, from 1. `by` is a reducer, or `summaries`.
+    """
+
+    request: int
+    what: str
+    by: str
+    tokens_before: int
+    tokens_after: int
 
 
 class LiveArm(Struct, frozen=True):
@@ -157,6 +174,7 @@ class LiveArm(Struct, frozen=True):
     reductions: int
     usage: ProviderUsage | None
     answer: str | None = None
+    ledger: list[Compression] = []
 
 
 class Trial(Struct, frozen=True):
@@ -170,7 +188,10 @@ class Trial(Struct, frozen=True):
 
 
 class LiveReport(_ReportBase, frozen=True, kw_only=True, tag="live"):
-    """A model's runs. `arms` add up the trials; the ratios' `low` and `high` are the trials' extremes."""
+    """A model's runs. `arms` add up the trials; the ratios' `low` and `high` are the trials' extremes.
+
+    With `against`, the off arm has that reducer and the on arm's budget.
+    """
 
     scenario: str
     seed: int
@@ -181,6 +202,7 @@ class LiveReport(_ReportBase, frozen=True, kw_only=True, tag="live"):
     tokens_ratio: Ratio | None
     cost_ratio: Ratio | None
     trials: list[Trial]
+    against: str | None = None
 
 
 Report = ReplayReport | LiveReport

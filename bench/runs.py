@@ -23,11 +23,15 @@ def logs_of(home: Path, id: str) -> Path:
     return Store(home).runs / id
 
 
+def encoded(report: Report) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(report)) + b"\n"
+
+
 def save(home: Path, report: Report) -> Path:
     """Returns the JSON file's path. The chart is beside it."""
     path = Store(home).runs / f"{report.id}.json"
     write_atomically(path.with_suffix(".svg"), chart(report).encode())
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+    write_atomically(path, encoded(report))
     return path
 
 

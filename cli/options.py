@@ -76,3 +76,11 @@ session_option = click.option("--session", metavar="ID", help="Only this session
 cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help="Spread the work over the workers of this Dask scheduler."
 )
+
+
+def limit_options(command: Command) -> Command:
+    """A live benchmark's limits, as arguments with the names of the settings under `bench`."""
+    for name, least in {"seconds": 1, "tool-calls": 0, "turns": 1, "input-tokens": 1}.items():
+        help = f"For each arm. Default: the setting bench.max_{name.replace('-', '_')}."
+        command = click.option(f"--max-{name}", type=click.IntRange(least), metavar="N", help=help)(command)
+    return command

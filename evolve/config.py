@@ -13,6 +13,9 @@ from evolve.files import write_atomically
 from evolve.settings import Settings
 from evolve.store.layout import Store
 
+Choices = dict[str, tuple[Any, str]]
+"""By dotted key, a value and where it was set."""
+
 _LCM_KEYS = (
     "context_threshold",
     "expansion_model",
@@ -24,9 +27,19 @@ _LCM_KEYS = (
     "stateless_session_patterns",
     "summary_model",
 )
-_LCM_VARIABLES = {"LCM_SWEEP_MAX_DEPTH": "incremental_max_depth"} | {
-    f"LCM_{key.upper()}": key for key in _LCM_KEYS
-}
+LCM_NAMES = {
+    "max_assembly_token_budget": "budget",
+    "summary_max_calls_per_window": "endpoint.max_calls",
+    "sweep_max_depth": "incremental_max_depth",
+} | {key: key for key in _LCM_KEYS}
+"""lossless-claw's name for each setting that it has too."""
+
+
+def lcm_variable(name: str) -> str:
+    return f"LCM_{name.upper()}"
+
+
+LCM_VARIABLES = {lcm_variable(name): key for name, key in LCM_NAMES.items()}
 
 
 def _types(section: type[msgspec.Struct], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -89,16 +102,19 @@ def in_file(home: Path) -> dict[str, Any]:
     return {key: parse(key, value, str(path)) for key, value in stored.items()}
 
 
-def in_variables() -> dict[str, tuple[Any, str]]:
-    """The settings in the environment, each with its value and its variable."""
-    names = _LCM_VARIABLES | {variable(key): key for key in KEYS}
+def chosen_in_file(home: Path) -> Choices:
+    return {key: (value, Store(home).config.name) for key, value in in_file(home).items()}
+
+
+def in_variables() -> Choices:
+    names = LCM_VARIABLES | {variable(key): key for key in KEYS}
     given = ((name, key, os.environ.get(name)) for name, key in names.items())
     return {key: (parse(key, value, name), name) for name, key, value in given if value}
 
 
-def chosen(home: Path) -> dict[str, tuple[Any, str]]:
-    """The settings that the user chose, each with its value and where it was set."""
-    return {key: (value, Store(home).config.name) for key, value in in_file(home).items()} | in_variables()
+def chosen(home: Path) -> Choices:
+    """What holds wherever no plugin's config has a say."""
+    return chosen_in_file(home) | in_variables()
 
 
 def override(settings: Settings, values: Mapping[str, Any]) -> Settings:
@@ -112,10 +128,12 @@ def override(settings: Settings, values: Mapping[str, Any]) -> Settings:
     return msgspec.convert(tree, Settings)
 
 
-def load(home: Path, plugin: Mapping[str, Any] | None = None) -> Settings:
-    """`plugin` has the settings in a host's configuration, which only the variables outrank."""
-    stored, variables = in_file(home), {key: value for key, (value, _) in in_variables().items()}
-    return override(Settings(), {**stored, **(plugin or {}), **variables})
+def settings_of(choices: Choices) -> Settings:
+    return override(Settings(), {key: value for key, (value, _) in choices.items()})
+
+
+def load(home: Path) -> Settings:
+    return settings_of(chosen(home))
 
 
 def store(home: Path, key: str, value: Any) -> Any:

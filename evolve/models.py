@@ -11,7 +11,7 @@ from functools import partial
 from threading import Lock
 from typing import Any, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evolve import regex
 from evolve.errors import EvolveError
@@ -30,6 +30,7 @@ _UNFIT_STATUSES = (400, 402, 413, 422)
 _BUSY_STATUSES = (429, 503, 529)
 _BROKEN_OFF = ("ReadError", "WriteError", "RemoteProtocolError")
 _FAULT_ATTEMPTS = 3
+_CUT_SHORT = ("length", "max_tokens", "model_context_window_exceeded", "content_filter", "refusal")
 _OPENAI = regex.lazy(r"(?i)https://(?:[\w-]+\.)*(?:api\.openai\.com|openai\.azure\.com)(?:[:/]|$)")
 _WANTS_NEW_NAME = regex.lazy(r"(?i)\buse\W+max_completion_tokens")
 _TOO_MANY = regex.lazy(r"(?i)tokens|context (?:length|size|window|limit)")
@@ -64,6 +65,8 @@ class Reply(Struct, frozen=True):
     message: Chat
     """With the provider's own fields, which it may demand back in the next request."""
     usage: Mapping[str, Any] | None = None
+    cut_short: bool = False
+    """The output limit or a filter stopped the model."""
 
 
 class ChatClient(Protocol):
@@ -89,12 +92,14 @@ class HttpClient:
             # A gateway that has already sent its status puts the provider's error in the body.
             detail = _error_in(body) or f"it does not follow the {api} protocol"
             raise ModelFailed("bad reply", self._without_key(detail)) from None
+        if ending == "error":  # a gateway's provider broke off, after the status had been sent
+            raise ModelFailed("broken off", self._without_key(_error_in(body.get("choices")) or ending))
         if not (reply.message.get("content") or reply.message.get("tool_calls")):
             if ending in ("length", "max_tokens"):
                 raise ModelFailed("output limit", "the model used all of its tokens before it answered")
             if (refusal := reply.message.get("refusal")) or ending in ("refusal", "content_filter"):
                 raise ModelFailed("declined", self._without_key(str(refusal or ending)))
-        return reply
+        return structs.replace(reply, cut_short=ending in _CUT_SHORT)
 
     def _with_room(self, request: Chat, max_tokens: int) -> Any:
         """No API tells how much a model may write, except by refusing a limit."""

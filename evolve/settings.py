@@ -63,8 +63,20 @@ class Commons(_Section, frozen=True):
     enabled: Annotated[bool, Meta(description="Allow capsules to be exported and synced.")] = False
 
 
+class Bench(_Section, frozen=True):
+    max_input_tokens: Annotated[
+        int, Meta(ge=1, description="Most input tokens that one arm of a live benchmark sends.")
+    ] = 60_000
+    max_turns: Annotated[int, Meta(ge=1, description="Most model calls of an arm.")] = 6
+    max_tool_calls: Annotated[int, Meta(ge=0, description="Tool calls after which an arm is stopped.")] = 12
+    max_seconds: Annotated[int, Meta(ge=1, description="Seconds after which an arm is stopped.")] = 180
+
+
 class Settings(_Section, frozen=True):
-    budget: Annotated[int, Meta(ge=MIN_BUDGET, description="Tokens that a context may hold.")] = 128_000
+    budget: Annotated[
+        int,
+        Meta(ge=MIN_BUDGET, description="Tokens that a context may hold, with a host's prompt and tools."),
+    ] = 128_000
     context_threshold: Annotated[
         float, Meta(gt=0, le=1, description="Share of the budget at which compaction starts.")
     ] = 0.95
@@ -114,6 +126,7 @@ class Settings(_Section, frozen=True):
     commons: Commons = field(default_factory=Commons)
     endpoint: Endpoint = field(default_factory=Endpoint)
     prices: Prices = field(default_factory=Prices)
+    bench: Bench = field(default_factory=Bench)
 
     @property
     def unstored_patterns(self) -> tuple[str, ...]:

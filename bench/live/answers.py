@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from difflib import unified_diff
 from itertools import pairwise
 
 
@@ -30,3 +31,9 @@ def similarity(one: str, other: str) -> float:
 def lines_only_in(answer: str, other: str) -> list[str]:
     shared = {"", *map(_normal, other.splitlines())}
     return [line for line in answer.splitlines() if _normal(line) not in shared]
+
+
+def whole_diff(off: str, on: str) -> list[str]:
+    """Every line of both, behind `-`, `+` or a space."""
+    lines = list(unified_diff(off.splitlines(), on.splitlines(), n=len(off) + len(on), lineterm=""))
+    return lines[3:] or [f" {line}" for line in on.splitlines()]

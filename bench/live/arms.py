@@ -1,13 +1,14 @@
 """One arm: a plain agent loop over the product's own session, which leaves an ordinary log."""
 
 import time
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from evolve.bench.live import file_tools
 from evolve.bench.live.scenarios import Scenario
+from evolve.bench.live.spending import Spending
 from evolve.bench.replay.baselines import head_and_tail
 from evolve.bench.report import Limits
 from evolve.bench.watch import Watch
@@ -15,7 +16,7 @@ from evolve.context.compaction import Reducer
 from evolve.context.entries import Entry
 from evolve.context.reducers.reduce import keep_whole, shrink
 from evolve.errors import InvalidInput
-from evolve.events import Message, Reduction, ToolCall
+from evolve.events import Message, Reduction, ToolCall, Usage
 from evolve.formats.fields import scrub
 from evolve.formats.openai import Chat, from_chat
 from evolve.formats.usage import usage_of
@@ -27,7 +28,6 @@ from evolve.recall.parameters import schemas
 from evolve.session.api import Session, start_here
 from evolve.session.session import LiveSession
 from evolve.settings import Evolution, Settings
-from evolve.tokens import size
 
 SYSTEM = "You work in a folder of files, with read-only tools. Do the task, then answer in a few lines."
 _UNLIMITED = 10**12
@@ -75,6 +75,7 @@ def run_arm(setup: Setup, name: str, reducer: Reducer | None) -> Ending:
     with Session(live, memory.in_background) as session:
         session.append({"role": "system", "content": SYSTEM})
         for chat in setup.scenario.history:
+            setup.watch.check()
             if chat["role"] == "assistant":
                 session.context()  # so that it compacts as it would have at the time
             session.append(chat)
@@ -89,11 +90,13 @@ def run_arm(setup: Setup, name: str, reducer: Reducer | None) -> Ending:
 
 def _work(setup: Setup, session: Session) -> Stopped | None:
     limits, offered = setup.limits, schemas(file_tools.TOOLS) + session.tools
-    started, tokens, turns, calls = time.monotonic(), 0, 0, 0
+    started, spending, turns, calls = time.monotonic(), Spending(offered), 0, 0
     while True:
         setup.watch.check()
+        context = session.context()
+        request = spending.estimate([_message(chat) for chat in context])
         passed = {
-            "input tokens": tokens > limits.input_tokens,
+            "input tokens": spending.after(request) > limits.input_tokens,
             "turns": turns >= limits.turns,
             "tool calls": calls > limits.tool_calls,
             "seconds": time.monotonic() - started > limits.seconds,
@@ -102,9 +105,12 @@ def _work(setup: Setup, session: Session) -> Stopped | None:
             return Stopped(f"the limit on {limit}")
         turns += 1
         setup.watch.progress(f"{session.id}: turn {turns}")
-        context = session.context()
-        tokens += sum(size(_message(chat)) for chat in context)
-        response = _record(session, setup.client.chat(setup.model, context, offered, _MAX_TOKENS))
+        reply = setup.watch.unless_cancelled(
+            partial(setup.client.chat, setup.model, context, offered, _MAX_TOKENS)
+        )
+        response, usage = _response(reply), _usage(reply)
+        session.append(reply.message, usage=reply.usage if usage else None)
+        spending.add(request, usage.input_tokens if usage else 0)
         if not response.calls:
             return None
         for call in response.calls:
@@ -119,17 +125,25 @@ def _message(chat: Chat) -> Message:
     return from_chat(scrub(chat))
 
 
-def _record(session: Session, reply: Reply) -> Message:
+def _response(reply: Reply) -> Message:
+    """Only what the model finished saying may be scored."""
     try:
         response = _message(reply.message)
     except InvalidInput as error:
         raise ModelFailed("bad reply", str(error)) from None
-    usage = None
-    with suppress(InvalidInput):  # usage is only for reference, and some servers give none
-        usage_of(reply.usage)
-        usage = reply.usage
-    session.append(reply.message, usage=usage)
+    if reply.cut_short:
+        raise ModelFailed("cut short", "the model was stopped before it had finished its reply")
+    if not (response.calls or response.text.strip()):
+        raise ModelFailed("empty reply", "it has neither text nor a call")
     return response
+
+
+def _usage(reply: Reply) -> Usage | None:
+    """Some servers give none."""
+    try:
+        return usage_of(reply.usage)
+    except InvalidInput:
+        return None
 
 
 def _run(call: ToolCall, session: Session, folder: Path) -> tuple[str, bool]:

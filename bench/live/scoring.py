@@ -42,6 +42,7 @@ def score(
         reductions=made["Reduction"],
         usage=_usage([event for event in events if isinstance(event, Usage)]),
         answer=answer,
+        ledger=list(ledger.compressions(session, events, given, settings)),
     )
 
 
@@ -55,7 +56,7 @@ def trial(arms: Mapping[str, LiveArm], *, with_text: bool) -> Trial:
             name: arms[name] if with_text else structs.replace(arms[name], answer=None)
             for name in sorted(arms)
         },
-        similarity=answers.similarity(off, on),
+        similarity=answers.similarity(off, on) if off and on else 0,
         lines_only_in={"off": len(answers.lines_only_in(off, on)), "on": len(answers.lines_only_in(on, off))},
         diff=diff if with_text else None,
     )

@@ -25,10 +25,11 @@ from evolve.settings import Endpoint, Settings
 from evolve.store.layout import Store
 
 
-def client_at(endpoint: Endpoint) -> ChatClient:
+def client_at(endpoint: Endpoint, watch: Watch) -> ChatClient:
+    """Once the run is cancelled, it repeats no request."""
     if not endpoint.url.startswith(("http://", "https://")):
         raise InvalidInput("a live run needs a model's http or https address: --url, or endpoint.url")
-    return HttpClient(endpoint)
+    return HttpClient(endpoint, watch.sleep)
 
 
 def run_live(
@@ -40,6 +41,7 @@ def run_live(
     *,
     budget: int | None = None,
     reducer: str = "evolve",
+    against: str | None = None,
     reducers: Mapping[str, Reducer] = REDUCERS,
     limits: Limits | None = None,
     repeat: int = 1,
@@ -49,8 +51,10 @@ def run_live(
     watch: Watch | None = None,
 ) -> LiveReport:
     """`scenario` is a built-in's name or a file. Only kept logs go to `home`; see `runs.save`."""
-    if reducer not in reducers:
-        raise InvalidInput(f"there is no reducer {reducer!r}; there are {', '.join(reducers)}")
+    for name in (reducer, against or reducer):
+        if name not in reducers:
+            raise InvalidInput(f"there is no reducer {name!r}; there are {', '.join(reducers)}")
+    by_arm = {"off": reducers[against] if against else None, "on": reducers[reducer]}
     if repeat < 1:
         raise InvalidInput("a run is repeated at least once")
     started, now = time.monotonic(), datetime.now(UTC)
@@ -59,10 +63,12 @@ def run_live(
         task = prepare(scenario, seed, Path(scratch, "fixture"))
         settings = only_compression(config.override(settings, {"budget": budget or task.budget}))
         log = Log(Path(scratch, "store"))
-        setup = Setup(log, task, client, model, settings, limits or Limits(), watch or Watch())
+        setup = Setup(
+            log, task, client, model, settings, limits or Limits.of(settings.bench), watch or Watch()
+        )
         fingerprint = task.fingerprint()
         trials = [
-            scoring.trial(_mirrored(setup, number, reducers[reducer]), with_text=with_text)
+            scoring.trial(_mirrored(setup, number, repeat, by_arm), with_text=with_text)
             for number in range(1, repeat + 1)
         ]
         if keep_logs:
@@ -76,8 +82,8 @@ def run_live(
         id=id,
         created_at=now,
         seconds=round(time.monotonic() - started, 2),
-        verdict=conclusions.verdict(off, on, trials),
-        warnings=list(conclusions.warnings(off, on, trials)),
+        verdict=conclusions.verdict(off, on, trials, against),
+        warnings=list(conclusions.warnings(off, on, trials, against)),
         reducer=reducer,
         fingerprint=fingerprint,
         budget=settings.budget,
@@ -91,6 +97,7 @@ def run_live(
         tokens_ratio=scoring.spread([(a.input_tokens, b.input_tokens) for a, b in pairs]),
         cost_ratio=scoring.spread([(a.cached_cost, b.cached_cost) for a, b in pairs]),
         trials=trials,
+        against=against,
     )
 
 
@@ -104,13 +111,16 @@ def _alone(home: Path) -> Iterator[None]:
         yield
 
 
-def _mirrored(setup: Setup, number: int, reducer: Reducer) -> dict[str, LiveArm]:
+def _mirrored(
+    setup: Setup, number: int, repeat: int, reducers: Mapping[str, Reducer | None]
+) -> dict[str, LiveArm]:
     """Off runs first in odd trials, and on in even ones."""
     arms: dict[str, LiveArm] = {}
     failures: list[ModelFailed] = []
     for arm in ("off", "on") if number % 2 else ("on", "off"):
         session = f"{arm}-{number}"
-        ending = run_arm(setup, session, reducer if arm == "on" else None)
+        setup.watch.share = (2 * (number - 1) + len(arms)) / (2 * repeat)
+        ending = run_arm(setup, session, reducers[arm])
         arms[arm] = scoring.score(session, setup.log.read(session), ending, setup.scenario, setup.settings)
         failures += [ending] if isinstance(ending, ModelFailed) else []
     if number == 1 and failures and not any(arm.turns for arm in arms.values()):

@@ -47,8 +47,12 @@ def run_replay(
     with_text: bool = False,
     watch: Watch | None = None,
     workers: Workers | None = None,
+    expected: int = 0,
 ) -> ReplayReport:
-    """Holds a few recordings at a time, and stores nothing. `runs.save` keeps the report."""
+    """Holds a few recordings at a time, and stores nothing. `runs.save` keeps the report.
+
+    With the number of recordings that are `expected`, the watch has the share that is done.
+    """
     started, watch = time.monotonic(), watch or Watch()
     if unknown := set(policies) - set(BASELINES):
         raise InvalidInput(f"there is no policy {min(unknown)!r}; the baselines are {', '.join(BASELINES)}")
@@ -59,15 +63,27 @@ def run_replay(
     results: dict[str, _Replayed] = {}
     misses: list[Miss] = []
 
+    read = begun = 0
+
+    def long_enough() -> Iterator[Recording]:
+        nonlocal read
+        for recorded in recordings:
+            read += 1
+            if recorded.recorded.requests >= max(min_requests, 1):
+                yield recorded
+
     def jobs() -> Iterator[_ReplayJob]:
-        wanted = _distinct(r for r in recordings if r.recorded.requests >= max(min_requests, 1))
-        for number, recorded in enumerate(wanted, 1):
-            watch.progress(f"Replaying session {number}: {recorded.recorded.requests:,} requests")
+        nonlocal begun
+        for recorded in _distinct(long_enough()):
+            begun += 1
+            watch.progress(f"Replaying session {begun}: {recorded.recorded.requests:,} requests")
             yield recorded, each, policies, watch
 
     with closing((workers or Local()).map(_replayed, jobs(), watch.check)) as replayed:
         for session, result, missed in replayed:
             results[session] = result
+            # The workers read ahead, so what is read is done only if it was passed over.
+            watch.share = (read - begun + len(results)) / expected if expected else None
             misses = worst([*misses, *missed])
     if not results:
         enough = f"{min_requests} or more model requests" if min_requests > 1 else "a model request"

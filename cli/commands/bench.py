@@ -9,10 +9,10 @@ import click
 from msgspec import structs
 
 from evolve.bench import comparing, runs
-from evolve.bench.report import Limits, ReplayReport, Report
+from evolve.bench.report import ReplayReport, Report
 from evolve.bench.watch import Watch
 from evolve.cli.commands.speed import speed
-from evolve.cli.options import Command, cluster_option, common, home, home_option
+from evolve.cli.options import Command, cluster_option, common, home, home_option, limit_options
 from evolve.cli.output import print_json, print_table, warn
 from evolve.cli.reports import print_comparison, print_report
 from evolve.cli.store import session_named, settings
@@ -21,7 +21,6 @@ from evolve.log.log import Log
 from evolve.settings import MIN_BUDGET, PRICE_PRESETS
 
 _BUDGET = click.IntRange(MIN_BUDGET, 10**9)
-_LIMITS = Limits()
 
 
 class _ReplayByDefault(click.Group):
@@ -128,14 +127,12 @@ def replay(
 @click.option("--api", type=click.Choice(["openai", "anthropic"]), help="Default: the setting endpoint.api.")
 @click.option("--budget", type=_BUDGET, metavar="N", help="The on arm's. Default: the scenario's.")
 @click.option("--reducer", type=click.Choice(["evolve", "head-tail"]), default="evolve", show_default=True)
+@click.option("--against", type=click.Choice(["evolve", "head-tail"]), help="A reducer for the off arm too.")
 @click.option(
     "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Trials; the order alternates."
 )
 @click.option("--seed", type=click.IntRange(0, 2**32), default=1, metavar="N", help="For a built-in's files.")
-@click.option("--max-input-tokens", type=click.IntRange(1), default=_LIMITS.input_tokens, show_default=True)
-@click.option("--max-turns", type=click.IntRange(1), default=_LIMITS.turns, show_default=True)
-@click.option("--max-tool-calls", type=click.IntRange(0), default=_LIMITS.tool_calls, show_default=True)
-@click.option("--max-seconds", type=click.IntRange(1), default=_LIMITS.seconds, show_default=True)
+@limit_options
 @click.option("--keep-logs", is_flag=True, help="Save the arms' logs beside the report.")
 @_reporting
 def live(
@@ -145,16 +142,14 @@ def live(
     api: str | None,
     budget: int | None,
     reducer: str,
+    against: str | None,
     repeat: int,
     seed: int,
-    max_input_tokens: int,
-    max_turns: int,
-    max_tool_calls: int,
-    max_seconds: int,
     keep_logs: bool,
     prices: str | None,
     with_text: bool,
     as_json: bool,
+    **limits: int | None,
 ) -> None:
     """Give a real model one task with compression off and on. Its provider bills you for both.
 
@@ -162,17 +157,17 @@ def live(
     """
     from evolve.bench.live.trials import client_at, run_live
 
-    chosen = settings(endpoint={"url": url, "api": api}, prices=_prices(prices))
+    chosen = settings(endpoint={"url": url, "api": api}, prices=_prices(prices), bench=limits)
     with _watching() as watch:
         report = run_live(
             home(),
             scenario,
-            client_at(chosen.endpoint),
+            client_at(chosen.endpoint, watch),
             model,
             chosen,
             budget=budget,
             reducer=reducer,
-            limits=Limits(max_input_tokens, max_turns, max_tool_calls, max_seconds),
+            against=against,
             repeat=repeat,
             seed=seed,
             keep_logs=keep_logs,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evolve.cli.serve.slash import usage
 from evolve.errors import NotFound
 from evolve.hosts.sidecar.protocol import Explore, Explored, PanelPart, PanelText
 from evolve.projections.build.projector import Projector
@@ -32,7 +33,7 @@ def explore(session: LiveSession, asked: Explore, tables: Settings) -> Explored:
         )
     if asked.id is None:
         try:
-            return _context(context_of(session.log, session.id, session.settings), session.budget, asked.page)
+            return _context(context_of(session.log, session.id, session.settings), session, asked.page)
         except NotFound:
             return Explored("Nothing is stored yet", "The context appears here after the first turn.")
     with Projector(session.log, tables).reading() as connection:
@@ -44,8 +45,8 @@ def explore(session: LiveSession, asked: Explore, tables: Settings) -> Explored:
     return Explored("Not found", "This session has no such summary or message.")
 
 
-def _context(context: Context, budget: int, page: int) -> Explored:
-    note = f"{context.tokens:,} tokens of a budget of {budget:,}, without the host's own prompt and tools."
+def _context(context: Context, session: LiveSession, page: int) -> Explored:
+    note = usage(context.tokens, session)
     if context.unlisted:
         note += f" The oldest {context.unlisted:,} messages are counted and not listed."
     parts = [

@@ -8,24 +8,22 @@ from evolve.cli.serve import slash
 from evolve.hosts.sidecar import protocol as p
 from evolve.hosts.sidecar import server
 from evolve.hosts.sidecar.engine import FromUser
-from evolve.hosts.sidecar.host_client import HostClient
 from evolve.session.session import LiveSession
-from evolve.settings import Settings
 
 
-def _front(host: HostClient, tables: Settings, session: LiveSession, request: FromUser) -> Struct:
+def _front(serving: server.Serving, session: LiveSession, request: FromUser) -> Struct:
     """The tables and the benchmark are slow to import, and most sessions need neither."""
     if isinstance(request, p.RunCommand):
-        return p.Said(slash.run(host, session, request))
+        return p.Said(slash.run(serving, session, request))
     if isinstance(request, p.Explore):
         from evolve.cli.serve.panel import explore
 
-        return explore(session, request, tables)
+        return explore(session, request, serving.memory.settings)
     from evolve.cli.serve import tab
 
-    return (
-        tab.start(host, session, request) if isinstance(request, p.RunBench) else tab.listed(session, request)
-    )
+    if isinstance(request, p.RunBench):
+        return tab.start(serving.host, session, request)
+    return tab.listed(session, request)
 
 
 @click.command()

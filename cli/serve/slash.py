@@ -5,26 +5,39 @@ from importlib.metadata import version
 
 import click
 
+from evolve.cli.options import limit_options
+from evolve.cli.serve import checkup
 from evolve.errors import EvolveError
+from evolve.hosts.sidecar.configuration import Configured
 from evolve.hosts.sidecar.host_client import HostClient
-from evolve.hosts.sidecar.protocol import RunCommand
+from evolve.hosts.sidecar.protocol import RunBench, RunCommand
+from evolve.hosts.sidecar.server import Serving
 from evolve.session.session import LiveSession
-from evolve.upkeep.doctor import examine_session
 
 _HELP = """status: what is stored of this session, and what the model sees
 correct TEXT: tell the agent what it got wrong, and have it remembered
 compact: summarise all but the latest messages now
 doctor: check this session's log and summaries
+doctor apply: ask the model again for the summaries that were made without it
+doctor clean: count the stored sessions of subagents and cron jobs
 backup: save the whole store
-bench [SCENARIO] [--reducer NAME] [--repeat N]: compression off and on, with this session's model"""
+bench [SCENARIO] [--reducer NAME] [--against NAME] [--repeat N] [--max-input-tokens N] [--max-turns N] \
+[--max-tool-calls N] [--max-seconds N]: compression off and on, with this session's model"""
+_NO_FOCUS = "evolve has no focus briefs. Ask the agent to look the subject up with `lcm_expand_query`."
+_ELSEWHERE = dict.fromkeys(("focus", "refocus", "unfocus"), _NO_FOCUS) | {
+    "rotate": "evolve never cuts the host's transcript. `compact` makes the context smaller."
+}
+"""lossless-claw's other commands."""
 
 
-def run(host: HostClient, session: LiveSession, command: RunCommand) -> str:
+def run(serving: Serving, session: LiveSession, command: RunCommand) -> str:
     verb, rest = [*command.line.split(None, 1), "", ""][:2]
     try:
         match verb.lower():
+            case "status" | "compact" | "backup" if rest.strip():
+                return f"Nothing was done: `{verb}` takes no further words."
             case "" | "status":
-                return _status(session)
+                return _status(session, serving.chosen)
             case "correct":
                 return _correct(session, rest.strip())
             case "compact":
@@ -32,23 +45,33 @@ def run(host: HostClient, session: LiveSession, command: RunCommand) -> str:
                 done = f"The context went from {before:,} to {after:,} tokens. Recall finds the rest."
                 return done if after < before else "There is too little to compact."
             case "doctor":
-                return _doctor(session)
+                return checkup.run(serving, session, rest.lower().split())
             case "backup":
                 from evolve.upkeep.backup import backup
 
                 return f"The store is saved as {backup(session.log.home)}."
             case "bench":
-                given = host, session, command.model
+                given = serving.host, session, command
                 return str(_bench.main(shlex.split(rest), "bench", standalone_mode=False, obj=given))
     except click.ClickException as error:
         return f"{verb} failed: {error.format_message()}"
     except (EvolveError, OSError, ValueError) as error:
         return f"{verb} failed: {error}"
-    return _HELP if verb.lower() == "help" else f"There is no command {verb!r:.40}.\n{_HELP}"
+    if verb.lower() == "help":
+        return _HELP
+    return f"There is no command {verb!r:.40}.\n{_ELSEWHERE.get(verb.lower(), _HELP)}"
 
 
-def _status(session: LiveSession) -> str:
+def usage(tokens: int, session: LiveSession) -> str:
+    said = f"The context has {tokens:,} of {session.budget:,} tokens."
+    own = f" The host's own prompt and tools take {session.overhead:,} more" if session.overhead else ""
+    return said + (own and f"{own}, of a budget of {session.settings.budget:,}.")
+
+
+def _status(session: LiveSession, chosen: Configured) -> str:
     opening = f"evolve {version('evolve-memory')}"
+    if chosen.switched_off:
+        return f"{opening} is switched off by {chosen.switched_off}."
     if session.ignored:
         return f"{opening} leaves this session alone: it matches ignore_session_patterns."
     status, settings = session.status(), session.settings
@@ -57,11 +80,11 @@ def _status(session: LiveSession) -> str:
         if session.stored
         else "It is stateless, so nothing is stored"
     )
+    _, source = chosen.choices.get("evolution.enabled", (True, "the default"))
     return (
-        f"{opening}, session {session.id}\n{kept}.\n"
-        f"The context has {status.tokens:,} of {session.budget:,} tokens, "
-        f"with {len(status.summaries)} summaries.\n"
-        f"Recipe: {settings.recipe}. Experiences: {'on' if settings.evolution.enabled else 'off'}."
+        f"{opening}, session {session.id}\n{kept}, and the model sees {len(status.summaries)} summaries.\n"
+        f"{usage(status.tokens, session)}\n"
+        f"Recipe: {settings.recipe}. Experiences: {'on' if settings.evolution.enabled else 'off'} ({source})."
     )
 
 
@@ -72,24 +95,25 @@ def _correct(session: LiveSession, text: str) -> str:
     return "The correction is recorded, and the agent sees it with your next message."
 
 
-def _doctor(session: LiveSession) -> str:
-    found = examine_session(session.log, session.id)
-    if found.damage:
-        return "\n".join([*(f"Damaged: {problem}" for problem in found.damage), "Run `evolve doctor`."])
-    lines = [f"All {found.events:,} events and {found.summaries:,} summaries of this session are intact."]
-    lines += [f"{count:,} summaries were made without the model." for count in found.fell_back.values()]
-    return "\n".join(lines)
-
-
 @click.command(add_help_option=False)
 @click.argument("scenario", default="large-read")
 @click.option("--reducer", default="evolve")
+@click.option("--against")
 @click.option("--repeat", type=click.IntRange(1), default=1)
+@limit_options
 @click.pass_obj
 def _bench(
-    given: tuple[HostClient, LiveSession, str | None], scenario: str, reducer: str, repeat: int
+    given: tuple[HostClient, LiveSession, RunCommand],
+    /,
+    scenario: str,
+    reducer: str,
+    against: str | None,
+    repeat: int,
+    **limits: int | None,
 ) -> str:
     from evolve.cli.serve.tab import measure
 
-    report = measure(*given, scenario, reducer, repeat)
+    host, session, command = given
+    asked = RunBench(command.session, scenario, reducer, command.model, against, limits)
+    report = measure(host, session, asked, repeat)
     return "\n".join([report.verdict, *report.warnings, f"`evolve bench show {report.id}` has the figures."])

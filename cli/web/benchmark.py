@@ -5,7 +5,6 @@ from itertools import zip_longest
 from typing import Any
 
 import httpx
-import msgspec
 from msgspec import structs
 from starlette.responses import JSONResponse, Response
 
@@ -20,6 +19,7 @@ from evolve.bench.replay.recording import Recording, recording
 from evolve.bench.replay.replaying import run_replay
 from evolve.bench.replay.sources import from_store
 from evolve.bench.report import Limits, LiveReport, ReplayReport, Report
+from evolve.bench.watch import Watch
 from evolve.cli.web import charts
 from evolve.cli.web.jobs import RunningBenchmark
 from evolve.cli.web.sessions import named
@@ -50,7 +50,7 @@ def overview(visit: Visit) -> Response:
         scenarios=list(BUILT_IN),
         reducers=list(REDUCERS),
         presets=list(PRICE_PRESETS),
-        limits=Limits(),
+        limits=Limits.of(visit.settings.bench),
         least_budget=MIN_BUDGET,
     )
 
@@ -66,8 +66,8 @@ def _host(url: str) -> str:
 def progress(visit: Visit) -> Response:
     if not (job := visit.jobs.latest) or not job.running:
         return JSONResponse({"running": False})
-    step = "Cancelling after the current step" if job.cancelling else job.step
-    return JSONResponse({"running": True, "step": f"{step} · {job.seconds:.0f} s", "share": job.share})
+    step = "Cancelling" if job.cancelling else job.step
+    return JSONResponse({"running": True, "step": f"{step} · {job.seconds:.0f} s", "share": job.watch.share})
 
 
 def cancel(visit: Visit) -> Response:
@@ -93,9 +93,8 @@ def start_replay(visit: Visit) -> Response:
             names = [browse.session_named(connection, part)]
 
     def recordings(job: RunningBenchmark) -> Iterator[Recording]:
-        for done, name in enumerate(names):
+        for name in names:
             job.watch.check()
-            job.share = done / len(names) or None
             yield from from_store(visit.log, job.warnings.append, [name])
 
     def work(job: RunningBenchmark) -> Report:
@@ -107,6 +106,7 @@ def start_replay(visit: Visit) -> Response:
             min_requests=least,
             with_text=bool(visit.text("with_text")),
             watch=job.watch,
+            expected=len(names),
         )
 
     visit.jobs.start("Replay", work)
@@ -121,11 +121,9 @@ def start_live(visit: Visit) -> Response:
         raise InvalidInput("a live run needs the model's name at the endpoint")
     endpoint = {"url": visit.text("url").strip() or None, "api": visit.text("api") or None}
     settings, kept = _priced(visit, endpoint=endpoint), bool(visit.text("with_text"))
-    client, scenario = (
-        client_at(settings.endpoint),
-        visit.text("file").strip() or visit.text("scenario"),
-    )
-    limits = {name: visit.number(name, int(value)) for name, value in structs.asdict(Limits()).items()}
+    watch, scenario = Watch(), visit.text("file").strip() or visit.text("scenario")
+    client, usual = client_at(settings.endpoint, watch), structs.asdict(Limits.of(settings.bench))
+    limits = {name: visit.number(name, int(value)) for name, value in usual.items()}
     options: dict[str, Any] = {
         "budget": visit.number("budget", least=MIN_BUDGET) or None,
         "reducer": visit.text("reducer") or "evolve",
@@ -137,6 +135,7 @@ def start_live(visit: Visit) -> Response:
     visit.jobs.start(
         f"Live: {scenario}",
         lambda job: run_live(visit.log.home, scenario, client, model, settings, watch=job.watch, **options),
+        watch,
     )
     visit.jobs.typed |= {name: visit.text(name) for name in ("model", "url", "scenario")}
     if {"@", "?"} & set(visit.text("url")):  # it may hold a password or a key
@@ -213,4 +212,4 @@ def file(visit: Visit) -> Response:
     report = _report(visit)
     if visit.choice("type", ["json", "svg"]) == "svg":
         return Response(chart(report), media_type="image/svg+xml")
-    return Response(msgspec.json.format(msgspec.json.encode(report)) + b"\n", media_type="application/json")
+    return Response(runs.encoded(report), media_type="application/json")

@@ -13,15 +13,15 @@ from evolve.errors import Busy, EvolveError
 
 
 class RunningBenchmark:
-    def __init__(self, home: Path, title: str, work: Callable[["RunningBenchmark"], Report]) -> None:
+    def __init__(
+        self, home: Path, title: str, work: Callable[["RunningBenchmark"], Report], watch: Watch
+    ) -> None:
         self.title, self.step = title, "Reading"
-        self.share: float | None = None
-        """How much is done, if that can be told."""
         self.cancelling = False
         self.warnings: list[str] = []
         self.report: str | None = None
         self.failure: str | None = None
-        self.watch = Watch(lambda step: setattr(self, "step", step))
+        self.watch, watch.progress = watch, lambda step: setattr(self, "step", step)
         self._started = time.monotonic()
         self.thread = Thread(target=self._run, args=(home, work), daemon=True)
 
@@ -58,11 +58,13 @@ class BenchmarkRunner:
         self.typed: dict[str, str] = {}
         """Fields of the forms as they were last sent, so that the next run need not be typed again."""
 
-    def start(self, title: str, work: Callable[[RunningBenchmark], Report]) -> None:
+    def start(
+        self, title: str, work: Callable[[RunningBenchmark], Report], watch: Watch | None = None
+    ) -> None:
         with self._lock:
             if self.latest and self.latest.running:
                 raise Busy("a benchmark is running already; wait for it, or cancel it")
-            self.latest = RunningBenchmark(self._home, title, work)
+            self.latest = RunningBenchmark(self._home, title, work, watch or Watch())
             self.latest.thread.start()
 
     def close(self) -> None:

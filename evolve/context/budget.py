@@ -24,7 +24,7 @@ def surplus_in(window: Window) -> int:
 def corrected(window: Window, budget: int, *, hosted: bool) -> int:
     """The budget by our estimate, given that the provider counted the latest prompt higher than that.
 
-    A host's own prompt and tools are in the provider's count, but are not charged to the budget in full.
+    A plugin has charged its host's prompt and tools already, so only a little more of them can be unknown.
     """
     first, latest = window.reported or ((1, 1), (1, 1))
     estimate, reported = latest

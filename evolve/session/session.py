@@ -51,6 +51,8 @@ from evolve.tokens import size, surplus, tokens
 
 _OF_HOSTS_ROOM = 0.75
 """The rest is for the turn under way, and for providers that count more tokens than the ruler does."""
+LEAST_SHARE = 0.25
+"""Of the budget. The context keeps it however much the host sends, which no compaction could shorten."""
 _WORTH_COMPACTING = 1000
 
 
@@ -83,7 +85,10 @@ class LiveSession:
         insists_on: Mapping[str, str | None] | None = None,
     ) -> None:
         """`start` is for a session that the log lacks. One that it has must agree with `insists_on`."""
-        self.log, self.id, self.settings, self.budget = memory.log, id, settings, settings.budget
+        self.log, self.id, self.settings = memory.log, id, settings
+        self.overhead = 0
+        """The tokens that the host sends besides the context: its own prompt and tools."""
+        self._room: int | None = None
         names = [name for name in (id, start.key) if isinstance(name, str)]
         self.ignored = matches(settings.ignore_session_patterns, *names)
         orphan = start.relation == "subagent" and self.log.tombstones.cover(start.parent_id)
@@ -99,6 +104,17 @@ class LiveSession:
         self._own, self._prompt = OwnCalls(), ""
         self._estimate: int | None = None
         """Of the context that it gave last, until the provider's count of that comes."""
+
+    @property
+    def budget(self) -> int:
+        """For the context: what the host's own text leaves of the setting, and of the model's window."""
+        left = max(self.settings.budget - self.overhead, int(LEAST_SHARE * self.settings.budget))
+        return max(min(left, int(_OF_HOSTS_ROOM * self._room)) if self._room else left, MIN_BUDGET)
+
+    def change(self, settings: Settings) -> None:
+        """Whether it is stored, and the settings that shape its fold, stay as they were at its opening."""
+        self.settings = settings
+        self.narrator = Narrator(self._journal, self._memory.model, settings.summary_model)
 
     @property
     def stored(self) -> bool:
@@ -239,7 +255,7 @@ class LiveSession:
 
     def context(self, room: int | None = None, prompt: str | None = None) -> list[Shown]:
         """What to send, within the host's `room`, and up to the `prompt` if the host adds that itself."""
-        self._limit(room)
+        self._room = room or self._room
         offers, now = ([], None) if prompt is None else (self.offer(prompt), time.time_ns() // 1_000_000)
         inherited = self.inheritance.shown(self.settings, self.budget)
         with self._turn():
@@ -252,12 +268,12 @@ class LiveSession:
                 shown = [item for item in shown if item[0] not in over]
         said = [Message(id=o.type, role="user", origin="evolve", blocks=(Text(o.text),)) for o in offers]
         shown += [(message, size(message)) for message in said]
-        self._estimate = total(shown) + dense + tokens(prompt or "") + surplus(prompt or "")
+        self._estimate = total(shown) + dense + self.overhead + tokens(prompt or "") + surplus(prompt or "")
         return shown
 
     def compact(self, room: int | None = None) -> tuple[int, int]:
         """Cut now, by asking for less than the context holds. Returns its size before and after."""
-        self._limit(room)
+        self._room = room or self._room
         with self._journal.turn():
             shown = self._journal.state().context()
             before, system = total(shown), total(item for item in shown if item[0].role == "system")
@@ -383,10 +399,6 @@ class LiveSession:
                         )
                 self.start, self._begun = stored, True
             yield
-
-    def _limit(self, room: int | None) -> None:
-        if room:
-            self.budget = max(min(self.settings.budget, int(_OF_HOSTS_ROOM * room)), MIN_BUDGET)
 
     def _enter_task(self, task: int) -> None:
         if task > self._task:

@@ -2,15 +2,17 @@
 
 import json
 import math
+from threading import Event
 
 import pytest
 
-from evolve.bench.live.trials import run_live
+from evolve.bench.live.trials import client_at, run_live
 from evolve.bench.report import Limits
 from evolve.bench.watch import Cancelled, Watch
 from evolve.errors import Busy
 from evolve.models import HttpClient
 from evolve.settings import Endpoint, Settings
+from evolve.tokens import tokens
 from tests.support.model import Model, Refusal
 from tests.support.scripted_agents import agent_server, searcher
 
@@ -145,7 +147,7 @@ def test_a_run_needs_an_endpoint(cli):
         ([], "turns", 6),
         (["--max-turns", 2], "turns", 2),
         (["--max-tool-calls", 5], "tool calls", 3),
-        (["--max-input-tokens", 1], "input tokens", 1),
+        (["--max-input-tokens", 1], "input tokens", 0),
     ],
 )
 def test_an_arm_past_a_limit_is_budget_stopped(live, scenario, options, limit, turns):
@@ -154,6 +156,102 @@ def test_an_arm_past_a_limit_is_budget_stopped(live, scenario, options, limit, t
     assert (on["status"], on["reason"], on["turns"]) == ("budget-stopped", f"the limit on {limit}", turns)
     assert len(requests) == 2 * turns
     assert not report["complete"] and report["verdict"].startswith("The comparison is incomplete")
+
+
+@pytest.mark.parametrize("cap", [500, 5000, 39_000])
+def test_no_request_is_sent_that_would_pass_the_cap(live, cap):
+    report, requests = live("large-read", "--max-input-tokens", cap)
+    off = report["arms"]["off"]
+    sent = [tokens(r.text + json.dumps(r.body["tools"], separators=(",", ":"))) for r in requests]
+    assert (off["status"], off["reason"]) == ("budget-stopped", "the limit on input tokens")
+    assert max(sum(sent[: off["turns"]]), sum(sent[off["turns"] :])) <= cap
+    assert (report["arms"]["on"]["status"] == "completed") == (cap > 500)
+
+
+def test_the_cap_goes_by_a_provider_that_counts_more(live, scenario):
+    body = {"choices": [{"message": {"tool_calls": [READ]}}], "usage": {"prompt_tokens": 4000}}
+    report, _ = live(scenario, "--max-input-tokens", 10_000, script=lambda _: body)
+    assert report["arms"]["on"]["usage"]["input_tokens"] == 8000
+
+
+def test_the_limits_are_settings_which_a_flag_outranks(live, cli, scenario):
+    cli("config", "set", "bench.max_turns", 2)
+    cli("config", "set", "bench.max_seconds", 99)
+    limits = live(scenario, "--max-seconds", 77, script=restless)[0]["limits"]
+    assert (limits["turns"], limits["seconds"]) == (2, 77)
+
+
+@pytest.mark.parametrize(
+    ("content", "ending", "reason"),
+    [
+        (None, "stop", "empty reply"),
+        (" \n", "stop", "empty reply"),
+        ("8412 or", "length", "cut short"),
+        ("8412 or", "content_filter", "cut short"),
+        ("8412 or", "error", "broken off"),
+    ],
+)
+def test_a_reply_that_is_no_answer_fails_the_run(live, scenario, content, ending, reason):
+    body = {"choices": [{"message": {"content": content}, "finish_reason": ending}]}
+    report, _ = live(scenario, script=in_turn("8412", body), code=1)
+    on = report["arms"]["on"]
+    assert (on["status"], on["reason"], on["facts"]["count"], report["complete"]) == (
+        "failed",
+        reason,
+        0,
+        False,
+    )
+
+
+def test_a_reducer_can_be_the_arm_to_compare_with(live):
+    report, requests = live("large-read", "--against", "head-tail")
+    off, on = (report["arms"][arm] for arm in ("off", "on"))
+    assert (off["missing_facts"], on["missing_facts"]) == (["calibration key"], [])
+    assert report["against"] == "head-tail" and report["verdict"].startswith("Against head-tail")
+    assert "calibration key" not in requests[1].results[0]
+
+
+def test_the_ledger_has_each_compression(live):
+    arms = live("large-read")[0]["trials"][0]["arms"]
+    [made] = arms["on"]["ledger"]
+    assert (made["request"], made["what"], arms["off"]["ledger"]) == (2, "a result of read", [])
+    assert (made["tokens_before"], made["tokens_after"]) == (
+        arms["off"]["peak_context"],
+        arms["on"]["peak_context"],
+    )
+    on = live("long-session")[0]["trials"][0]["arms"]["on"]
+    cuts = [made for made in on["ledger"] if made["by"] == "summaries"]
+    assert len(cuts) == on["compactions"] > 0 and all(c["tokens_after"] < c["tokens_before"] for c in cuts)
+
+
+def test_a_cancel_does_not_wait_for_the_model(home, scenario):
+    watch, released, answered = Watch(), Event(), Event()
+
+    def silent(_):
+        watch.cancel()
+        released.wait(60)
+        answered.set()
+        return "8412"
+
+    with agent_server(silent) as (url, _):
+        with pytest.raises(Cancelled):
+            run_live(home, str(scenario), client_at(Endpoint(url=url), watch), "m", Settings(), watch=watch)
+        assert not answered.is_set()
+        released.set()
+
+
+def test_a_cancelled_client_repeats_no_request():
+    watch = Watch()
+    with Model(lambda _: watch.cancel() or Refusal("Slow down.", 429)) as model, pytest.raises(Cancelled):
+        client_at(Endpoint(url=model.url), watch).chat("m", [{"role": "user", "content": "Hello."}], [], 9)
+    assert len(model.requests) == 1
+
+
+def test_the_share_is_that_of_the_arms_that_are_finished(home, scenario):
+    shares = []
+    watch = Watch(lambda _: shares.append(watch.share))
+    run(home, scenario, quoting, watch=watch, repeat=2)
+    assert shares == [0, 0, 0.25, 0.25, 0.5, 0.5, 0.75, 0.75]
 
 
 def test_an_arm_out_of_time_calls_no_model(home, scenario):

@@ -6,6 +6,8 @@ from msgspec.structs import replace
 from evolve.bench.replay.playback import replay
 from evolve.bench.replay.policies import Compressed
 from evolve.bench.replay.recording import literals, recording
+from evolve.bench.replay.replaying import run_replay
+from evolve.bench.watch import Watch
 from evolve.cli.commands.demo import SAMPLES
 from evolve.events import Boundary
 from evolve.log.log import Log
@@ -236,3 +238,13 @@ def test_a_report_from_before_these_measures_opens_and_serves_as_a_baseline(cli,
     assert "hidden literals at 3000" in measures and "hidden dialogue at 3000" not in measures
     assert "no worse" in cli("bench", "compare", old, report["id"]).stdout
     cli("bench", "replay", "--check", old)
+
+
+def test_the_share_counts_the_sessions_that_are_replayed_or_passed_over():
+    chats = [[user("Hello."), *[assistant("Hello.")] * (n != 1)] for n in range(4)]
+    recordings = [recording(f"s{n}", events_of(chat)) for n, chat in enumerate(chats)]
+    shares = []
+    watch = Watch(lambda _: shares.append(watch.share))
+    run_replay(recordings, Settings(), watch=watch, expected=4)
+    assert all((share or 0) <= before / 4 for share, before in zip(shares, (0, 2, 3), strict=True))
+    assert watch.share == 1

@@ -171,7 +171,13 @@ def test_dsh_is_not_given_the_plugin_twice(cli):
     profile.mkdir(parents=True)
     (profile / "package.json").write_text('{"dsh": {"profile": {"bundles": ["evolve-memory"]}}}')
     way = "dsh plugin --profile web remove evolve-memory"
-    assert way in cli("install", "dsh", code=1).stderr and way in cli("uninstall", "dsh").stdout
+    assert way in cli("install", "dsh").stdout and way in cli("uninstall", "dsh").stdout
+    assert INSTALLERS["dsh"].config_path().read_text() == "[]"
+    [entry] = INSTALLERS["dsh"].entries()
+    assert (entry.profile, entry.config["command"]) == ("web", COMMAND)
+    assert cli.json("install", "dsh")["changes"] == []
+    put("dsh", "- insert: [{id: evolve}]")
+    assert way in cli("install", "dsh", code=1).stderr
 
 
 def test_openclaw_gets_all_that_it_needs(cli, home):

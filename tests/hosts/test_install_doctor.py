@@ -17,6 +17,7 @@ from tests.hosts.test_install import each_host, put
 from tests.support.sidecar import Chat, Sidecar
 
 HOUR = 3600
+MOVED = "- {id: evolve, config: {command: [/gone/python, -P, -m, evolve]}}\n"
 
 
 def check(cli, code=0):
@@ -95,6 +96,8 @@ def test_sessions_that_the_user_has_it_skip_are_no_fault(cli, home):
         ("dsh", "dsh.js", "gone.js", "gone.js is missing"),
         ("dsh", "    config:", "    disabled: true\n    config:", "disabled: true"),
         ("dsh", Path(sys.executable).name, "no-python", "cannot be started"),
+        ("dsh", "enabled: true\n", "enabled: true\n- {id: evolve, disabled: true}\n", "disabled: true"),
+        ("dsh", "enabled: true\n", f"enabled: true\n{MOVED}", "cannot be started"),
         ("openclaw", '"contextEngine": "evolve"', '"contextEngine": "legacy"', "contextEngine"),
         ("openclaw", '"slots"', '"allow": ["other"], "slots"', "plugins.allow"),
         ("openclaw", '"entries": {', '"entries": {"lossless-claw": {},', "lossless-claw is enabled too"),
@@ -115,7 +118,6 @@ def test_a_missing_piece_is_named_and_installing_again_mends_it(cli, host, old, 
 @pytest.mark.parametrize(
     ("host", "old", "new", "cause"),
     [
-        ("dsh", "enabled: true\n", "enabled: true\n- {id: evolve, disabled: true}\n", "disabled: true"),
         ("dsh", "      evolution:", "      budget: plenty\n      evolution:", "budget cannot be 'plenty'"),
         ("dsh", "      - evolve\n", "      - evolved\n", "No module named evolved"),
         ("openclaw", '"slots"', '"deny": ["evolve"], "slots"', "plugins.deny"),
@@ -135,3 +137,25 @@ def test_a_hook_that_the_user_wrote_is_started_through_the_shell(cli):
     cli("install", "claude-code")
     edit("claude-code", '"command": "', '"command": "LANG=C ')
     assert check(cli)["state"] == "waiting"
+
+
+def profile_patch(name, text):
+    (folder := INSTALLERS["dsh"].config_path().parent / "profiles" / name).mkdir(parents=True)
+    (folder / "cordis.patch.yml").write_text(text)
+
+
+def test_a_profiles_override_is_checked_and_mended(cli):
+    cli("install", "dsh")
+    profile_patch("web", MOVED)
+    shared, web = cli.json("doctor", code=1)["plugins"]
+    assert shared["problems"] == [] and "evolve install dsh" in web["problems"][0]
+    cli("install", "dsh")
+    assert [found["state"] for found in cli.json("doctor")["plugins"]] == ["waiting"] * 2
+
+
+def test_a_profile_that_runs_without_it_is_no_fault(cli):
+    cli("install", "dsh")
+    profile_patch("web", "- {id: evolve, disabled: true}")
+    host_runs("dsh", time.time() + HOUR)
+    assert check(cli)["notes"] == ["The profile web has it disabled."]
+    assert cli.json("install", "dsh")["changes"] == []

@@ -34,6 +34,15 @@ with DeepSeekHarness(patches=(sys.argv[1],), initialize_timeout_seconds=120) as 
         assert harness.run(prompt, session_id="by-sdk").finish_reason == "completed"
 """
 
+_SUPPLYING = """
+const lacking = "@deepseek-ai/dsh-host-directory-picker";
+const url = require("node:url").pathToFileURL(require.resolve(lacking, { paths: [FOLDER] })).href;
+require("node:module").registerHooks({
+  resolve: (name, context, next) => (name === lacking ? { url, shortCircuit: true } : next(name, context)),
+});
+"""
+"""Without this package, which the wheel lacks, DSH's page does not start."""
+
 
 def bash(command):
     return Call("bash", {"command": command, "description": "Run a command"})
@@ -94,8 +103,7 @@ class Dsh:
         return step
 
     def configure(self, **config):
-        """Patch the row that `evolve install` wrote. A patch replaces its whole config."""
-        config = {"command": [sys.executable, "-m", "evolve"], "timeoutMs": PATIENCE} | config
+        """Patch the row that `evolve install` wrote."""
         self.rows.append({"id": "evolve", "config": config})
 
     def execute(self, *command, check=True):
@@ -139,10 +147,14 @@ class Dsh:
         """The `web` profile. Yields the printed address, which sets the cookie."""
         log = self.root / "web.log"
         command = [HOSTS / "dsh/bin/dsh", "--profile", "web", "--patch", self._patch(), "--no-open"]
+        (hook := self.root / "supplying.cjs").write_text(
+            _SUPPLYING.replace("FOLDER", json.dumps(str(HOSTS / "dsh-web")))
+        )
+        env = self.env | {"NODE_OPTIONS": f"--require {json.dumps(str(hook))}"}
         with log.open("w") as file:
             streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
             process = subprocess.Popen(
-                [*command, "--port", str(free_port())], cwd=self.work, env=self.env, **streams
+                [*command, "--port", str(free_port())], cwd=self.work, env=env, **streams
             )
         try:
             until(lambda: "dsh web: " in log.read_text() or process.poll() is not None)

@@ -96,7 +96,7 @@ def _check(host: str, entry: Installation) -> PluginCheck:
     # A run from before the last change of the configuration says nothing about that configuration.
     changed = entry.file.stat().st_mtime if entry.file.exists() else 0
     heard = recorded or loaded
-    if not _has_run_since(host, max(changed, heard + _LAG_SECONDS if heard else 0)):
+    if entry.partial or not _has_run_since(host, max(changed, heard + _LAG_SECONDS if heard else 0)):
         check.state = "recording" if recorded else "waiting"
     elif not heard:
         check.problems.append(
@@ -157,7 +157,7 @@ def _replies(output: str) -> Iterator[Any]:
 
 
 def _skips_sessions(config: dict[str, Any], store: Path) -> bool:
-    return bool(configured(config, store).settings.unstored_patterns)
+    return bool(configured(config, store).in_force.unstored_patterns)
 
 
 def _has_run_since(host: str, moment: float) -> bool:

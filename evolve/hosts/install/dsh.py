@@ -1,9 +1,13 @@
 """DeepSeek Harness: one row in the patch file that all its profiles share."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
+from evolve.config import flatten
 from evolve.errors import InvalidInput
 from evolve.formats.transcripts import dsh
 from evolve.hosts.install import plugin
@@ -16,6 +20,14 @@ from evolve.importing.places import host_folder
 HOME = dsh.FOLDER
 _PATCH = "cordis.patch.yml"
 _MODULE = plugin.FOLDER / "dsh.js"
+_WHAT_IS_RECORDED = re.compile(r"(?i)^enabled$|storage_?root|session_?patterns")
+
+
+class _Row(Struct):
+    module: str = ""
+    config: dict[str, Any] = {}
+    files: dict[str, Path] = {}
+    disabled_in: Path | None = None
 
 
 def config_path() -> Path:
@@ -23,27 +35,61 @@ def config_path() -> Path:
 
 
 def install(home: Path) -> InstallPlan:
-    patches = YamlList(config_path())
-    if elsewhere := _removals():
-        raise InvalidInput(f"evolve would be loaded twice. {elsewhere[0]} Then try again.")
-    if not (at := next(_rows(patches), None)):
+    shared, profiles = YamlList(config_path()), {folder: YamlList(folder / _PATCH) for folder in _profiles()}
+    removals = _removals()
+    if removals and any(_rows(shared)):
+        raise InvalidInput(f"evolve is loaded twice. {removals[0]} Then try again.")
+    if not (removals or any(_rows(shared))):
         row = {"id": ID, "name": str(_MODULE), "config": plugin.settings_to_write({}, home)}
-        patches.append({"insert": [row]})
-    else:
-        row = dig(patches.value, at)
-        if row.get("name") != str(_MODULE):
+        shared.append({"insert": [row]})
+    _mend(shared, home, enabling=True)
+    for folder, patches in profiles.items():
+        if _bundles(folder):
+            _complete(patches, shared, home)
+        _mend(patches, home, enabling=_bundles(folder) or any(_rows(patches)))
+    found = _entries(shared, profiles)
+    notes = [*plugin.notes_on(found[0].config, home), *(line for entry in found for line in entry.problems)]
+    notes += [
+        f"{removal} After that, installing again puts evolve into all profiles." for removal in removals
+    ]
+    drafts = [patches.draft for patches in (*profiles.values(), shared)]
+    return InstallPlan(drafts, [*notes, "It takes effect when DSH next starts."])
+
+
+def _mend(patches: YamlList, home: Path, *, enabling: bool) -> None:
+    """Renews the paths in our row, and in the patches that override it."""
+    if at := next(_rows(patches), None):
+        if dig(patches.value, (*at, "name")) != str(_MODULE):
             patches.set((*at, "name"), str(_MODULE))
-        if row.get("disabled") is True:
+        _write(patches, at, plugin.settings_to_write(_config_at(patches, at), home))
+    for at in [*_rows(patches), *_overrides(patches)]:
+        command = dig(patches.value, (*at, "config", "command"))
+        if plugin.is_ours(command) and command != plugin.COMMAND:
+            patches.set((*at, "config", "command"), plugin.COMMAND)
+        if enabling and dig(patches.value, (*at, "disabled")) is True:
             patches.set((*at, "disabled"), False)
-        if not isinstance(config := row.get("config") or {}, dict):
-            raise patches.draft.refusal("the config of evolve's row is not a mapping")
-        if not config:
-            patches.set((*at, "config"), {})
-        for key, value in plugin.settings_to_write(config, home).items():
-            patches.set((*at, "config", key), value)
-    result = _row([patches])
-    notes = [*plugin.notes_on(result["config"], home), *_problems(result, patches.draft.path)]
-    return InstallPlan([patches.draft], [*notes, "It takes effect when DSH next starts."])
+
+
+def _complete(patches: YamlList, shared: YamlList, home: Path) -> None:
+    """The row that DSH's own command adds has no config, so that goes into an override."""
+    if wanted := plugin.settings_to_write(_merged([patches, shared]).config, home):
+        if at := max(_overrides(patches), default=None):
+            _write(patches, at, wanted)
+        else:
+            patches.append({"id": ID, "config": wanted})
+
+
+def _config_at(patches: YamlList, at: Keys) -> dict[str, Any]:
+    if not isinstance(config := dig(patches.value, (*at, "config")) or {}, dict):
+        raise patches.draft.refusal("the config of evolve's row is not a mapping")
+    return config
+
+
+def _write(patches: YamlList, at: Keys, settings: dict[str, Any]) -> None:
+    if not _config_at(patches, at):
+        patches.set((*at, "config"), {})
+    for key, value in settings.items():
+        patches.set((*at, "config", key), value)
 
 
 def uninstall() -> InstallPlan:
@@ -57,26 +103,48 @@ def uninstall() -> InstallPlan:
 
 
 def entries() -> list[Installation]:
-    shared, found = YamlList(config_path()), []
+    shared = YamlList(config_path())
+    found = _entries(shared, {folder: YamlList(folder / _PATCH) for folder in _profiles()})
     if any(_rows(shared)):
-        found.append(_entry(_row([shared]), shared.draft.path))
         found[0].problems += [f"It is loaded twice. {removal}" for removal in _removals()]
-    for profile in _profiles():
-        layers, module = [YamlList(profile / _PATCH), shared], profile / "node_modules" / PACKAGE / "dsh.js"
-        if _bundles(profile):
-            found.append(_entry(_row(layers, {"name": str(module)}), profile / _PATCH))
-        elif any(_rows(layers[0])):
-            found.append(_entry(_row(layers), profile / _PATCH))
     return found
 
 
-def _entry(row: dict[str, Any], file: Path) -> Installation:
-    config = {key: value for key, value in row["config"].items() if not _is_computed(value)}
-    left = [key for key in row["config"] if key not in config]
+def _entries(shared: YamlList, profiles: dict[Path, YamlList]) -> list[Installation]:
+    """The one for all profiles, and one for each profile that has a row or an override of its own."""
+    everywhere = [_entry(_merged([shared]), shared.draft.path)] if any(_rows(shared)) else []
+    found, apart = list(everywhere), False
+    for folder, patches in profiles.items():
+        row = _merged([patches, shared])
+        if _bundles(folder):
+            row.module = str(folder / "node_modules" / PACKAGE / "dsh.js")
+        elif not any(_rows(patches)):
+            if not (everywhere and any(_overrides(patches))):
+                continue
+            own = _merged([patches])
+            apart |= bool(own.disabled_in) or any(map(_WHAT_IS_RECORDED.search, own.config))
+            if row.disabled_in == patches.draft.path:
+                everywhere[0].notes.append(f"The profile {folder.name} has it disabled.")
+                continue
+        found.append(_entry(row, patches.draft.path, folder.name))
+    for entry in found:
+        entry.partial = apart
+    return found
+
+
+def _entry(row: _Row, file: Path, profile: str | None = None) -> Installation:
+    config = {key: value for key, value in row.config.items() if not _is_computed(value)}
+    left = [key for key in row.config if key not in config]
     notes = [f"DSH computes `{key}`, so the check went without it." for key in left]
     if "command" in left:
         config["command"] = plugin.COMMAND
-    return Installation(file, config, _problems(row, file), notes)
+    problems = [f"A row in {row.disabled_in} has `disabled: true` for {ID}."] if row.disabled_in else []
+    if (module := Path(row.module)).is_absolute() and not module.is_file():
+        problems.append(f"The plugin's file {module} is missing.")
+    is_copy = module.parent.name == PACKAGE and not row.disabled_in
+    way = f"Run `dsh plugin --profile {profile} remove {PACKAGE}`, and then" if is_copy else "Run"
+    problems = [f"{problem} {way} `evolve install dsh`." for problem in problems]
+    return Installation(file, config, problems, notes, profile=profile, files=row.files)
 
 
 def _is_computed(value: Any) -> bool:
@@ -84,26 +152,33 @@ def _is_computed(value: Any) -> bool:
     return isinstance(value, Computed) or any(map(_is_computed, inner))
 
 
-def _problems(row: dict[str, Any], file: Path) -> list[str]:
-    problems = []
-    if row.get("disabled") is True:
-        problems.append(f"A row in {file} has `disabled: true` for {ID}. Remove that line.")
-    if (module := Path(str(row.get("name")))).is_absolute() and not module.is_file():
-        problems.append(f"The plugin's file {module} is missing. Run `evolve install dsh`.")
-    return problems
+def _merged(layers: list[YamlList]) -> _Row:
+    """Our row under its overrides, key by key. `dsh-config.js` does the same inside DSH."""
+    row = _Row()
+    for finder in (_rows, _overrides):
+        for patches in layers:
+            for at in finder(patches):
+                patch, file = dig(patches.value, at), patches.draft.path
+                if finder is _rows:
+                    row.module = str(patch.get("name"))
+                if "disabled" in patch:
+                    row.disabled_in = file if patch["disabled"] is True else None
+                if isinstance(patch.get("config"), dict):
+                    row.config = _overlaid(row.config, patch["config"])
+                    row.files |= dict.fromkeys(flatten(patch["config"]), file)
+    return row
 
 
-def _row(layers: list[YamlList], inserted: dict[str, Any] | None = None) -> dict[str, Any]:
-    """Ours, once each later patch that names it has replaced some of its keys."""
-    row = inserted or {}
-    for patches in layers:
-        ours = {at[0]: dig(patches.value, at) for at in _rows(patches)}
-        for n, patch in enumerate(patches.value):
-            if n in ours:
-                row = ours[n]
-            elif row and dig(patch, ("id",)) == ID:
-                row = row | patch | {"name": row.get("name")}
-    return row if isinstance(row.get("config"), dict) else row | {"config": {}}
+def _overlaid(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
+
+
+def _overrides(patches: YamlList) -> Iterator[Keys]:
+    for n, patch in enumerate(patches.value):
+        if dig(patch, ("id",)) == ID and "insert" not in patch:
+            yield (n,)
 
 
 def _rows(patches: YamlList) -> Iterator[Keys]:
@@ -115,7 +190,7 @@ def _rows(patches: YamlList) -> Iterator[Keys]:
 
 
 def _profiles() -> list[Path]:
-    return sorted(path.parent for path in host_folder(HOME).glob("profiles/*/package.json"))
+    return sorted(path for path in host_folder(HOME).glob("profiles/*/") if path.name != "node_modules")
 
 
 def _bundles(profile: Path) -> bool:

@@ -63,7 +63,12 @@ def install(home: Path) -> InstallPlan:
         config.set(lossless.ENABLED, False)
 
     receipt.draft.text = f"{json.dumps(before, indent=2)}\n" if before else ""
-    notes = [*plugin.notes_on(config.get(_CONFIG), home), *notes, *_vetoes(config), *_tool_policy(config)]
+    notes = [
+        *plugin.notes_on(substituted(config.get(_CONFIG)), home),
+        *notes,
+        *_vetoes(config),
+        *_tool_policy(config),
+    ]
     if config.get(_PANELS) is not True:  # it lets every plugin run code in the page, so the operator decides
         notes.append("To see the context explorer in OpenClaw, turn on Settings > Labs > Custom plugin UI.")
     notes.append("It takes effect after `openclaw gateway restart`.")

@@ -7,6 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from evolve.errors import InvalidInput
+from evolve.hosts.sidecar.configuration import configured
+
 ID = "evolve"
 PACKAGE = "evolve-memory"
 FOLDER = Path(__file__).resolve().parents[1] / "plugin"
@@ -23,6 +26,12 @@ class Installation(Struct):
     problems: list[str] = []
     """What is missing, each with its way out."""
     notes: list[str] = []
+    profile: str | None = None
+    """Of the host's profiles, the only one that it is for."""
+    files: dict[str, Path] = {}
+    """By dotted key of the config, where that was written, if not in `file`."""
+    partial: bool = False
+    """The user has the host run without it too, so newer transcripts are no fault."""
 
 
 def is_default(home: Path) -> bool:
@@ -47,13 +56,13 @@ def settings_to_write(config: Mapping[str, Any], home: Path) -> dict[str, Any]:
 
 
 def notes_on(config: Mapping[str, Any], home: Path) -> list[str]:
-    evolution = config.get("evolution")
-    if isinstance(evolution, dict) and evolution.get("enabled") is not False:
-        experiences = "The `evolution` section of the plugin's config is what turns experiences on."
-    else:
-        experiences = (
-            "Experiences are off. `evolution: {enabled: true}` in the plugin's config turns them on."
-        )
+    try:
+        enabled, source = configured(config).choices.get("evolution.enabled", (True, ""))
+    except InvalidInput as error:
+        return [f"The engine will refuse its settings: {error}"]
+    experiences = "The `evolution` section of the plugin's config is what turns experiences on."
+    if not enabled:
+        experiences = f"Experiences are off ({source}). `evolve config` shows the settings in force."
     notes = [f"Sessions are recorded in {config.get('storageRoot') or home}.", experiences]
     if "command" in config and not is_ours(config["command"]):
         notes.append("Your own `command` was kept.")

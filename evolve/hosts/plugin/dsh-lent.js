@@ -11,7 +11,7 @@ export function lend(ctx, tell, route, { agent, signal, progress } = {}) {
   return async (method, params) => {
     if (method === "prune") return prune(ctx, agent, params.text);
     if (method === "progress") {
-      progress?.(params.step);
+      progress?.(params.step, params.share);
       return { cancelled: Boolean(signal?.aborted) };
     }
     if (params.model) {
@@ -59,13 +59,16 @@ async function chat(ctx, { provider, model }, { messages, tools = [], max_tokens
   };
   const blocks = [];
   let usage;
+  let ending;
   for await (const chunk of ctx.llm.stream(request)) {
     if (chunk.type === "block-end") blocks.push(chunk.block);
     if (chunk.type === "usage") usage = chunk.usage;
-    if (chunk.type === "finish" && chunk.reason.failure) throw new Error(chunk.reason.failure.message);
+    if (chunk.type === "finish") ending = chunk.reason;
   }
+  if (!ending || ending.failure) throw new Error(ending?.failure.message ?? "the reply broke off");
   return {
     message: toChat(blocks),
+    cut_short: ending.kind === "max-tokens",
     usage: usage && {
       input_tokens: usage.inputTokens,
       output_tokens: usage.outputTokens,

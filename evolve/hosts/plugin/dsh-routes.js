@@ -22,14 +22,22 @@ export function serveTab(ctx, askFor, unavailable) {
       return { ...listed, model: sessionRoute(agent).model };
     },
 
-    async start({ session, scenario, reducer }) {
+    async start({ session, scenario, reducer, against, limits }) {
       const agent = await agentOf(session);
       if (job.running) throw new Error("A benchmark is running already. Wait for it, or cancel it.");
       job = { running: true, step: "starting" };
       stopping = new AbortController();
-      const lent = { agent, signal: stopping.signal, progress: (step) => (job.step = step) };
+      const progress = (step, share) => Object.assign(job, { step, share });
+      const lent = { agent, signal: stopping.signal, progress };
       const { model } = sessionRoute(agent);
-      const asked = { scenario: String(scenario), reducer: String(reducer), model };
+      // The engine's refusal of a request would count as an outage, so it gets the types that it expects.
+      const asked = {
+        scenario: String(scenario),
+        reducer: String(reducer),
+        against: against ? String(against) : null,
+        limits: { ...limits },
+        model,
+      };
       askFor(lent, "bench", asked).then((ended = { failure: unavailable }) => {
         stopping.abort(); // a run that is no longer waited for must not go on spending
         job = { running: false, ...ended };

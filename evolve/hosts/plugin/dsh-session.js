@@ -8,13 +8,19 @@ import { fromChat, textOf, weave } from "./dsh-messages.js";
 const STANDING = new Set(["snapshot", "instructions", "catalog"]);
 const SPILL_GAP = "\n\n[...]\n\n";
 
-const tokens = (value) => Math.ceil(JSON.stringify(value ?? "").length / 4);
+const WIDE = /[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]/g;
+
+/** By the engine's ruler. */
+const tokens = (value) => Math.ceil(JSON.stringify(value ?? "").replace(WIDE, "wide").length / 4);
+const sizeOf = (messages) => messages.reduce((sum, { content }) => sum + tokens(content), 0);
 
 export class Followed {
   #session;
   #transcript;
   /** The event that first held each message that the engine has, by the engine's name for it. */
   #events = new Map();
+  /** The tokens of the messages that the engine has summarised, and that DSH expects to stay. */
+  #standing = 0;
 
   constructor(engine, session) {
     this.#session = session;
@@ -42,25 +48,32 @@ export class Followed {
 
   /** What to send in place of the request's messages, and whether `maintain` is due. */
   async assemble(request) {
-    const { items, maintain } = (await this.ask("assemble", { budget: this.room(request) })) ?? {};
-    if (!items) return { messages: request.messages };
+    this.#caughtUp();
+    const unknown = request.messages.filter((message) => this.#isUnknown(message));
+    const expected = sizeOf(unknown) + this.#standing;
+    const answer = await this.#assemble(request, expected);
+    // A cut has just taken the standing text out of the engine's count, and it is sent all the same.
+    const again = answer && sizeOf(unknown) + this.#standing > expected;
+    return (again && (await this.#assemble(request, sizeOf(unknown) + this.#standing))) || answer;
+  }
+
+  async #assemble(request, added) {
+    const overhead = tokens(request.tools) + added;
+    const window = this.#session.requestContext()?.contextWindow;
+    const output = this.#session.requestHeader()?.config.maxTokens ?? 0;
+    const budget = window ? Math.max(window - output - overhead, 1) : null;
+    const { items, maintain } = (await this.ask("assemble", { budget, overhead })) ?? {};
+    if (!items) return undefined;
     const shown = items.map(({ entry, message }) => {
       const base = entry && this.#session.deriveEventMessage(this.#events.get(entry));
       return message ? fromChat(message, request, base) : base;
     });
     // DSH replaces and withdraws system messages in place, so its own are the current ones.
     const spoken = shown.filter((message) => message.role !== "system");
-    return { messages: weave(spoken, request.messages, (message) => this.#stays(message)), maintain };
-  }
-
-  /** What the model's window leaves for the messages that the engine knows. */
-  room({ messages, tools }) {
-    const window = this.#session.requestContext()?.contextWindow;
-    if (!window) return null;
-    this.#caughtUp();
-    const unknown = messages.filter((message) => this.#isUnknown(message)).map((message) => message.content);
-    const output = this.#session.requestHeader()?.config.maxTokens ?? 0;
-    return Math.max(window - output - tokens(tools) - tokens(unknown), 1);
+    const messages = weave(spoken, request.messages, (message) => this.#stays(message));
+    const counted = new Set(shown.map(({ id }) => id));
+    this.#standing = sizeOf(messages.filter((message) => !counted.has(message.id) && !this.#isUnknown(message)));
+    return { messages, maintain };
   }
 
   #stays(message) {

@@ -3,6 +3,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { Engine, tools } from "./client.js";
+import { mergedRow } from "./dsh-config.js";
 import { lend, OURS, sessionRoute } from "./dsh-lent.js";
 import { textBlock, textOf } from "./dsh-messages.js";
 import { serveTab } from "./dsh-routes.js";
@@ -16,7 +17,12 @@ const UNAVAILABLE = "evolve's engine is not answering. See `evolve doctor`.";
 /** Standard output is the answer, or the SDK's channel. */
 const say = (text) => process.stderr.write(`${text}\n`);
 
-export function apply(ctx, config) {
+export async function apply(ctx, given) {
+  const { config, disabled } = await mergedRow(ctx, given).catch((error) => {
+    say(`evolve: DSH's patches could not be read, so overrides of its config may be lost (${error.message})`);
+    return { config: given };
+  });
+  if (disabled) return;
   const engine = new Engine("dsh", config, say);
   const sessions = new Map();
 
@@ -105,7 +111,7 @@ export function apply(ctx, config) {
     ctx.commands.register({
       name: "evolve",
       description: "evolve's memory of this session",
-      input: { hint: "status | correct TEXT | compact | doctor | backup | bench [SCENARIO]" },
+      input: { hint: "status | correct TEXT | compact | doctor [apply] | backup | bench [SCENARIO]" },
       async handler(invocation) {
         const { model } = sessionRoute(invocation.agent);
         const said = await askFor(invocation, "command", { line: invocation.rawInput, model });

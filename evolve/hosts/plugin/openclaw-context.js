@@ -1,8 +1,9 @@
 // OpenClaw's context engine contract. The host makes one of these for each turn, and then disposes of it.
 
+import { buildMemorySystemPromptAddition, delegateCompactionToRuntime } from "openclaw/plugin-sdk/core";
 import { messagesOf } from "./openclaw-messages.js";
 import { lend } from "./openclaw-model.js";
-import { sessions } from "./openclaw-sessions.js";
+import { overheadOf, sessions } from "./openclaw-sessions.js";
 
 const INFO = {
   id: "evolve",
@@ -39,8 +40,8 @@ export function contextEngine(api) {
       // Before each request the host hands back the opening answer, and adds the running turn itself.
       if (opening) return { ...opening, messages: turn.messages };
       first ??= turn;
-      opening = await assemble(turn, turn.prompt === first.prompt ? turn.prompt : undefined);
-      return opening;
+      const assembled = await assemble(turn, turn.prompt === first.prompt ? turn.prompt : undefined);
+      return (opening = { ...assembled, systemPromptAddition: memoryPrompt(turn) });
     },
 
     async commitTurn(where) {
@@ -75,7 +76,8 @@ async function assemble(turn, prompt) {
   const { messages, tokenBudget } = turn;
   try {
     const transcript = await sessions().follow(turn);
-    const answer = await transcript?.ask("assemble", { budget: Math.floor(tokenBudget), prompt });
+    const budget = Math.floor(tokenBudget);
+    const answer = await transcript?.ask("assemble", { budget, prompt, overhead: overheadOf(turn) });
     const { items, tokens: estimatedTokens } = answer ?? {};
     if (items) return { messages: messagesOf(items, transcript.records, messages), estimatedTokens };
   } catch (error) {
@@ -85,9 +87,17 @@ async function assemble(turn, prompt) {
   return { messages, estimatedTokens: 0, promptAuthority: "preassembly_may_overflow" };
 }
 
+/** The host leaves its memory plugin's guidance out of the system prompt under any engine but its own. */
+function memoryPrompt({ availableTools = new Set(), citationsMode, sessionKey: agentSessionKey }) {
+  try {
+    return buildMemorySystemPromptAddition({ availableTools, citationsMode, agentSessionKey });
+  } catch (error) {
+    sessions().tell(`the memory plugin's guidance could not be added (${error.message})`);
+  }
+}
+
 async function compactedByHost(request) {
   try {
-    const { delegateCompactionToRuntime } = await import("openclaw/plugin-sdk/core");
     return await delegateCompactionToRuntime(request);
   } catch (error) {
     return { ok: false, compacted: false, reason: error.message };

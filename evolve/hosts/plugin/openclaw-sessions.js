@@ -6,6 +6,8 @@ import { Engine, Transcript } from "./client.js";
 
 /** A task is over by then in any case. */
 const IDLE_MS = 30 * 60_000;
+/** A tool's name, and the JSON around it. */
+const TOOL_FRAME_CHARS = 100;
 const LARGEST_PAGE = { maxEvents: 10_000, maxBytes: 64 * 2 ** 20 };
 
 // The host evaluates the plugin several times in one process, and all copies must share one child.
@@ -147,6 +149,13 @@ class Followed {
 
 function entryOf(sessionKey, agentId = parseAgentSessionKey(sessionKey)?.agentId) {
   return sessionKey ? shared.api.runtime.agent.session.getSessionEntry({ agentId, sessionKey }) : undefined;
+}
+
+/** The tokens of the host's system prompt and tools, which it reports only after a turn. */
+export function overheadOf({ sessionKey }) {
+  const { systemPrompt, tools } = entryOf(sessionKey)?.systemPromptReport ?? {};
+  const sizes = (tools?.entries ?? []).map((tool) => tool.summaryChars + tool.schemaChars + TOOL_FRAME_CHARS);
+  return Math.ceil(sizes.reduce((sum, size) => sum + size, systemPrompt?.chars ?? 0) / 4) || 0;
 }
 
 /** The host promises that an incognito session never reaches the disk. */

@@ -1,5 +1,6 @@
 """The engine behind the plugins: each request of the protocol, on the session that it names."""
 
+import logging
 from collections.abc import Callable
 
 from msgspec import Struct, structs
@@ -16,11 +17,13 @@ from evolve.hosts.sidecar import protocol as p
 from evolve.hosts.sidecar.items import HostMessages
 from evolve.memory import Memory
 from evolve.session.inheritance import Inheritance
-from evolve.session.session import LiveSession
+from evolve.session.session import LEAST_SHARE, LiveSession
 from evolve.settings import Settings
 from evolve.upkeep.doctor import examine_session
 
 FromUser = p.RunCommand | p.Explore | p.RunBench | p.Runs
+_AT_OPENING = ("ignore_session_patterns", "stateless_session_patterns", "new_session_retain_depth", "stuck")
+"""The settings that a session takes once."""
 
 
 class _PluginSession(Struct):
@@ -41,6 +44,8 @@ class Engine:
         self._host, self._memory, self._settings, self._front = host, memory, settings, front
         self._followed: dict[str, _PluginSession] = {}
         self._unmined = False
+        self._outgrown: int | None = None
+        """The budget that the user was told is too small."""
 
     def handle(self, request: p.About) -> Struct:
         if isinstance(request, p.RecordTranscript):
@@ -60,6 +65,7 @@ class Engine:
             case p.Assemble() if session.ignored:
                 return p.Assembled(None)
             case p.Assemble():
+                self._charge(session, request.overhead)
                 shown = session.context(request.budget, request.prompt)
                 return p.Assembled(list(followed.entries.items(shown)), total(shown), session.narrator.due)
             case p.Maintain():
@@ -78,6 +84,17 @@ class Engine:
             case p.Close():
                 self._followed.pop(request.session).session.close()
         return p.Done()
+
+    def change(self, settings: Settings) -> None:
+        before, self._settings = self._settings, settings
+        sessions = [followed.session for followed in list(self._followed.values())]
+        for session in sessions:
+            session.change(settings)
+        late = [key for key in _AT_OPENING if getattr(before, key) != getattr(settings, key)]
+        if late and sessions:
+            _tell(
+                f"the change of {', '.join(late)} holds for new sessions, and for open ones after a restart"
+            )
 
     def close(self) -> None:
         try:
@@ -116,12 +133,25 @@ class Engine:
         self._unmined |= count > 0
         return count
 
+    def _charge(self, session: LiveSession, overhead: int) -> None:
+        session.overhead, budget = overhead, self._settings.budget
+        if overhead > (1 - LEAST_SHARE) * budget and self._outgrown != budget:
+            self._outgrown = budget
+            _tell(
+                f"the host's own prompt and tools take {overhead:,} tokens of a budget of {budget:,}. The "
+                f"history gets {session.budget:,} all the same, so requests can exceed the budget. Raise it"
+            )
+
     def _opened(self) -> None:
         """Sessions stay open for days in a gateway, and a new one should know what they have learned."""
         self._memory.log.store.note(self._host, "loaded")
         if self._unmined and self._settings.evolution.enabled:
             self._unmined = False
             self._memory.task_ended()
+
+
+def _tell(text: str) -> None:
+    logging.getLogger("evolve").warning("%s", text)
 
 
 def _screen(session: LiveSession, seen: p.Screen) -> p.Screened:

@@ -24,14 +24,14 @@ class HostClient:
             answer = self._peer.ask("chat", asked, Chatted, self._timeout)
         except Refused as error:
             raise ModelFailed("refused by the host", str(error)) from None
-        return Reply(answer.message, answer.usage)
+        return Reply(answer.message, answer.usage, answer.cut_short)
 
     def prune(self, entry: Entry, limit: int, most: int) -> Reduction | None:
         asked = AskPrune(answering.get(), entry.message.text)
         text = self._peer.ask("prune", asked, Pruned, self._timeout).text
         return None if text is None else Reduction(id="", message_id=entry.id, reducer=PRUNER, text=text)
 
-    def cancels(self, step: str) -> bool:
+    def cancels(self, step: str, share: float | None) -> bool:
         """Tell the host what comes next, and hear whether its user has cancelled."""
-        asked = AskProgress(answering.get(), step)
+        asked = AskProgress(answering.get(), step, share)
         return self._peer.ask("progress", asked, Progressed, self._timeout).cancelled

@@ -87,6 +87,8 @@ class Assemble(About):
     """The most that the host has room for. evolve's own budget holds if it is smaller."""
     prompt: str | None = None
     """The human's message, if the host records it later and puts it behind these items itself."""
+    overhead: Tokens = 0
+    """What the host sends besides these items, such as its prompt and tools. It counts against the budget."""
 
 
 class ContextItem(Struct, omit_defaults=True):
@@ -204,6 +206,10 @@ class RunBench(About):
     reducer: str
     model: str | None = None
     """The name of the session's model, for the report."""
+    against: str | None = None
+    """The reducer of the arm to compare with. Null for no compression."""
+    limits: dict[str, Any] = {}
+    """In place of the settings under `bench`."""
 
 
 class Benched(Struct):
@@ -225,12 +231,26 @@ class ListedRun(Struct):
     verdict: str
 
 
+class ShownTrial(Struct):
+    similarity: float | None
+    """Of the two answers, from 0 to 1. Null unless both arms gave one."""
+    diff: list[str] | None
+    """From the off arm's answer to the on arm's, with every line. Null if the run kept no text."""
+    ledger: list[list[str]]
+    """A row of headings, and one for each compression."""
+
+
 class ShownRun(ListedRun):
     warnings: list[str]
     measures: list[tuple[str, str, str]]
-    """Each one's name, and its figure with compression off and on."""
+    """Each one's name, and its figure in the off and the on arm."""
     chart: str
     """SVG."""
+    arms: tuple[str, str]
+    """What to call those two."""
+    trials: list[ShownTrial]
+    files: dict[str, str]
+    """To download, by name."""
 
 
 class Listed(Struct):
@@ -239,6 +259,8 @@ class Listed(Struct):
     runs: list[ListedRun]
     """Newest first."""
     shown: ShownRun | None
+    limits: dict[str, int]
+    """The settings under `bench`."""
 
 
 class Close(About):
@@ -266,6 +288,8 @@ class Chatted(Struct):
     message: Chat
     usage: dict[str, Any] | None = None
     """As OpenAI or Anthropic reports it."""
+    cut_short: bool = False
+    """The model reached its output limit."""
 
 
 class AskPrune(Struct):
@@ -285,6 +309,8 @@ class AskProgress(Struct):
 
     request: int | str
     step: str
+    share: float | None = None
+    """How much of the run is done, from 0 to 1."""
 
 
 class Progressed(Struct):

@@ -5,16 +5,17 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from threading import Lock
+from typing import Any
 
 from msgspec import Struct, structs
 
 from evolve import config
 from evolve.errors import InvalidInput
 from evolve.hosts.sidecar import protocol as p
-from evolve.hosts.sidecar.configuration import configured
+from evolve.hosts.sidecar.configuration import Configured, configured
 from evolve.hosts.sidecar.engine import Engine, FromUser
 from evolve.hosts.sidecar.host_client import HostClient
 from evolve.hosts.sidecar.rpc import Peer
@@ -22,10 +23,18 @@ from evolve.log.log import Log
 from evolve.memory import Memory
 from evolve.models import as_model, guarded
 from evolve.session.session import LiveSession
-from evolve.settings import Settings
 
-Front = Callable[[HostClient, Settings, LiveSession, FromUser], Struct]
-"""Answers the slash command, the panel and the tab, given the tables' settings. `cli/` has it."""
+
+class Serving(Struct):
+    """What the answer to a person may need besides the session."""
+
+    host: HostClient
+    memory: Memory
+    chosen: Configured
+
+
+Front = Callable[[Serving, LiveSession, FromUser], Struct]
+"""Answers the slash command, the panel and the tab. `cli/` has it."""
 
 
 def serve(home: Path | None, front: Front) -> None:
@@ -55,26 +64,54 @@ class _Notices(logging.Handler):
 class _Server:
     def __init__(self, peer: Peer, home: Path | None, front: Front) -> None:
         self._peer, self._home, self._front = peer, home, front
+        self._entry: dict[str, Any] = {}
+        self._reading, self._config_read = Lock(), b""
         self.engine: Engine | None = None
 
     def handle(self, request: p.Initialize | p.About) -> Struct:
         if isinstance(request, p.About):
             if not self.engine:
                 raise InvalidInput("the first request is `initialize`")
+            self._follow_config(self.engine)
             return self.engine.handle(request)
         if self.engine:
             raise InvalidInput("`initialize` comes once")
-        chosen = configured(request.config, self._home)
-        if chosen.unused:
-            self._peer.notify("notice", p.Notice(f"these keys have no effect: {', '.join(chosen.unused)}"))
-        lent = partial(HostClient, self._peer, chosen.settings.endpoint.timeout)
-        model = guarded(chosen.settings, None if chosen.settings.endpoint.url else as_model(lent()))
-        # The tables are the whole store's, so no one plugin's settings shape them.
-        shared = structs.replace(
-            config.load(chosen.home), seal_after_minutes=chosen.settings.seal_after_minutes
-        )
-        memory = Memory(Log(chosen.home), shared, model)
-        memory.mines &= chosen.mines
-        front = partial(self._front, lent(choosing=False), shared)
-        self.engine = Engine(request.host, memory, chosen.settings, front)
+        self._entry, chosen = request.config, configured(request.config, self._home)
+        self._memory = Memory(Log(chosen.home), chosen.settings)
+        self._config_read = self._config_text()
+        self._adopt(chosen)
+        self.engine = Engine(request.host, self._memory, chosen.in_force, self._answer)
         return p.Initialized(version("evolve-memory"))
+
+    def _answer(self, session: LiveSession, request: FromUser) -> Struct:
+        host = HostClient(self._peer, self._chosen.settings.endpoint.timeout, choosing=False)
+        return self._front(Serving(host, self._memory, self._chosen), session, request)
+
+    def _adopt(self, chosen: Configured) -> None:
+        settings, memory = chosen.settings, self._memory
+        # The tables are the whole store's, so no one plugin's settings shape them.
+        shared = structs.replace(config.load(chosen.home), seal_after_minutes=settings.seal_after_minutes)
+        lent = as_model(HostClient(self._peer, settings.endpoint.timeout))
+        memory.model = guarded(settings, None if settings.endpoint.url else lent)
+        memory.settings, memory.mines, self._chosen = shared, shared.mines and chosen.mines, chosen
+        for notice in chosen.notices:
+            self._peer.notify("notice", p.Notice(notice))
+
+    def _follow_config(self, engine: Engine) -> None:
+        """A gateway runs for weeks, and `evolve config set` is to hold from the next request on."""
+        with self._reading:
+            if (text := self._config_text()) == self._config_read:
+                return
+            self._config_read = text
+            try:
+                self._adopt(configured(self._entry, self._chosen.home))
+            except (InvalidInput, OSError) as error:
+                self._peer.notify("notice", p.Notice(f"the settings stay as they were: {error}"))
+            else:
+                engine.change(self._chosen.in_force)
+
+    def _config_text(self) -> bytes:
+        try:
+            return self._memory.log.store.config.read_bytes()
+        except OSError:
+            return b""
