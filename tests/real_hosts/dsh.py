@@ -106,6 +106,14 @@ class Dsh:
         """Patch the row that `evolve install` wrote."""
         self.rows.append({"id": "evolve", "config": config})
 
+    def override(self, profile, config, **row):
+        """In YAML, in a profile's patch or else in the home patch."""
+        path = (self.home / "profiles" / profile if profile else self.home) / "cordis.patch.yml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        before = path.read_text() if path.exists() else ""
+        more = "".join(f"  {key}: {json.dumps(value)}\n" for key, value in row.items())
+        path.write_text(f"{before}- id: evolve\n  config: {config}\n{more}")
+
     def execute(self, *command, check=True):
         done = subprocess.run(
             command,

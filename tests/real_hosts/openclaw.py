@@ -20,6 +20,7 @@ PATIENCE = 300
 """Seconds. OpenClaw is slow to start on a busy machine."""
 TOKEN = "for-the-tests"
 NARRATIVE = "The model's own account of it."
+GUIDANCE = "Look into the notebook before you answer."
 
 _SWITCHES = (
     "NO_AUTO_UPDATE OFFLINE DISABLE_BONJOUR NO_RESPAWN SKIP_CHANNELS SKIP_CRON SKIP_GMAIL_WATCHER "
@@ -55,13 +56,25 @@ class OpenClaw:
             "OPENCLAW_CONFIG_PATH": str(self.state / "openclaw.json"),
             "OPENCLAW_EXEC_SHELL_SNAPSHOT": "0",
         }
+        self._add_memory_plugin()
         (self.state / "openclaw.json").write_text(json.dumps(self._config(settings)))
+
+    def _add_memory_plugin(self):
+        """Another plugin, which adds to the memory section of the system prompt."""
+        (folder := self.state / "extensions" / "notebook").mkdir(parents=True)
+        manifest = {"id": "notebook", "activation": {"onStartup": True}, "configSchema": {"type": "object"}}
+        package = {"name": "notebook", "type": "module", "openclaw": {"extensions": ["./index.js"]}}
+        (folder / "openclaw.plugin.json").write_text(json.dumps(manifest))
+        (folder / "package.json").write_text(json.dumps(package))
+        register = f"(api) => api.registerMemoryPromptSupplement(() => [{json.dumps(GUIDANCE)}])"
+        (folder / "index.js").write_text(f'export default {{ id: "notebook", register: {register} }};')
 
     def _config(self, settings):
         model = {"id": "main", "name": "main", "contextWindow": 128_000, "maxTokens": 4096}
         provider = {"baseUrl": f"{self.model.url}/v1", "apiKey": "none", "api": "openai-completions"}
         provider["models"] = [model, model | {"id": "small", "name": "small"}]
         anthropic = {"baseUrl": self.model.url, "api": "anthropic-messages"}
+        anthropic["models"] = [each | {"reasoning": True} for each in provider["models"]]
         providers = {"mock": provider, "claude": provider | anthropic}
         agent = {"workspace": str(self.workspace), "skipBootstrap": True, "heartbeat": {"every": "0m"}}
         auth = {"mode": "token", "token": TOKEN}
@@ -79,7 +92,7 @@ class OpenClaw:
             # A profile hides a plugin's tools unless its manifest names that profile.
             "tools": {"profile": "coding", "deny": ["group:web", "browser"]},
             "plugins": {
-                "allow": ["evolve"],
+                "allow": ["evolve", "notebook"],
                 "slots": {"memory": "none"},
                 # On a busy machine, the engine may take longer than the default to start.
                 "entries": {"evolve": {"config": {"timeoutMs": 60_000} | settings}},

@@ -3,20 +3,24 @@
 import json
 import re
 import signal
+import sys
 import threading
 from functools import partial
 from itertools import count, pairwise
+from pathlib import Path
 
 import pytest
 
 from evolve.tokens import tokens
 from tests.real_hosts.dsh import KEY, Dsh, bash, session_of, steps
-from tests.support.model import Call, Model, Refusal
+from tests.support.model import Call, Model, Refusal, stream_of
 from tests.support.scripted_agents import by_texts, reader
 
 TASK = "Audit the harbour logs and report the berth of the night ferry."
 FACT = "the night ferry lies at berth quince"
 CORRECTION = "No, use pnpm instead of npm to install dependencies in this repo."
+BUDGET = 14_000
+"""DSH's tools take nearly half of it."""
 
 
 @pytest.fixture
@@ -41,6 +45,12 @@ def chatter(n, aside=""):
 
 def size(request):
     return sum(tokens(text) for _, text in request.parts)
+
+
+def whole_size(request):
+    return size(request) + tokens(
+        json.dumps(request.body["tools"], separators=(",", ":"), ensure_ascii=False)
+    )
 
 
 def extends(request, earlier):
@@ -74,12 +84,14 @@ def test_a_correction_is_offered_in_the_next_session_and_not_in_an_unrelated_one
     assert extends(*related.requests[::-1])
     assert "pnpm" not in dsh.log(related.session)
     assert "pnpm" not in dsh.run("Write a poem about autumn.").requests[0].text
+    dsh.evolve("config", "set", "evolution.enabled", "false")
+    assert "pnpm" not in dsh.run("Install the dependencies with npm.").requests[0].text
     assert_import_adds_nothing(dsh)
 
 
 def test_a_long_session_is_compacted_and_an_early_fact_comes_back(dsh):
-    dsh.configure(budget=6000)
-    (dsh.work / "AGENTS.md").write_text("Write every report in capitals.")
+    dsh.configure(budget=BUDGET)
+    (dsh.work / "AGENTS.md").write_text("Write every report in capitals. " + "Mind the tide. " * 400)
 
     def expand(request):
         return Call("lcm_expand", {"id": re.search(r"msg_\w+", request.results[-1])[0]})
@@ -91,7 +103,7 @@ def test_a_long_session_is_compacted_and_an_early_fact_comes_back(dsh):
     assert early in run.requests[1].text and early not in run.requests[-3].text
     assert early in run.requests[-1].results[-1]
     for request in run.requests:
-        assert size(request) <= 6000
+        assert whole_size(request) <= BUDGET
         for standing in (TASK, "Write every report in capitals.", "Current runtime context", "You are an AI"):
             assert standing in request.text
     for earlier, later in pairwise(run.requests):
@@ -175,7 +187,7 @@ def test_dsh_compacts_with_evolves_summary_and_resumes_after_uninstall(dsh):
 
     refused, retried = run.requests[-2:]
     assert len(run.requests) == 16 and size(retried) < size(refused)
-    assert all(size(r) + tokens(json.dumps(r.body["tools"])) <= 19_000 for r in run.requests)
+    assert all(whole_size(r) <= 19_000 for r in run.requests)
     assert all(TASK in r.text and "compacted-summary" not in r.text for r in run.requests)
     summaries = [line for line in dsh.log(run.session).splitlines() if '"compaction/summary"' in line]
     assert len(summaries) >= 2 and all(TASK in summary for summary in summaries)
@@ -187,7 +199,7 @@ def test_dsh_compacts_with_evolves_summary_and_resumes_after_uninstall(dsh):
 
 
 def test_the_hosts_model_writes_narratives_and_its_key_stays_with_it(dsh):
-    dsh.configure(budget=6000, summaryModel="no-such-model")
+    dsh.configure(budget=BUDGET, summaryModel="no-such-model")
     numbers, environments = count(), []
 
     def script(request):
@@ -259,6 +271,25 @@ def test_the_benchmark_runs_on_the_hosts_model(dsh, reducer, kept):
     assert report["verdict"] in run.stderr and report["reducer"] == reducer
 
 
+def test_a_reply_that_dsh_cut_short_fails_the_benchmark(dsh):
+    def cut_short(request):
+        return stream_of(request, "activation code: AB-").replace(b"end_turn", b"max_tokens")
+
+    assert "bench failed: the model call failed (cut short)" in dsh.run("/evolve bench", cut_short).stderr
+
+
+def test_the_config_can_be_overridden_in_a_profiles_patch_and_in_the_home_patch(dsh):
+    dsh.env["PATH"] = dsh.env["PATH"].replace(str(Path(sys.executable).parent), "")  # only `command` finds it
+    dsh.override("headless", "{budget: !!js 3 * 9000, recipe: reset-v1}")
+    dsh.override(None, "{recipe: baseline}")
+    said = dsh.run("/evolve status").stderr
+    assert "of 27,000 tokens" in said and "Recipe: baseline. Experiences: on" in said
+    assert [check["problems"] for check in dsh.evolve("doctor")["plugins"]] == [[], []]
+
+    dsh.override("headless", "{}", disabled=True)
+    assert "lcm_grep" not in dsh.run("Hello.").requests[0].tools
+
+
 def test_doctor_tells_whether_it_is_recording(dsh):
     def states():
         return [(check["host"], check["state"]) for check in dsh.evolve("doctor")["plugins"]]
@@ -274,6 +305,11 @@ def test_it_installs_by_dshs_own_command(bare):
     assert "lcm_grep" in run.requests[0].tools and not run.notices
     assert [check["state"] for check in bare.evolve("doctor")["plugins"]] == ["recording"]
     assert_import_adds_nothing(bare)
+
+    bare.env["PATH"] = bare.env["PATH"].replace(str(Path(sys.executable).parent), "")
+    assert "evolve install dsh" in bare.evolve("doctor", check=False)["plugins"][0]["problems"][0]
+    bare.evolve("install", "dsh")
+    assert "Experiences: on" in bare.run("/evolve status").stderr
 
 
 OTHER_PLUGIN = """

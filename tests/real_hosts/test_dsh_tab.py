@@ -1,12 +1,8 @@
-"""The benchmark's tab, on the real DSH's web profile.
+"""DSH's own web page in Chromium, with the benchmark's tab. Only the model is scripted."""
 
-DSH's own page does not start in this wheel. So the tab's module, as DSH serves it, is mounted by a stand-in
-for the page's loader and slots. React, the routes, the session and the engine are real.
-"""
-
-import re
+import csv
+import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
@@ -14,56 +10,47 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.real_hosts.browser import browsing
-from tests.real_hosts.dsh import HOSTS, Dsh
+from tests.real_hosts.dsh import Dsh, bash, steps
 from tests.real_hosts.openclaw import PATIENCE, until
 from tests.support.model import Model, Refusal
 from tests.support.scripted_agents import by_texts, reader
-
-STAND_IN = """(session) => {
-  const root = ReactDOM.createRoot(document.body.appendChild(document.createElement("div")));
-  const register = (view, Tab) => root.render(React.createElement(Tab, view.inject(session)));
-  const slots = { inject: (_, then) => then(), register };
-  const require = (name) => ({ react: React })[name];
-  window.__ModuleLoader__ = { load: ({ factory }) => factory(require).apply({ slots }) };
-}"""
-
-COMPOSER = """
-export const inject = ["commands", "connection", "sessionController"];
-export function apply(ctx) {
-  let typed;
-  const route = (path, fetch) =>
-    ctx.connection.fetch.register({ path, methods: ["POST"], requestBody: "buffered", fetch });
-  route("/api/test.abort", async () => (typed.abort(), new Response()));
-  route("/api/test.command", async (request) => {
-    const { session, line } = await request.json();
-    const { agent } = await ctx.sessionController.resolveAgent(session);
-    typed = new AbortController();
-    const done = ctx.commands.execute(agent, line, [], typed.signal);
-    return new Response(await done.then(({ result }) => result.text, () => "aborted"));
-  });
-}
-"""
-"""Runs a command and aborts it, as the page's composer would."""
-
 
 solver = by_texts(reader)
 
 
 @pytest.fixture(scope="module")
 def dsh(tmp_path_factory):
-    """With a stored `session` that is not open yet, and a `client` that has the cookie."""
+    """With a stored `session`, a `page` that has it open, and a `client` that has the cookie."""
     with Model() as model:
         dsh = Dsh(tmp_path_factory.mktemp("web"), model)
         dsh.install()
-        dsh.session = dsh.run("Hello.").session
-        (composer := dsh.root / "composer.mjs").write_text(COMPOSER)
-        dsh.rows.append({"insert": [{"id": "composer", "name": str(composer)}]})
-        with dsh.web() as dsh.address:
-            dsh.origin = dsh.address.partition("/?")[0]
+        dsh.override("web", "{bench: {maxTurns: 5}}")
+        dsh.session = dsh.run("Hello there.").session
+        with dsh.web() as address, browsing(address) as dsh.page:
+            dsh.origin = address.partition("/?")[0]
+            dsh.page.goto(address)
+            dsh.page.get_by_role("dialog", name="Preview Notice").get_by_role("button").click()
+            dsh.page.get_by_role("treeitem", name="Hello there").click()
             with httpx.Client(base_url=dsh.origin, trust_env=False, timeout=PATIENCE) as dsh.client:
-                dsh.page = dsh.client.get(dsh.address, follow_redirects=True).text
+                dsh.client.get(address)
                 yield dsh
     dsh.settle()
+
+
+@pytest.fixture
+def tab(dsh):
+    dsh.model.script = solver
+    dsh.page.get_by_role("tab", name="Chat").click()
+    dsh.page.get_by_role("tab", name="Benchmark").click()
+    expect(dsh.page.get_by_role("button", name="Start", exact=True)).to_be_visible()
+    return dsh.page.locator(".evolve-tab")
+
+
+def type_in_chat(page, text):
+    page.get_by_role("tab", name="Chat").click()
+    page.get_by_role("textbox").last.click()
+    page.keyboard.insert_text(text)
+    page.get_by_role("button", name="Send message").click()
 
 
 def post(dsh, route, **given):
@@ -93,80 +80,92 @@ def stalling(dsh, answers=0):
         over.set()
 
 
-def mount(dsh, page):
-    page.context.add_cookies(
-        [{"name": n, "value": v, "url": dsh.origin} for n, v in dsh.client.cookies.items()]
-    )
-    page.route(
-        f"{dsh.origin}/", lambda route: route.fulfill(content_type="text/html", body="<!doctype html>")
-    )
-    page.goto(f"{dsh.origin}/")
-    for name in ("react", "react-dom"):
-        page.add_script_tag(path=HOSTS / f"react/node_modules/{name}/umd/{name}.production.min.js")
-    page.evaluate(STAND_IN, dsh.session)
-    page.add_script_tag(url=re.search(r'"id":"evolve-memory","url":"([^"]+)"', dsh.page)[1])
+def finish(tab):
+    """Starts a run, and gives its report."""
+    runs = tab.get_by_role("navigation").get_by_role("button")
+    before = runs.count()
+    tab.get_by_role("button", name="Start", exact=True).click()
+    expect(runs).to_have_count(before + 1)
+    return tab.get_by_role("article")
 
 
-def test_dshs_own_page_fails_for_reasons_other_than_the_tab(dsh):
-    """When a wheel's page starts, this fails, and the stand-in can go."""
-    with browsing(dsh.address) as page:
-        page.goto(dsh.address)
-        failures = page.get_by_text("did not activate").inner_text()
-    assert "dsh-client-ui-workspace" in failures
-    assert "evolve-memory" in dsh.page and "evolve" not in failures
-
-
-def test_the_tab_starts_follows_cancels_and_reopens_runs(dsh):
-    with browsing(dsh.address) as page:
-        mount(dsh, page)
-        start, status = page.get_by_role("button", name="Start"), page.get_by_role("status")
-        runs, report = page.get_by_role("navigation").get_by_role("button"), page.get_by_role("article")
-        expect(start).to_be_visible()
-        before = runs.count()
-
-        with stalling(dsh, answers=3) as stalled:  # in the run's last request
-            start.click()
-            expect(status).to_have_text("Running: on-1: turn 2")
-            assert stalled.wait(PATIENCE)
-            assert "running already" in post(dsh, "evolve.start").json()["error"]
-            page.get_by_role("button", name="Cancel").click()
-            expect(status).to_contain_text("cancelled, and no report was kept")
-        assert len(stored(dsh)) == before
-
-        for number, reducer in enumerate(["evolve", "toolResultPruner"], 1):
-            page.get_by_label("Reducer").select_option(reducer)
-            start.click()
-            expect(runs).to_have_count(before + number)
-            expect(report).to_contain_text(f"large-read · {reducer} · deepseek-flash")
-        assert "tool result middle pruned" in dsh.model.requests[-1].results[0]
-
-        runs.nth(1).click()
-        expect(report).to_contain_text("large-read · evolve")
-        saved = dsh.evolve("bench", "show", stored(dsh)[1]["id"])
-        expect(report.get_by_role("heading")).to_have_text(saved["verdict"])
-        figures = [f"{saved['arms'][arm]['input_tokens']:,}" for arm in ("off", "on")]
-        expect(report.get_by_role("row", name="input tokens").locator("td")).to_have_text(
-            ["input tokens", *figures]
-        )
-        assert (
-            report.get_by_role("img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
-        )
-
-
-def test_aborting_the_command_ends_its_benchmark(dsh):
-    runs, asked = len(stored(dsh)), len(dsh.model.requests)
-
-    def bench():
-        return post(dsh, "test.command", line="/evolve bench").text
-
-    with ThreadPoolExecutor() as pool, stalling(dsh, answers=1) as stalled:
-        typed = pool.submit(bench)
+def test_the_tab_follows_a_run_and_cancels_it_while_the_model_is_silent(dsh, tab):
+    before, status = len(stored(dsh)), tab.get_by_role("status")
+    with stalling(dsh, answers=3) as stalled:  # in the run's last request
+        tab.get_by_role("button", name="Start", exact=True).click()
+        expect(status).to_have_text("Running: on-1: turn 2")
+        expect(tab.get_by_role("progressbar")).to_have_attribute("value", "0.5")
         assert stalled.wait(PATIENCE)
-        post(dsh, "test.abort")
-        assert typed.result() == "aborted"
-        dsh.model.script = solver
-        until(lambda: "has the figures" in bench())  # only one runs at a time
-    assert (len(stored(dsh)), len(dsh.model.requests)) == (runs + 1, asked + 2 + 4)
+        assert "running already" in post(dsh, "evolve.start").json()["error"]
+        tab.get_by_role("button", name="Cancel").click()
+        expect(status).to_contain_text("cancelled, and no report was kept")
+    assert len(stored(dsh)) == before
+
+
+def test_a_run_against_dshs_pruner_has_the_diff_the_ledger_and_the_downloads(dsh, tab):
+    tab.get_by_label("Against").select_option("toolResultPruner")
+    report = finish(tab)
+    pruned, reduced = (request.results[0] for request in dsh.model.requests[-4:] if request.results)
+    assert "tool result middle pruned" in pruned and "lcm_expand" in reduced
+    saved = dsh.evolve("bench", "show")
+    [trial] = saved["trials"]
+    expect(report.get_by_role("heading", level=3)).to_have_text(saved["verdict"])
+    measures = report.get_by_role("table", name="Measures")
+    expect(measures.locator("th")).to_have_text(["Arm", "off: toolResultPruner", "on: evolve"])
+    figures = [f"{saved['arms'][arm]['input_tokens']:,}" for arm in ("off", "on")]
+    expect(measures.get_by_role("row", name="input tokens").locator("td")).to_have_text(
+        ["input tokens", *figures]
+    )
+
+    expect(report.locator("ins")).to_contain_text("calibration key")
+    assert report.locator("del").count() == 0 and 0 < trial["similarity"] < 1
+    expect(report).to_contain_text(f"They are {trial['similarity']:.0%} alike")
+    ledger = report.get_by_role("table", name="Ledger").locator("tbody tr")
+    expect(ledger).to_contain_text(
+        ["toolResultPruner", str(trial["arms"]["on"]["ledger"][0]["tokens_after"])]
+    )
+    assert report.get_by_role("img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
+
+    def download(name):
+        with dsh.page.expect_download() as started:
+            report.get_by_role("link", name=name).click()
+        assert started.value.suggested_filename.startswith(saved["id"])
+        return started.value.path().read_text("utf-8")
+
+    assert json.loads(download("Report")) == saved
+    assert download("Chart") == (dsh.root / f"store/runs/{saved['id']}.svg").read_text("utf-8")
+    assert [row["Arm"] for row in csv.DictReader(download("Ledger").splitlines())] == ["off", "on"]
+
+
+def test_the_limits_come_from_the_profiles_config_and_the_form_and_a_run_reopens(dsh, tab):
+    dsh.model.script = lambda _: "<img src=x> <b>bold</b>"
+    report = finish(tab)
+    expect(report.locator("pre")).to_have_text("<img src=x> <b>bold</b>")
+
+    dsh.model.script = solver
+    tab.get_by_text("Limits for each arm").click()
+    expect(tab.get_by_label("Model calls")).to_have_attribute("placeholder", "5")
+    tab.get_by_label("Input tokens").fill("5000")
+    asked = len(dsh.model.requests)
+    expect(finish(tab)).to_contain_text("the off arm was budget-stopped (the limit on input tokens)")
+    assert max(len(request.text) for request in dsh.model.requests[asked:]) < 4 * 5000
+    limits = dsh.evolve("bench", "show")["limits"]
+    assert (limits["input_tokens"], limits["turns"]) == (5000, 5)
+
+    tab.get_by_role("navigation").get_by_role("button").nth(1).click()
+    expect(report.locator("pre")).to_contain_text("bold")
+
+
+def test_a_turn_and_the_command_typed_into_the_page(dsh):
+    dsh.model.script = steps(bash("seq -f 'row %g' 20000"), "All rows are counted.")
+    type_in_chat(dsh.page, "Count the rows.")
+    expect(dsh.page.get_by_text("All rows are counted.")).to_be_visible()
+    assert "lcm_expand" in dsh.model.requests[-1].results[-1]
+
+    before, dsh.model.script = len(stored(dsh)), solver
+    type_in_chat(dsh.page, "/evolve bench --max-turns 1")
+    until(lambda: len(stored(dsh)) > before)
+    assert "the limit on turns" in stored(dsh)[0]["verdict"]
 
 
 def test_the_routes_say_what_is_wrong(dsh):
@@ -178,6 +177,8 @@ def test_the_routes_say_what_is_wrong(dsh):
     assert "not found" in post(dsh, "evolve.runs", session="nobody").json()["error"]
     assert "no scenario" in failure(scenario=str(dsh.root / "patch.yml"))
     assert "no reducer" in failure(reducer="shredder")
+    assert "no reducer" in failure(against="shredder")
+    assert "bench.max_turns cannot be '0'" in failure(limits={"max_turns": "0"})
     dsh.model.script = lambda _: Refusal("Out of credit.")
     assert "Out of credit." in failure()
     assert "evolve: " not in (dsh.root / "web.log").read_text()

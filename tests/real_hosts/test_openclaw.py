@@ -16,14 +16,17 @@ from evolve.hosts.install.plugin import COMMAND, FOLDER
 from evolve.log.log import Log
 from evolve.projections.views.explorer import context_of
 from evolve.settings import Settings
+from evolve.tokens import tokens
 from tests.real_hosts.browser import browsing
-from tests.real_hosts.openclaw import NARRATIVE, PROGRAM, TOKEN, OpenClaw, until
+from tests.real_hosts.openclaw import GUIDANCE, NARRATIVE, PROGRAM, TOKEN, OpenClaw, until
 from tests.support import lcm
-from tests.support.model import Call, Model, Refusal
+from tests.support.model import Call, Model, Refusal, stream_of
 from tests.support.transcripts import write
 
+BUDGET = 17_000
+"""OpenClaw's prompt and tools take about 10,000 of it."""
 SETTINGS = {
-    "maxAssemblyTokenBudget": 6000,
+    "maxAssemblyTokenBudget": BUDGET,
     "summaryModel": "mock/small",
     "ignoreSessionPatterns": ["agent:*:ignored*"],
     "statelessSessionPatterns": ["agent:*:stateless*"],
@@ -77,6 +80,13 @@ def test_a_correction_is_offered_in_the_next_session_and_not_in_an_unrelated_tas
     assert LESSON not in claw.turn("agent:main:unrelated", "Write a haiku about autumn rain.")[0].text
     assert LESSON not in str(claw.call("chat.history", sessionKey="agent:main:next"))
 
+    claw.evolve("config", "set", "evolution.enabled", "false")  # while the gateway runs
+    try:
+        assert LESSON not in claw.turn("agent:main:later", "Install the dependencies of the shop.")[0].text
+        assert "Experiences: off (config.toml)" in claw.send("agent:main:next", "/evolve status")
+    finally:
+        (claw.root / ".evolve/config.toml").unlink()
+
 
 def test_a_long_session_is_compacted_and_an_early_fact_comes_back(claw):
     key, fact = "agent:main:long", "the heron nests beside the mill"
@@ -90,8 +100,9 @@ def test_a_long_session_is_compacted_and_an_early_fact_comes_back(claw):
     asked, found, opened = claw.turn(
         key, "Which bird was it?", Call("lcm_grep", {"pattern": "heron"}), expand
     )
-    assert "<lcm_summary" in asked.text and "Survey the valley." in asked.text and fact not in asked.text
-    assert sum(len(text) for _, text in history(asked)) < 4 * 6000 and "1970" not in asked.text
+    assert "<lcm_summary" in asked.text and "Survey the valley." in asked.text
+    assert essay("reeds", 30) not in asked.text and "1970" not in asked.text
+    assert BUDGET / 2 < tokens(asked.text + json.dumps(asked.body["tools"], separators=(",", ":"))) <= BUDGET
     assert fact in found.results[-1]
     assert fact in opened.results[-1] and essay("reeds", 30) in opened.results[-1]
 
@@ -213,6 +224,7 @@ def test_the_commands(claw):
         assert re.search(r"\d\d messages are stored", claw.send(key, "/lossless status"))
         assert "correct TEXT" in claw.send(key, "/lcm help")
         assert "are intact" in claw.send(key, "/lcm doctor")
+        assert "`evolve forget" in claw.send(key, "/lcm doctor clean")
         assert Path(re.search(r"saved as (.*)\.", claw.send(key, "/lcm backup"))[1]).exists()
         assert "The context went from" in claw.send(key, "/lossless compact")
         assert "is recorded" in claw.send(key, "/evolve correct give depths in fathoms")
@@ -220,6 +232,39 @@ def test_the_commands(claw):
     (request,) = claw.turn(key, "And the next lake?")
     assert "<lcm_summary" in request.text and essay("lake 0") not in request.text
     assert ("user", "give depths in fathoms") in [(role, text[-22:]) for role, text in request.parts]
+
+
+def test_doctor_apply_has_the_hosts_model_redo_the_summaries(claw):
+    key = "agent:main:apply"
+    for number in range(4):
+        claw.turn(key, f"Describe bay {number}.", essay(f"bay {number}"))
+    claw.send(key, "/lcm compact")
+    with claw.replying():
+        assert "made without the model" in claw.send(key, "/lcm doctor")
+        assert re.match(r"(\d+) of \1 summaries got their narrative", claw.send(key, "/lcm doctor apply"))
+        assert "made without the model" not in claw.send(key, "/lcm doctor")
+
+
+def test_the_memory_plugins_guidance_stays_in_the_system_prompt(claw):
+    requests = claw.turn("agent:main:guided", "Hello.", shell("true"))
+    assert [request.parts[0][1].count(GUIDANCE) for request in requests] == [1, 1]
+
+
+def test_signed_thinking_goes_back_only_to_the_model_that_signed_it(claw):
+    key = "agent:main:signed"
+
+    def thinking(request):
+        signed = b'"thinking_delta", "thinking": "Hm."}}\n\nevent: content_block_delta\ndata: '
+        signed += b'{"type": "content_block_delta", "index": 0, "delta": {"type": "signature_delta", "signature": "c2ln"'
+        stream = stream_of(request, "Hm.", "Yes.").replace(b'"text", "text"', b'"thinking", "thinking"', 1)
+        return stream.replace(b'"text_delta", "text": "Hm."', signed)
+
+    claw.call("sessions.patch", key=key, model="claude/main", thinkingLevel="low")
+    claw.turn(key, "Is it so?", thinking)
+    assert "c2ln" in json.dumps(claw.turn(key, "Sure?")[0].body)
+    claw.call("sessions.patch", key=key, model="claude/small", thinkingLevel="off")
+    [request] = claw.turn(key, "And you?")
+    assert "Yes." in request.text and "c2ln" not in json.dumps(request.body)
 
 
 def test_the_control_action_gives_no_text_and_no_path(claw):
@@ -240,15 +285,19 @@ def test_the_panel_leads_from_the_context_to_the_originals(claw):
     claw.send(key, "/lcm compact")
     claw.turn(key, "List the rows.", shell("seq -f 'row %g of the table' 600"))
     (row,) = claw.evolve("sql", f"select session_id from sessions where key = '{key}'")
-    tokens = context_of(Log(claw.root / ".evolve"), row["session_id"], Settings()).tokens
+    size = context_of(Log(claw.root / ".evolve"), row["session_id"], Settings()).tokens
 
     address = f"http://127.0.0.1:{claw.port}/chat/main/panel#token={TOKEN}"
     with browsing(address) as page:
-        page.goto(address)
+        with page.expect_response("**/panel.js"):
+            page.goto(address)
+        page.wait_for_timeout(8000)
         page.get_by_role("button", name="Side panel").click()
+        page.wait_for_timeout(3000)
+        print(page.locator("body").aria_snapshot()[-600:])
         page.get_by_text("Context explorer").click()
         panel = page.locator(".evolve-panel")
-        expect(panel).to_contain_text(f"{tokens:,} tokens of a budget of 6,000")
+        expect(panel).to_contain_text(re.compile(f"The context has {size:,} of .* of a budget of {BUDGET:,}"))
 
         panel.get_by_role("button", name="reduced").click()
         expect(panel.locator("pre")).to_have_count(2)

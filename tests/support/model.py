@@ -131,6 +131,11 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def stream_of(request, *blocks):
+    """Anthropic's events for this reply, for a script to alter."""
+    return "".join(f"{event}\n\n" for event in _anthropic(request.body["model"], blocks, 7, 3)).encode()
+
+
 def _whole(blocks, is_anthropic):
     calls = [block for block in blocks if isinstance(block, Call)]
     text = "".join(block for block in blocks if isinstance(block, str)) or None

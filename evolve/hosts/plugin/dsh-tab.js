@@ -77,10 +77,10 @@ window.__ModuleLoader__.load({
       return h("table", { "aria-label": label }, h("thead", null, row("th", headings)), body);
     }
 
-    function Trial({ which, arms, similarity, diff, ledger }) {
+    function Trial({ which, similarity, diff, ledger }) {
       const line = (text) => h({ "-": "del", "+": "ins" }[text[0]] ?? "span", null, `${text[0]} ${text.slice(1)}`);
       const alike = `They are ${Math.round(similarity * 100)}% alike.`;
-      const key = diff ? `− is only in ${arms[0]}, and + only in ${arms[1]}.` : "The run kept no text.";
+      const key = diff ? "− is only in the off arm's, and + only in the on arm's." : "The run kept no text.";
       return h(
         "section",
         null,
@@ -108,7 +108,7 @@ window.__ModuleLoader__.load({
         ...warnings.map((warning) => h("p", null, warning)),
         h("p", null, "Download: ", ...Object.entries(files).map(link)),
         h(Table, { label: "Measures", rows: [["Arm", ...arms], ...measures] }),
-        ...trials.map((trial, index) => h(Trial, { ...trial, arms, which: which(index) })),
+        ...trials.map((trial, index) => h(Trial, { ...trial, which: which(index) })),
         // As an image, an SVG can run nothing.
         h("img", { alt: "The run as a chart", src: address("image/svg+xml", chart) }),
       );
