@@ -6,7 +6,7 @@ from importlib.metadata import version
 import click
 
 from evolve.cli.options import limit_options
-from evolve.cli.serve import checkup
+from evolve.cli.serve import checkup, lessons
 from evolve.errors import EvolveError
 from evolve.hosts.sidecar.configuration import Configured
 from evolve.hosts.sidecar.host_client import HostClient
@@ -16,6 +16,9 @@ from evolve.session.session import LiveSession
 
 _HELP = """status: what is stored of this session, and what the model sees
 correct TEXT: tell the agent what it got wrong, and have it remembered
+remember TEXT: state a lesson, with which each later task opens
+lessons: list those that this chat is offered
+edit ID TEXT: put one of them in your own words
 compact: summarise all but the latest messages now
 doctor: check this session's log and summaries
 doctor apply: ask the model again for the summaries that were made without it
@@ -40,6 +43,8 @@ def run(serving: Serving, session: LiveSession, command: RunCommand) -> str:
                 return _status(session, serving.chosen)
             case "correct":
                 return _correct(session, rest.strip())
+            case "remember" | "lessons" | "edit":
+                return lessons.run(session, verb.lower(), rest.strip())
             case "compact":
                 before, after = session.compact()
                 done = f"The context went from {before:,} to {after:,} tokens. Recall finds the rest."
