@@ -115,7 +115,8 @@ _SAID_AFTER = regex.lazy(
     r"pass(?:word|phrase|code)\b(?! [a-z]{5})"
 )
 _SAID_IN_CJK = regex.lazy(
-    rf"(?:密码|密碼|密钥|口令|令牌|パスワード|비밀번호) ?(?:[是为為は:：=는]|改[成为]|用(?= ?\S*\d)){{0,2}} ?(?=[!-~“]{{6}}){_VALUE}"
+    rf"(?:密码|密碼|密钥|口令|令牌|パスワード|비밀번호) ?"
+    rf"(?:[是为為は:：=는]|改[成为]|用(?= ?[!-~]{{0,40}}\d)){{0,2}} ?(?=[!-~“]{{6}}){_VALUE}"
 )
 _SAID_OF_A_TOKEN = regex.lazy(
     rf"(?i)\b(?:secret|token|api key) (?:is )?(?=[!-~]{{0,40}}\d)(?=[!-~]{{6}}){_VALUE}"
@@ -306,8 +307,8 @@ def _in_words(text: str, lower: str) -> Iterator[Span]:
     for span in filter(None, map(_literal, _SAID_AFTER.finditer(text))):
         yield from [span] * _is_unusual(text[slice(*span)])
     for match in _SAID.finditer(text):
-        if span := _literal(match):
-            yield from _password(match, span)
+        if word := _literal(match):
+            yield from _password(match, word)
 
 
 def _password(said: re.Match[str], span: Span) -> Iterator[Span]:
