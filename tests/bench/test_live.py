@@ -165,7 +165,7 @@ def test_no_request_is_sent_that_would_pass_the_cap(live, cap):
     sent = [tokens(r.text + json.dumps(r.body["tools"], separators=(",", ":"))) for r in requests]
     assert (off["status"], off["reason"]) == ("budget-stopped", "the limit on input tokens")
     assert max(sum(sent[: off["turns"]]), sum(sent[off["turns"] :])) <= cap
-    assert (report["arms"]["on"]["status"] == "completed") == (cap > 500)
+    assert bool(requests) == (cap > 500) and (cap < 39_000 or report["arms"]["on"]["facts"] == ALL)
 
 
 def test_the_cap_goes_by_a_provider_that_counts_more(live, scenario):

@@ -98,6 +98,7 @@ def test_lossless_claws_variables(monkeypatch, variables, entry, key, value):
         ({"LCM_SUMMARY_PROVIDER": "acme"}, {}, "(LCM_SUMMARY_PROVIDER) has no effect unless summary_model"),
         ({}, {"summaryProvider": "a", "summaryModel": "s", "endpoint": {"url": "u"}}, "since endpoint.url"),
         ({}, {"evolution": {"commons": {"enabled": True}}}, "`evolve config set commons.enabled true`"),
+        ({}, {"evolution": {"reflectionModel": "m"}}, "needs endpoint.url"),
         ({}, {"endpoint": {"url": "u", "keyVariable": "ACME_KEY"}}, "ACME_KEY does not reach the engine"),
     ],
 )

@@ -89,6 +89,14 @@ def test_a_correction_is_offered_in_the_next_session_and_not_in_an_unrelated_one
     assert_import_adds_nothing(dsh)
 
 
+def test_what_the_agent_remembers_opens_a_later_task(dsh):
+    rule = "Our releases are always tagged with the name of a river."
+    lesson = "Always tag releases with the name of a river."
+    asked, kept = dsh.run(rule, steps(Call("lcm_remember", {"lesson": lesson, "quote": rule}))).requests
+    assert "lcm_remember" in asked.tools and not kept.results[-1].startswith("Error")
+    assert lesson in dsh.run("Tag the next release.").requests[0].text
+
+
 def test_a_long_session_is_compacted_and_an_early_fact_comes_back(dsh):
     dsh.configure(budget=BUDGET)
     (dsh.work / "AGENTS.md").write_text("Write every report in capitals. " + "Mind the tide. " * 400)

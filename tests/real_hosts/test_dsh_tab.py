@@ -3,6 +3,7 @@
 import csv
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
@@ -15,6 +16,24 @@ from tests.real_hosts.openclaw import PATIENCE, until
 from tests.support.model import Model, Refusal
 from tests.support.scripted_agents import by_texts, reader
 
+COMPOSER = """
+export const inject = ["commands", "connection", "sessionController"];
+export function apply(ctx) {
+  let typed;
+  const route = (path, fetch) =>
+    ctx.connection.fetch.register({ path, methods: ["POST"], requestBody: "buffered", fetch });
+  route("/api/test.abort", async () => (typed.abort(), new Response()));
+  route("/api/test.command", async (request) => {
+    const { session, line } = await request.json();
+    const { agent } = await ctx.sessionController.resolveAgent(session);
+    typed = new AbortController();
+    const done = ctx.commands.execute(agent, line, [], typed.signal);
+    return new Response(await done.then(({ result }) => result.text, () => "aborted"));
+  });
+}
+"""
+"""Runs a command and aborts it, as a client of DSH may."""
+
 solver = by_texts(reader)
 
 
@@ -26,6 +45,8 @@ def dsh(tmp_path_factory):
         dsh.install()
         dsh.override("web", "{bench: {maxTurns: 5}}")
         dsh.session = dsh.run("Hello there.").session
+        (composer := dsh.root / "composer.mjs").write_text(COMPOSER)
+        dsh.rows.append({"insert": [{"id": "composer", "name": str(composer)}]})
         with dsh.web() as address, browsing(address) as dsh.page:
             dsh.origin = address.partition("/?")[0]
             dsh.page.goto(address)
@@ -166,6 +187,22 @@ def test_a_turn_and_the_command_typed_into_the_page(dsh):
     type_in_chat(dsh.page, "/evolve bench --max-turns 1")
     until(lambda: len(stored(dsh)) > before)
     assert "the limit on turns" in stored(dsh)[0]["verdict"]
+
+
+def test_aborting_the_command_ends_its_benchmark(dsh):
+    runs, asked = len(stored(dsh)), len(dsh.model.requests)
+
+    def bench():
+        return post(dsh, "test.command", line="/evolve bench").text
+
+    with ThreadPoolExecutor() as pool, stalling(dsh, answers=1) as stalled:
+        typed = pool.submit(bench)
+        assert stalled.wait(PATIENCE)
+        post(dsh, "test.abort")
+        assert typed.result() == "aborted"
+        dsh.model.script = solver
+        until(lambda: "has the figures" in bench())  # only one runs at a time
+    assert (len(stored(dsh)), len(dsh.model.requests)) == (runs + 1, asked + 2 + 4)
 
 
 def test_the_routes_say_what_is_wrong(dsh):

@@ -33,6 +33,7 @@ SETTINGS = {
 }
 OVERFLOW = Refusal("This model's maximum context length is 128000 tokens. Please reduce the length.")
 LESSON = "always install dependencies with pnpm here, never npm"
+REMEMBERED = "Always tag releases with the name of a river."
 
 
 @pytest.fixture(scope="module")
@@ -88,9 +89,19 @@ def test_a_correction_is_offered_in_the_next_session_and_not_in_an_unrelated_tas
         (claw.root / ".evolve/config.toml").unlink()
 
 
+def test_what_the_agent_remembers_opens_a_later_task(claw):
+    rule = "Our releases are always tagged with the name of a river."
+    asked, kept = claw.turn(
+        "agent:main:keeps", rule, Call("lcm_remember", {"lesson": REMEMBERED, "quote": rule})
+    )
+    assert "lcm_remember" in asked.tools and not kept.results[-1].startswith("Error")
+    assert REMEMBERED in claw.turn("agent:main:reminded", "Tag the next release.")[0].text
+    assert REMEMBERED in claw.send("agent:main:reminded", "/evolve lessons")
+
+
 def test_a_long_session_is_compacted_and_an_early_fact_comes_back(claw):
     key, fact = "agent:main:long", "the heron nests beside the mill"
-    claw.turn(key, "Survey the valley.", f"{essay('birds', 30)} By the way, {fact}. {essay('reeds', 30)}")
+    claw.turn(key, "Survey the valley.", shell(f"echo '{fact[::-1]}' | rev"), essay("birds"))
     for number in range(9):
         claw.turn(key, f"Describe field {number}.", essay(f"field {number}"))
 
@@ -101,10 +112,10 @@ def test_a_long_session_is_compacted_and_an_early_fact_comes_back(claw):
         key, "Which bird was it?", Call("lcm_grep", {"pattern": "heron"}), expand
     )
     assert "<lcm_summary" in asked.text and "Survey the valley." in asked.text
-    assert essay("reeds", 30) not in asked.text and "1970" not in asked.text
+    assert fact not in asked.text and "1970" not in asked.text
     assert BUDGET / 2 < tokens(asked.text + json.dumps(asked.body["tools"], separators=(",", ":"))) <= BUDGET
     assert fact in found.results[-1]
-    assert fact in opened.results[-1] and essay("reeds", 30) in opened.results[-1]
+    assert fact in opened.results[-1]
 
     # The host refuses the summary model, so its default one wrote this, and the user is told once.
     assert NARRATIVE in asked.text
@@ -289,18 +300,24 @@ def test_the_panel_leads_from_the_context_to_the_originals(claw):
 
     address = f"http://127.0.0.1:{claw.port}/chat/main/panel#token={TOKEN}"
     with browsing(address) as page:
-        with page.expect_response("**/panel.js"):
-            page.goto(address)
-        page.wait_for_timeout(8000)
-        page.get_by_role("button", name="Side panel").click()
-        page.wait_for_timeout(3000)
-        print(page.locator("body").aria_snapshot()[-600:])
+
+        def offers_the_panel():
+            """The page lists only the panels that had loaded when the list was opened."""
+            with page.expect_response("**/panel.js"):
+                page.reload() if page.url != "about:blank" else page.goto(address)
+            page.wait_for_timeout(3000)
+            if not page.get_by_text("Side chat").count():
+                page.get_by_role("button", name="Side panel", exact=True).click()
+            page.get_by_text("Side chat").first.wait_for()
+            return page.get_by_text("Context explorer").count()
+
+        until(offers_the_panel)
         page.get_by_text("Context explorer").click()
         panel = page.locator(".evolve-panel")
         expect(panel).to_contain_text(re.compile(f"The context has {size:,} of .* of a budget of {BUDGET:,}"))
 
         panel.get_by_role("button", name="reduced").click()
-        expect(panel.locator("pre")).to_have_count(2)
+        expect(panel.get_by_role("heading", name="Result of exec")).to_be_visible()
         seen, original = panel.locator("pre").all_inner_texts()
         assert "row 300 of" in original and "row 300 of" not in seen and "lcm_expand" in seen
 

@@ -111,7 +111,7 @@ export async function apply(ctx, given) {
     ctx.commands.register({
       name: "evolve",
       description: "evolve's memory of this session",
-      input: { hint: "status | correct TEXT | compact | doctor [apply] | backup | bench [SCENARIO]" },
+      input: { hint: "status | correct TEXT | remember TEXT | compact | doctor [apply] | backup | bench [SCENARIO]" },
       async handler(invocation) {
         const { model } = sessionRoute(invocation.agent);
         const said = await askFor(invocation, "command", { line: invocation.rawInput, model });

@@ -74,7 +74,7 @@ export default {
     api.registerAgentToolResultMiddleware(screen, { runtimes: ["openclaw"] });
     api.on("session_end", (event, where) => sessions().ended({ ...where, ...event }));
     for (const tool of tools) api.registerTool((where) => recallTool(api, tool, where), { name: tool.name });
-    const description = "evolve's memory: status, correct, compact, doctor, backup";
+    const description = "evolve's memory: status, correct, remember, compact, doctor, backup";
     for (const name of ["evolve", "lossless", "lcm"]) {
       api.registerCommand({ name, description, acceptsArgs: true, handler: (said) => command(api, said) });
     }

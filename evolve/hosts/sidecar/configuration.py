@@ -92,6 +92,8 @@ def configured(
     for kind, names in (("keys", unused), ("variables", unused_variables())):
         notices += [f"these {kind} have no effect: {', '.join(names)}"] if names else []
     notices += _lacking_key(settings.endpoint)
+    if settings.evolution.reflection_model and not settings.endpoint.url:
+        notices.append("evolution.reflection_model needs endpoint.url: a host lends no model after a task")
     return Configured(home, choices, settings, mines, None if enabled else switch, unused, notices)
 
 

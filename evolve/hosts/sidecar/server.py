@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from evolve import config
 from evolve.errors import InvalidInput
@@ -90,7 +90,12 @@ class _Server:
     def _adopt(self, chosen: Configured) -> None:
         settings, memory = chosen.settings, self._memory
         # The tables are the whole store's, so no one plugin's settings shape them.
-        shared = structs.replace(config.load(chosen.home), seal_after_minutes=settings.seal_after_minutes)
+        reflects = chosen.mines and settings.endpoint.url
+        own = {
+            "seal_after_minutes": settings.seal_after_minutes,
+            "evolution.reflection_model": settings.evolution.reflection_model if reflects else "",
+        }
+        shared = config.override(config.load(chosen.home), own)
         lent = as_model(HostClient(self._peer, settings.endpoint.timeout))
         memory.model = guarded(settings, None if settings.endpoint.url else lent)
         memory.settings, memory.mines, self._chosen = shared, shared.mines and chosen.mines, chosen
