@@ -69,7 +69,7 @@ class Commons(_Section, frozen=True):
 class Bench(_Section, frozen=True):
     max_input_tokens: Annotated[
         int, Meta(ge=1, description="Most input tokens that one arm of a live benchmark sends.")
-    ] = 60_000
+    ] = 100_000
     max_turns: Annotated[int, Meta(ge=1, description="Most model calls of an arm.")] = 6
     max_tool_calls: Annotated[int, Meta(ge=0, description="Tool calls after which an arm is stopped.")] = 12
     max_seconds: Annotated[int, Meta(ge=1, description="Seconds after which an arm is stopped.")] = 180

@@ -168,6 +168,11 @@ def test_no_request_is_sent_that_would_pass_the_cap(live, cap):
     assert bool(requests) == (cap > 500) and (cap < 39_000 or report["arms"]["on"]["facts"] == ALL)
 
 
+@pytest.mark.parametrize("name", ["large-read", "multi-file", "long-session"])
+def test_the_default_cap_leaves_room_for_a_provider_that_counts_half_as_much_again(live, name):
+    assert live(name, "--max-input-tokens", Limits().input_tokens * 2 // 3)[0]["complete"]
+
+
 def test_the_cap_goes_by_a_provider_that_counts_more(live, scenario):
     body = {"choices": [{"message": {"tool_calls": [READ]}}], "usage": {"prompt_tokens": 4000}}
     report, _ = live(scenario, "--max-input-tokens", 10_000, script=lambda _: body)

@@ -265,10 +265,13 @@ def test_signed_thinking_goes_back_only_to_the_model_that_signed_it(claw):
     key = "agent:main:signed"
 
     def thinking(request):
-        signed = b'"thinking_delta", "thinking": "Hm."}}\n\nevent: content_block_delta\ndata: '
-        signed += b'{"type": "content_block_delta", "index": 0, "delta": {"type": "signature_delta", "signature": "c2ln"'
-        stream = stream_of(request, "Hm.", "Yes.").replace(b'"text", "text"', b'"thinking", "thinking"', 1)
-        return stream.replace(b'"text_delta", "text": "Hm."', signed)
+        delta = {"type": "signature_delta", "signature": "c2ln"}
+        signature = json.dumps({"type": "content_block_delta", "index": 0, "delta": delta})
+        stop = "event: content_block_stop"
+        stream = stream_of(request, "Hm.", "Yes.").decode()
+        stream = stream.replace('"text", "text"', '"thinking", "thinking"', 1)
+        stream = stream.replace('"text_delta", "text"', '"thinking_delta", "thinking"', 1)
+        return stream.replace(stop, f"event: content_block_delta\ndata: {signature}\n\n{stop}", 1).encode()
 
     claw.call("sessions.patch", key=key, model="claude/main", thinkingLevel="low")
     claw.turn(key, "Is it so?", thinking)
