@@ -124,7 +124,9 @@ def test_lcm_enabled_switches_the_plugin_off(cli, monkeypatch):
 def test_config_shows_each_hosts_value_and_its_source(cli, monkeypatch):
     for host in ("dsh", "openclaw", "claude-code"):
         cli("install", host)
-    profile_patch("web", "- {id: evolve, config: {budget: 9000, colour: red, evolution: {routing: false}}}")
+    profile_patch(
+        "web", "- {id: evolve, config: {budget: 9000, colour: red, 7: on, evolution: {routing: false}}}"
+    )
     claw = INSTALLERS["openclaw"].config_path()
     written = json.loads(claw.read_text())
     del written["plugins"]["entries"]["evolve"]["config"]["evolution"]

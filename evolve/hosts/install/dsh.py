@@ -122,7 +122,7 @@ def _entries(shared: YamlList, profiles: dict[Path, YamlList]) -> list[Installat
             if not (everywhere and any(_overrides(patches))):
                 continue
             own = _merged([patches])
-            apart |= bool(own.disabled_in) or any(map(_WHAT_IS_RECORDED.search, own.config))
+            apart |= bool(own.disabled_in) or any(map(_WHAT_IS_RECORDED.search, own.files))
             if row.disabled_in == patches.draft.path:
                 everywhere[0].notes.append(f"The profile {folder.name} has it disabled.")
                 continue

@@ -82,7 +82,7 @@ def configured(
     modifiers |= from_variables
     notices += _name_providers(choices, modifiers)
     mines = config.settings_of(choices).mines
-    if not any(key.partition(".")[0] == "evolution" for key in entry):
+    if not any(str(key).partition(".")[0] == "evolution" for key in entry):
         choices.setdefault("evolution.enabled", (False, _NO_SECTION))
     settings = config.settings_of(choices)
 
