@@ -32,7 +32,7 @@ SETTINGS = {
     "statelessSessionPatterns": ["agent:*:stateless*"],
 }
 OVERFLOW = Refusal("This model's maximum context length is 128000 tokens. Please reduce the length.")
-LESSON = "always install dependencies with pnpm here, never npm"
+LESSON = "use pnpm instead of npm to install dependencies in this repo"
 REMEMBERED = "Always tag releases with the name of a river."
 
 
