@@ -303,19 +303,22 @@ def test_the_panel_leads_from_the_context_to_the_originals(claw):
 
     address = f"http://127.0.0.1:{claw.port}/chat/main/panel#token={TOKEN}"
     with browsing(address) as page:
+        listed, opener = page.get_by_role("listitem"), page.get_by_role("button", name="Side panel")
+        ours, theirs = (listed.filter(has_text=name) for name in ("Context explorer", "Side chat"))
 
         def offers_the_panel():
-            """The page lists only the panels that had loaded when the list was opened."""
+            """The page lists only the panels that had loaded when it drew the list."""
+            page.goto("about:blank")
             with page.expect_response("**/panel.js"):
-                page.reload() if page.url != "about:blank" else page.goto(address)
+                page.goto(address)
             page.wait_for_timeout(3000)
-            if not page.get_by_text("Side chat").count():
-                page.get_by_role("button", name="Side panel", exact=True).click()
-            page.get_by_text("Side chat").first.wait_for()
-            return page.get_by_text("Context explorer").count()
+            if not theirs.count():
+                opener.click()
+            theirs.wait_for()
+            return ours.count()
 
         until(offers_the_panel)
-        page.get_by_text("Context explorer").click()
+        ours.get_by_text("Context explorer").click()
         panel = page.locator(".evolve-panel")
         expect(panel).to_contain_text(re.compile(f"The context has {size:,} of .* of a budget of {BUDGET:,}"))
 
