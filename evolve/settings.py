@@ -32,6 +32,18 @@ PRICE_PRESETS = {"anthropic": Prices(0.1, 1.25), "deepseek": Prices(0.02, 1.0)}
 """Multiples of the plain input price. Anthropic charges extra for writing to the cache."""
 
 
+_Dollars = Annotated[float, Meta(ge=0, le=1e6, description="For a million tokens.")]
+
+
+class ModelPrice(_Section, frozen=True, omit_defaults=True):
+    model: Annotated[str, Meta(description="Its name, in which `*` stands for anything.")]
+    input: _Dollars
+    output: _Dollars
+    cache_read: _Dollars | None = None
+    cache_write: _Dollars | None = None
+    cache_write_1h: _Dollars | None = None
+
+
 class Stuck(_Section, frozen=True):
     repeats: Annotated[
         int, Meta(ge=2, le=20, description="Times that a call or a cycle gives one result before a signal.")
@@ -66,8 +78,20 @@ class Commons(_Section, frozen=True):
     enabled: Annotated[bool, Meta(description="Allow capsules to be exported and synced.")] = False
 
 
+class Bench(_Section, frozen=True):
+    max_input_tokens: Annotated[
+        int, Meta(ge=1, description="Most input tokens that one arm of a live benchmark sends.")
+    ] = 100_000
+    max_turns: Annotated[int, Meta(ge=1, description="Most model calls of an arm.")] = 6
+    max_tool_calls: Annotated[int, Meta(ge=0, description="Tool calls after which an arm is stopped.")] = 12
+    max_seconds: Annotated[int, Meta(ge=1, description="Seconds after which an arm is stopped.")] = 180
+
+
 class Settings(_Section, frozen=True):
-    budget: Annotated[int, Meta(ge=MIN_BUDGET, description="Tokens that a context may hold.")] = 128_000
+    budget: Annotated[
+        int,
+        Meta(ge=MIN_BUDGET, description="Tokens that a context may hold, with a host's prompt and tools."),
+    ] = 128_000
     context_threshold: Annotated[
         float, Meta(gt=0, le=1, description="Share of the budget at which compaction starts.")
     ] = 0.95
@@ -112,11 +136,15 @@ class Settings(_Section, frozen=True):
         Literal["baseline", "reset-v1"],
         Meta(description="`baseline` only records stuck signals; `reset-v1` also tells the model."),
     ] = "reset-v1"
+    model_prices: Annotated[
+        tuple[ModelPrice, ...], Meta(description="Your own prices in dollars, in place of the list prices.")
+    ] = ()
     stuck: Stuck = field(default_factory=Stuck)
     evolution: Evolution = field(default_factory=Evolution)
     commons: Commons = field(default_factory=Commons)
     endpoint: Endpoint = field(default_factory=Endpoint)
     prices: Prices = field(default_factory=Prices)
+    bench: Bench = field(default_factory=Bench)
 
     @property
     def unstored_patterns(self) -> tuple[str, ...]:

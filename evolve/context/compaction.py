@@ -17,6 +17,7 @@ from evolve.context.budget import corrected, surplus_in
 from evolve.context.dialogue import Remark, remarks_in
 from evolve.context.entries import Entry
 from evolve.context.facts import MOST_DIALOGUE, combined, facts_of
+from evolve.context.narrative import inherited
 from evolve.context.reducers.reduce import clip, is_exempt
 from evolve.context.rereads import Hidden
 from evolve.context.summariser import summarise
@@ -26,6 +27,7 @@ from evolve.context.window import SummaryNode, Window
 from evolve.errors import InvalidInput
 from evolve.events import Cut, Event, Reduction, Reread, Summary
 from evolve.settings import MIN_BUDGET, Settings
+from evolve.tokens import tokens
 
 Reducer = Callable[[Entry, int, int], Reduction | None]
 """Decides on a tool result as it arrives. `shrink` is evolve's own."""
@@ -257,7 +259,8 @@ def _condensed(
     *,
     rough: bool = False,
 ) -> Summary:
-    text = summarise(combined([node.facts for node in nodes]), limit, later, rough=rough)
+    text = inherited([node.summary for node in nodes], limit // 3)
+    text += summarise(combined([node.facts for node in nodes]), limit - tokens(text), later, rough=rough)
     return _summary(_depth(nodes), [node.summary.summary_id for node in nodes], text, settings)
 
 

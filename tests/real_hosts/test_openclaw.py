@@ -16,20 +16,24 @@ from evolve.hosts.install.plugin import COMMAND, FOLDER
 from evolve.log.log import Log
 from evolve.projections.views.explorer import context_of
 from evolve.settings import Settings
+from evolve.tokens import tokens
 from tests.real_hosts.browser import browsing
-from tests.real_hosts.openclaw import NARRATIVE, PROGRAM, TOKEN, OpenClaw, until
+from tests.real_hosts.openclaw import GUIDANCE, NARRATIVE, PROGRAM, TOKEN, OpenClaw, until
 from tests.support import lcm
-from tests.support.model import Call, Model, Refusal
+from tests.support.model import Call, Model, Refusal, stream_of
 from tests.support.transcripts import write
 
+BUDGET = 17_000
+"""OpenClaw's prompt and tools take about 10,000 of it."""
 SETTINGS = {
-    "maxAssemblyTokenBudget": 6000,
+    "maxAssemblyTokenBudget": BUDGET,
     "summaryModel": "mock/small",
     "ignoreSessionPatterns": ["agent:*:ignored*"],
     "statelessSessionPatterns": ["agent:*:stateless*"],
 }
 OVERFLOW = Refusal("This model's maximum context length is 128000 tokens. Please reduce the length.")
-LESSON = "always install dependencies with pnpm here, never npm"
+LESSON = "use pnpm instead of npm to install dependencies in this repo"
+REMEMBERED = "Always tag releases with the name of a river."
 
 
 @pytest.fixture(scope="module")
@@ -77,10 +81,27 @@ def test_a_correction_is_offered_in_the_next_session_and_not_in_an_unrelated_tas
     assert LESSON not in claw.turn("agent:main:unrelated", "Write a haiku about autumn rain.")[0].text
     assert LESSON not in str(claw.call("chat.history", sessionKey="agent:main:next"))
 
+    claw.evolve("config", "set", "evolution.enabled", "false")  # while the gateway runs
+    try:
+        assert LESSON not in claw.turn("agent:main:later", "Install the dependencies of the shop.")[0].text
+        assert "Experiences: off (config.toml)" in claw.send("agent:main:next", "/evolve status")
+    finally:
+        (claw.root / ".evolve/config.toml").unlink()
+
+
+def test_what_the_agent_remembers_opens_a_later_task(claw):
+    rule = "Our releases are always tagged with the name of a river."
+    asked, kept = claw.turn(
+        "agent:main:keeps", rule, Call("lcm_remember", {"lesson": REMEMBERED, "quote": rule})
+    )
+    assert "lcm_remember" in asked.tools and not kept.results[-1].startswith("Error")
+    assert REMEMBERED in claw.turn("agent:main:reminded", "Tag the next release.")[0].text
+    assert REMEMBERED in claw.send("agent:main:reminded", "/evolve lessons")
+
 
 def test_a_long_session_is_compacted_and_an_early_fact_comes_back(claw):
     key, fact = "agent:main:long", "the heron nests beside the mill"
-    claw.turn(key, "Survey the valley.", f"{essay('birds', 30)} By the way, {fact}. {essay('reeds', 30)}")
+    claw.turn(key, "Survey the valley.", shell(f"echo '{fact[::-1]}' | rev"), essay("birds"))
     for number in range(9):
         claw.turn(key, f"Describe field {number}.", essay(f"field {number}"))
 
@@ -90,10 +111,11 @@ def test_a_long_session_is_compacted_and_an_early_fact_comes_back(claw):
     asked, found, opened = claw.turn(
         key, "Which bird was it?", Call("lcm_grep", {"pattern": "heron"}), expand
     )
-    assert "<lcm_summary" in asked.text and "Survey the valley." in asked.text and fact not in asked.text
-    assert sum(len(text) for _, text in history(asked)) < 4 * 6000 and "1970" not in asked.text
+    assert "<lcm_summary" in asked.text and "Survey the valley." in asked.text
+    assert fact not in asked.text and "1970" not in asked.text
+    assert BUDGET / 2 < tokens(asked.text + json.dumps(asked.body["tools"], separators=(",", ":"))) <= BUDGET
     assert fact in found.results[-1]
-    assert fact in opened.results[-1] and essay("reeds", 30) in opened.results[-1]
+    assert fact in opened.results[-1]
 
     # The host refuses the summary model, so its default one wrote this, and the user is told once.
     assert NARRATIVE in asked.text
@@ -213,6 +235,7 @@ def test_the_commands(claw):
         assert re.search(r"\d\d messages are stored", claw.send(key, "/lossless status"))
         assert "correct TEXT" in claw.send(key, "/lcm help")
         assert "are intact" in claw.send(key, "/lcm doctor")
+        assert "`evolve forget" in claw.send(key, "/lcm doctor clean")
         assert Path(re.search(r"saved as (.*)\.", claw.send(key, "/lcm backup"))[1]).exists()
         assert "The context went from" in claw.send(key, "/lossless compact")
         assert "is recorded" in claw.send(key, "/evolve correct give depths in fathoms")
@@ -220,6 +243,42 @@ def test_the_commands(claw):
     (request,) = claw.turn(key, "And the next lake?")
     assert "<lcm_summary" in request.text and essay("lake 0") not in request.text
     assert ("user", "give depths in fathoms") in [(role, text[-22:]) for role, text in request.parts]
+
+
+def test_doctor_apply_has_the_hosts_model_redo_the_summaries(claw):
+    key = "agent:main:apply"
+    for number in range(4):
+        claw.turn(key, f"Describe bay {number}.", essay(f"bay {number}"))
+    claw.send(key, "/lcm compact")
+    with claw.replying():
+        assert "made without the model" in claw.send(key, "/lcm doctor")
+        assert re.match(r"(\d+) of \1 summaries got their narrative", claw.send(key, "/lcm doctor apply"))
+        assert "made without the model" not in claw.send(key, "/lcm doctor")
+
+
+def test_the_memory_plugins_guidance_stays_in_the_system_prompt(claw):
+    requests = claw.turn("agent:main:guided", "Hello.", shell("true"))
+    assert [request.parts[0][1].count(GUIDANCE) for request in requests] == [1, 1]
+
+
+def test_signed_thinking_goes_back_only_to_the_model_that_signed_it(claw):
+    key = "agent:main:signed"
+
+    def thinking(request):
+        delta = {"type": "signature_delta", "signature": "c2ln"}
+        signature = json.dumps({"type": "content_block_delta", "index": 0, "delta": delta})
+        stop = "event: content_block_stop"
+        stream = stream_of(request, "Hm.", "Yes.").decode()
+        stream = stream.replace('"text", "text"', '"thinking", "thinking"', 1)
+        stream = stream.replace('"text_delta", "text"', '"thinking_delta", "thinking"', 1)
+        return stream.replace(stop, f"event: content_block_delta\ndata: {signature}\n\n{stop}", 1).encode()
+
+    claw.call("sessions.patch", key=key, model="claude/main", thinkingLevel="low")
+    claw.turn(key, "Is it so?", thinking)
+    assert "c2ln" in json.dumps(claw.turn(key, "Sure?")[0].body)
+    claw.call("sessions.patch", key=key, model="claude/small", thinkingLevel="off")
+    [request] = claw.turn(key, "And you?")
+    assert "Yes." in request.text and "c2ln" not in json.dumps(request.body)
 
 
 def test_the_control_action_gives_no_text_and_no_path(claw):
@@ -240,18 +299,31 @@ def test_the_panel_leads_from_the_context_to_the_originals(claw):
     claw.send(key, "/lcm compact")
     claw.turn(key, "List the rows.", shell("seq -f 'row %g of the table' 600"))
     (row,) = claw.evolve("sql", f"select session_id from sessions where key = '{key}'")
-    tokens = context_of(Log(claw.root / ".evolve"), row["session_id"], Settings()).tokens
+    size = context_of(Log(claw.root / ".evolve"), row["session_id"], Settings()).tokens
 
     address = f"http://127.0.0.1:{claw.port}/chat/main/panel#token={TOKEN}"
     with browsing(address) as page:
-        page.goto(address)
-        page.get_by_role("button", name="Side panel").click()
-        page.get_by_text("Context explorer").click()
+        listed, opener = page.get_by_role("listitem"), page.get_by_role("button", name="Side panel")
+        ours, theirs = (listed.filter(has_text=name) for name in ("Context explorer", "Side chat"))
+
+        def offers_the_panel():
+            """The page lists only the panels that had loaded when it drew the list."""
+            page.goto("about:blank")
+            with page.expect_response("**/panel.js"):
+                page.goto(address)
+            page.wait_for_timeout(3000)
+            if not theirs.count():
+                opener.click()
+            theirs.wait_for()
+            return ours.count()
+
+        until(offers_the_panel)
+        ours.get_by_text("Context explorer").click()
         panel = page.locator(".evolve-panel")
-        expect(panel).to_contain_text(f"{tokens:,} tokens of a budget of 6,000")
+        expect(panel).to_contain_text(re.compile(f"The context has {size:,} of .* of a budget of {BUDGET:,}"))
 
         panel.get_by_role("button", name="reduced").click()
-        expect(panel.locator("pre")).to_have_count(2)
+        expect(panel.get_by_role("heading", name="Result of exec")).to_be_visible()
         seen, original = panel.locator("pre").all_inner_texts()
         assert "row 300 of" in original and "row 300 of" not in seen and "lcm_expand" in seen
 
