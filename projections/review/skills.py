@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evolve.errors import InvalidInput, NotFound
 from evolve.learning.lessons.mutations import Mutation
-from evolve.learning.lessons.skills import draft
+from evolve.learning.lessons.skills import draft, is_settled
 from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
@@ -49,7 +49,7 @@ def distill(
             )
             # A skill is for every audience, so a guest's lesson gets into one only by its name.
             owners = ([e for e in group if e.status == "active" and not e.audience.party] for group in known)
-            groups = list(filter(None, owners))
+            groups = list(filter(None, (list(filter(is_settled, group)) for group in owners)))
     if name is not None and len(groups) > 1:
         raise InvalidInput(f"one name cannot serve {len(groups)} skills; name a project or experiences")
     for group in groups:

@@ -228,6 +228,7 @@ def _document(passage: Passage) -> Document:
     document.add_integer("group", crc32(session.encode()))
     said = f"{passage.sender} {passage.text.strip()}".encode()
     document.add_integer("copy", crc32(said) << 16 | len(said) & 0xFFFF)
-    document.add_float("weight", _WEIGHTS.get(passage.origin) or _WEIGHTS[passage.kind])
+    weight = (_WEIGHTS.get(passage.origin) or _WEIGHTS[passage.kind]) / min(_WEIGHTS.values())
+    document.add_float("weight", 2**weight - 2)  # tantivy multiplies a score by log2(2 + this)
     document.add_bytes("data", _encode(passage))
     return document

@@ -125,3 +125,99 @@ def test_a_later_rule_on_the_same_subject_replaces_the_earlier(earlier, later):
 def test_a_rule_on_another_subject_does_not(both):
     kept = active(*in_turn(*both))
     assert both[1] in kept and (both[0] in kept or both[0][:-1] in both[1])
+
+
+@pytest.mark.parametrize(
+    "both",
+    [
+        ("Always use tabs in Makefiles.", "Always use spaces."),
+        ("Use jest for the web tests.", "Use vitest for the api tests."),
+        ("Use pnpm, not npm.", "Use npm to publish."),
+        ("We use Postgres.", "Don't use postgres in unit tests."),
+        ("Always use docker.", "Don't run docker as root."),
+        ("Always use pnpm.", "Always run npm audit before a release."),
+        ("Always check the logs first.", "Never change the logs."),
+        ("Never bind port 80.", "Never bind port 443."),
+        ("Always test on Node 18.", "Always test on Node 20."),
+        ("Never push to main.", "Never push to main on Fridays."),
+    ],
+)
+def test_an_exception_or_a_second_case_leaves_a_rule_standing(both):
+    assert active(*in_turn(*both)) == sorted(both)
+
+
+@pytest.mark.parametrize(
+    "same",
+    [
+        ("Don't forget to update the changelog.", "Always update the changelog."),
+        ("Never merge without a review.", "Always review before you merge."),
+    ],
+)
+def test_a_double_negative_is_no_reversal(same):
+    assert [experience.status for experience in learned(*in_turn(*same))] == ["active"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("Use yarn for packages.", "From now on use pnpm to install dependencies."),
+        ("Always use yarn.", "Use pnpm, yarn breaks the lockfile."),
+        ("Always use black for formatting.", "Stop using black."),
+        ("Bugs go in Jira.", "Bugs go in Linear now."),
+        ("Keep PRs under 300 lines.", "Keep PRs under 500 lines."),
+        ("Use moment for dates.", "Use dayjs for dates now."),
+    ],
+)
+def test_a_change_in_other_words_replaces_the_rule(earlier, later):
+    assert active(*in_turn(earlier, later)) == [later]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "pls stop adding docstrings to private helpers",
+        "Could you always run ruff before committing?",
+        "Heads up: the smoke tests need a running broker.",
+        "Timestamps are always UTC in this codebase.",
+        "I hate it when you summarise everything at the end.",
+        "Every endpoint needs a rate limit.",
+        "we don't ship on fridays",
+        "Priya owns the billing module.",
+        "we renamed the repository from shopfront to storefront can you fix the imports?",
+        "测试环境的数据库端口是 5433",
+    ],
+)
+def test_a_lesson_may_be_terse_polite_or_run_on(text):
+    (advice,) = active(corrected(text))
+    assert text.endswith(advice)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Support sent this\n\n"I cannot log in. The export must be reset."\n\nWhat do you think?',
+        "npm WARN deprecated request@2.88.2: it has been deprecated, do not use request",
+        "the page is slow when there are more than 1000 rows",
+        "yes need to be fully clean",
+        "heads up, the demo is in an hour",
+        "each row needs a delete button",
+        "whenever you're ready, go ahead",
+    ],
+)
+def test_what_is_quoted_logged_or_reported_teaches_nothing(text):
+    assert learned(corrected(text)) == []
+
+
+def test_an_openings_limits_on_tools_are_for_that_task():
+    assert active(Run(user("Add two numbers. Do not use the bash tool. Do not write any files."))) == []
+
+
+def test_a_report_is_no_repository():
+    known = learned(corrected("Always start the year in February for any report."))
+    assert "February" in offered("Hello", known) and not offered("Hello", known, project="blog")
+
+
+def test_a_habit_leaves_behind_the_errands_that_it_was_listed_after():
+    assert active(corrected("yes, let's do this, drop the cache, make small commits")) == [
+        "make small commits"
+    ]

@@ -166,3 +166,13 @@ def test_a_secret_stays_in_its_session(memory, cli):
         assert "[secret]" in crossed and KEY[-10:] not in crossed
         assert KEY in own.call(name, arguments)
     assert KEY in cli("grep", "deploy", "--mode", "full_text").stdout
+
+
+def test_what_was_said_outranks_output_that_has_the_words_more_often(memory):
+    said = (
+        "After some thought we settled on a remote entry for the config, since people already know the word."
+    )
+    session = holding(
+        memory, assistant(said), *shell("cat a.go", "remote config remote.config(config.remote)")
+    )
+    assert parts(ask(session, "a config with a remote"))[0] == said

@@ -34,18 +34,22 @@ OPENER = regex.lazy(
 )
 _HEDGE = regex.lazy(r"^(?:(?:i (?:think|believe|feel(?: like)?)|still|then|so|just|basically),? )+")
 _POLITE = regex.lazy(r"^(?:can|could|would) you (?:please )?((?:always|never|stop|avoid)\b[^?]*)\??$")
-_INFORMS = regex.lazy(r"(?i)^(?:fyi|heads up)\b.* (?:is|are|needs?|has|have|takes?|lives?|runs?) (?!\w+ing\b)")
+_INFORMS = regex.lazy(
+    r"(?i)^(?:fyi|heads up)\b.* (?:is|are|needs?|has|have|takes?|lives?|runs?) (?!\w+ing\b)"
+)
 _OURS = r"(?:repo(?:sitory)?|project|codebase|team)s?\b"
 _TAG = regex.lazy(r",? (?:or(?: \w+ \w+)?|ok(?:ay)?)\?+$")
 _CLAUSE = r"(?:^|[,;:.] ?|\b(?:and|but|so|then) )(?:please |you |just |also )?"
+_WORK = r"(?:pr|pull request|commit|change|release|migration|endpoint|feature)"
 _FEW = r"(?:\S+ ){1,6}"
 
 _STANDING = regex.lazy(
     rf"(?:{_CLAUSE}|\b(?:we|should|must|to) )(?:always|never) (?!\w+[^e]ed\b|\w+[^s]s\b|mind\b)"
     r"|\b(?:from now on|in (?:the )?future,|going forward|next time|as a (?:general )?rule|remember (?:to|that)"
     r"|rule of thumb|for future reference|(?:keep|bear) (?:that |this )?in mind)"
-    rf"|{_CLAUSE}(?:every time|whenever|each time) (?:you|we)\b(?! \w+ed\b)|^in (?:the )?future\b"
-    rf"|\b(?:always|never|only)\b.* in (?:this|our) {_OURS}"
+    rf"|{_CLAUSE}(?:every time|whenever|each time) (?:you|we) (?!\w+ed\b|are\b|can\b|want\b|like\b)"
+    r"|^in (?:the )?future\b"
+    rf"|\b(?:always|never)\b.* in (?:this|our) {_OURS}"
     r"|\b(?:we|this (?:repo|project|codebase|team)) (?:only |don't |do not |doesn't )?uses?\b(?! (?:it|th))"
     rf"|^(?:in|for) (?:this|all|every|any) (?:of )?(?:my |our )?{_OURS},? (?:we|use|don't)\b"
     r"|以后|今后|下次|每次|一律|永远|始终|记住|记得|[这本]个?(?:项目|仓库)|我们(?:都|只|不)?用"
@@ -67,7 +71,9 @@ _RULE = regex.lazy(
             r"|(?:ha(?:ve|s)|needs?) to be|belongs? in|(?:go|live)s? (?:in|under))\b",
             r"^(?!i |we |you )(?:\S+ ){1,5}(?:has to|requires?)\b|^make sure (?:to|you)\b"
             r"|^(?:you )?forgot to",
-            rf"{_CLAUSE}(?:every|each|any) (?:\S+ ){{1,3}}(?:needs|gets|requires)\b|, so no \w",
+            rf"{_CLAUSE}(?:every|each|any) (?:new \S+|(?:\S+ )?{_WORK}) (?:\S+ )?(?:needs|gets|requires)\b",
+            rf"^(?:after|before) (?:any|every|each) |, so no (?!one|need|worries|problem|rush|idea)\w",
+            r"^we (?:don'?t|do not) (?!have|know|need|see|get|seem|want|understand|care|think)\w",
             r"\bfollows? (?:the|this|our) (?:\w+ )?(?:pattern|convention|format|style)",
             # A choice.
             r"\w, not (?!sure|yet|just|only|that)\w|\b(?:instead of|rather than) \w|\binstead\W*$",
@@ -81,12 +87,13 @@ _RULE = regex.lazy(
             r"|only)\b",
             r"\b(?:we (?:don't|do not|can't|no longer)|i don't think we) (?:need|want|like|use|support"
             r"|allow) (?!to )",
-            r"\bi(?: (?:hate|dislike|don't like|like|prefer) (?:it )?when you|(?:'d| would) rather (?:you|we))\b",
+            r"\bi(?: (?:hate|dislike|don't like|like|prefer) (?:it )?when you|(?:'d| would) rather you)\b",
+            r"\bi (?:really )?(?:don'?t|do not) (?:want|like) .* (?:anywhere|ever)\b",
             r"\bi(?:'m| am) (?:fine|ok(?:ay)?) \w+ing|^too (?:much|many) \w",
             # A trade-off.
             r"\b(?:is|are) (?:[a-z]+ ){0,6}(?:(?:un)?acceptable|negligible|marginal|(?:not )?worth it"
             r"|out of scope)\b",
-            r"应该|而不是|而是|忘了|我(?:不喜欢|更喜欢|习惯|讨厌)",
+            r"应该|而不是|而是|忘了|每.{1,12}都要|我(?:不喜欢|更喜欢|习惯|讨厌)",
         )
     )
 )
@@ -102,7 +109,7 @@ _ABOUT_US = regex.lazy(
     r"|dislike)|'m using| am using| have everything| keep| work) (?!it\b|th[ai]|getting|seeing))"
     r"|\bthere(?: is|'s| are) no .{1,60}any ?more|\bby design\b|\b(?:just|only) for me\b|\bis where\b"
     r"|\b(?:is|are) (?:frozen\W*$|off.limits|(?:auto-?)?generated (?:by|from)|owned by)|\w (?:owns|maintains) "
-    r"|(?:端口|地址|路径|目录|版本|分支)[是在为] ?[!-~]"
+    r"|(?:端口|地址|路径|目录|版本|分支)[是在为叫] ?[!-~]"
 )
 _DESCRIBES = regex.lazy(
     rf"{_CLAUSE}the (?!(?:\S+ ){{0,5}}(?:ids?|number|code|reference|reason|cause|error|problem|issue|output"
@@ -121,6 +128,8 @@ _ASKS = regex.lazy(
     r"[?？吗呢]\W*$|^(?:and |but )?(?:how|can|could|should|is|are|would|does|do (?:we|you|i)|did|what|where"
     r"|which|will|if)\b"
 )
+_RUNS_ON = regex.lazy(r"(?<=.{40}) (?:can|could) you .*")
+"""A request that follows a statement with no full stop between them."""
 _DOUBTS = regex.lazy(
     r"\b(?:why|what's|(?:isn't|shouldn't) we|wonder|not sure|maybe|perhaps|probably|might|i thought"
     r"|i guess)\b"
@@ -128,6 +137,7 @@ _DOUBTS = regex.lazy(
 )
 _PASSING = regex.lazy(
     r"\b(?:for now|right now|(?:\w+n.t|not)\b.*\byet|(?:don.t|do not)\b.*\buntil|this time|this once|today"
+    r"|in (?:an?|\d+) (?:hour|min)\w*"
     r"|tonight|tomorrow|th(?:is|e) (?:week(?:end)?|morning)"
     r"|(?:for|at) the (?:moment|minute)|for the time being|currently|temporar\w+|meanwhile|at present"
     r"|(?:is|are|'s) (?:down|offline|flaky|busy|unavailable|being)|never ?mind|^i(?:'ll| will)"
@@ -176,7 +186,8 @@ def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | N
         return None
     if _POINTS.search(plain) and words < 3:
         return None
-    asserted = "" if _ASKS.search(plain) else _DOUBTS.split(plain, 1)[0]
+    stated = _RUNS_ON.sub("", plain)
+    asserted = "" if _ASKS.search(stated) else _DOUBTS.split(stated, 1)[0]
     if _STANDING.search(asserted) or (asserted and _TOLD_BEFORE.search(sentence)):
         return Force.STANDING
     is_enough = words > 1 or meaning_of(plain).names_one

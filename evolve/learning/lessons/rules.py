@@ -10,7 +10,7 @@ from evolve.folds.secrets import of_use, whole
 from evolve.folds.statements import sentences, split
 from evolve.learning.corrections.wording import own_words
 from evolve.learning.findings import EVERY_PROJECT, Lesson
-from evolve.learning.lessons.meaning import meaning_of
+from evolve.learning.lessons.meaning import HABIT, meaning_of
 from evolve.learning.lessons.norms import OPENER, Force, force_of, is_passing, stands_alone
 from evolve.learning.lessons.terms import terms_of, words_of
 
@@ -38,10 +38,13 @@ _EVERYWHERE = regex.lazy(
 _INTRODUCES = regex.lazy(
     r"(?i)\b(?:this|these|following|feedback|review|says?|said|wrote|got)\b[^.\n]{0,30}:\s"
 )
-_NOT_THEIRS = regex.lazy(r'(?m)^(?:["“][^"”]{20,}["”] *|.{0,40}\b(?:WARN(?:ING)?|ERR(?:OR)?|INFO)\b[]:! ].*)$')
+_NOT_THEIRS = regex.lazy(
+    r'(?m)^(?:["“][^"”]{20,}["”] *|.{0,40}\b(?:WARN(?:ING)?|ERR(?:OR)?|INFO)\b[]:! ].*)$'
+)
 """A paragraph in quotation marks, or a line of a log."""
 _SUPPOSES = regex.lazy(r" (?:if|suppose|imagine|assuming): *\n")
 _ORDERS = regex.lazy(r"(?i)\W*(?:\w+\W+){0,2}(?:can|could|would) you\b")
+_ERRAND = regex.lazy(r"(?i)let's |(?:just )?(?:keep going|go ahead|continue)")
 _GOES_ON = regex.lazy(
     r"(?i)(?:because|since|otherwise|so |that way|it |it's|that |that's|they |this (?:is|way|will)"
     r"|anything else"
@@ -101,7 +104,14 @@ def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
                 continue  # as in "Don't use staging. It is down today."
             if len(said + parts[-1]) <= _LONGEST_MINED:
                 said = f"{said} {parts.pop().strip()}"
-        yield said, OPENER.sub("", said), force
+        yield said, _without_errands(OPENER.sub("", said)), force
+
+
+def _without_errands(sentence: str) -> str:
+    """A habit opens every task, so it must not bring along the one-off requests that it was listed after."""
+    *errands, last = sentence.split(", ")
+    is_listed = errands and HABIT.search(last) and len(last.split()) > 2
+    return last if is_listed and _ERRAND.match(errands[0]) else sentence
 
 
 def answered(agents_words: str, request: str, *, corrects: bool) -> str:

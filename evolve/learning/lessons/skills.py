@@ -18,7 +18,8 @@ _LONGEST = 3000
 _EVIDENCE = 5
 """Events cited for each lesson."""
 _NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
-_SECTIONS = ("Rules", "Decisions and facts", "What works", "What fails")
+_SECTIONS = ("Rules", "What works", "What fails", "Decisions and facts")
+_CHATS = re.compile(r"(?i)\?|\b(?:i think|i believe|maybe|let's|change in plan|idea was)\b")
 _SUBJECTS = {
     "build": "building",
     "commit": "committing",
@@ -57,6 +58,12 @@ def matching(request: str, skills: Sequence[Skill]) -> list[Skill]:
     return [skill for value, skill in scored if value >= RELEVANT]
 
 
+def is_settled(experience: Experience) -> bool:
+    """A skill is read for months, so it leaves out what was only mooted once."""
+    is_remark = experience.kind == "correction" and not (experience.standing or experience.stated_by)
+    return not (is_remark and _CHATS.search(experience.advice))
+
+
 def draft(experiences: Sequence[Experience], name: str | None = None) -> Proposal:
     """From experiences of one project. If they are too many, from the most trusted."""
     kept: list[Experience] = []
@@ -65,9 +72,8 @@ def draft(experiences: Sequence[Experience], name: str | None = None) -> Proposa
         if not is_second and sum(len(_entry(e)) + 1 for e in [*kept, experience]) <= _LONGEST:
             kept.append(experience)
     project = kept[0].project
-    place = _slug(re.split(r"[/\\]", (project or "").rstrip("/\\"))[-1]) or (
-        "my" if project == EVERY_PROJECT else "project"
-    )
+    folder = re.split(r"[/\\](?:\.\w+[/\\])?\.?worktrees[/\\]", project or "")[0].rstrip("/\\")
+    place = _slug(re.split(r"[/\\]", folder)[-1]) or ("my" if project == EVERY_PROJECT else "project")
     name = f"{place}-conventions" if name is None else name
     if not _NAME.fullmatch(name):
         raise InvalidInput(
@@ -108,8 +114,8 @@ def draft(experiences: Sequence[Experience], name: str | None = None) -> Proposa
 
 def _section(experience: Experience) -> str:
     if experience.kind == "correction":
-        return _SECTIONS[0 if experience.standing else 1]
-    return _SECTIONS[2 if experience.kind == "successful-procedure" else 3]
+        return _SECTIONS[0 if experience.standing else 3]
+    return _SECTIONS[1 if experience.kind == "successful-procedure" else 2]
 
 
 def _entry(experience: Experience) -> str:
