@@ -1,7 +1,8 @@
 """The store that a command works on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import click
 from evolve import config
 from evolve.cli.options import PROJECT_HELP, home
 from evolve.cli.output import warn
-from evolve.errors import InvalidInput
+from evolve.errors import InvalidInput, NotFound
 from evolve.log.log import Log
 from evolve.settings import Settings
 
@@ -53,6 +54,17 @@ def session_named(name: str | None) -> str | None:
 
     with tables() as connection:
         return browse.session_named(connection, name)
+
+
+def sessions_active(since: datetime | None, before: datetime | None, among: Sequence[str]) -> list[str]:
+    """Of these, or else of all."""
+    from evolve.projections.views import browse
+
+    with tables() as connection:
+        rows = browse.sessions(connection, since=since, before=before, limit=2**62, offset=0)
+    if not (found := [row["session_id"] for row in rows if not among or row["session_id"] in among]):
+        raise NotFound("no stored session was active then")
+    return found
 
 
 def _known_project(_context: click.Context, _option: click.Parameter, part: str | None) -> str | None:

@@ -26,6 +26,8 @@ class _Priced(Struct, frozen=True):
     """The provider's tokens that no policy touches: the system prompt and the tools."""
     scale: float
     """The provider's tokens for each of the ruler's in the conversation."""
+    cold: bool
+    """The cache had none of the conversation, and not because the host had compacted it."""
 
 
 class Invoice:
@@ -54,13 +56,17 @@ class Invoice:
                 continue
             prompt = billed.input_tokens
             fixed = min(max(prompt - size, 0) if fixed is None else fixed, prompt)
+            shrunk = prompt < last_prompt * _SHRUNK
             if size < last_size:  # the user started afresh
                 compacted = 0
-            elif prompt < last_prompt * _SHRUNK:
+            elif shrunk:
                 compacted += last_prompt - prompt
             last_prompt, last_size = prompt, size
             if rates := rates_for(billed, self._own_prices):
-                yield _Priced(request, billed, rates, fixed, (prompt + compacted - fixed) / max(size, 1))
+                scale, read = (prompt + compacted - fixed) / max(size, 1), billed.cache_read_tokens
+                yield _Priced(
+                    request, billed, rates, fixed, scale, not read or (read <= fixed and not shrunk)
+                )
 
     def _cost(self, one: _Priced, arm: ReplayCounts) -> float:
         """What missed the cache in the recording misses it here too, so the cache lapses when it did."""
@@ -69,8 +75,8 @@ class Invoice:
         missed_then = billed.uncached_tokens + billed.cache_write_tokens
         more = one.scale * (changed - self._off.changed[one.request])
         missed = min(max(missed_then + more, min(changed, missed_then)), prompt)
-        if not billed.cache_read_tokens:
-            missed = prompt
+        if one.cold:
+            missed = prompt - billed.cache_read_tokens
         rates = rates_for(billed._replace(input_tokens=round(prompt)), self._own_prices) or one.rates
         cost = cost_of(billed, rates)
         miss_rate = (cost.uncached + cost.cache_write) / missed_then if missed_then else rates.cache_write

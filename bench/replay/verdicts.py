@@ -53,7 +53,7 @@ def of_replay(result: BudgetResult, recorded: Recorded) -> str:
 
 
 def _in_money(estimate: float | None, recorded: Recorded) -> str:
-    """Against the bill, and not the off arm: the host may have compacted, which no one would pay to undo."""
+    """Against the bill, and not the off arm: what the host's own compaction saved is not saved again."""
     if estimate is None or not (bill := recorded.bill):
         return ""
     which = "these requests"
@@ -62,7 +62,7 @@ def _in_money(estimate: float | None, recorded: Recorded) -> str:
     saved = bill.input_dollars - estimate
     outcome = f"saved about {dollars(saved)}" if saved >= 0 else f"added about {dollars(-saved)}"
     return (
-        f" At list prices {which} cost {dollars(bill.input_dollars + bill.output_dollars)}, "
+        f" As recorded, {which} cost {dollars(bill.input_dollars + bill.output_dollars)} at list prices, "
         f"and compression would have {outcome}."
     )
 

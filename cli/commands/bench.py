@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -11,11 +12,12 @@ from msgspec import structs
 from evolve.bench import comparing, runs
 from evolve.bench.report import ReplayReport, Report
 from evolve.bench.watch import Watch
+from evolve.cli import next_steps
 from evolve.cli.commands.speed import speed
-from evolve.cli.options import Command, cluster_option, common, home, home_option, limit_options
+from evolve.cli.options import Command, cluster_option, common, home, home_option, limit_options, time_option
 from evolve.cli.output import print_json, print_table, warn
 from evolve.cli.reports import print_comparison, print_report
-from evolve.cli.store import session_named, settings
+from evolve.cli.store import session_named, sessions_active, settings
 from evolve.errors import NotFound
 from evolve.log.log import Log
 from evolve.settings import MIN_BUDGET, PRICE_PRESETS
@@ -59,6 +61,8 @@ def _reporting(command: Command) -> Command:
     help="Add a baseline. It can be repeated.",
 )
 @click.option("--session", "sessions", multiple=True, metavar="ID", help="Only this stored session.")
+@time_option("--since", "Only stored sessions that were active since then.")
+@time_option("--before", "Only stored sessions that began before then.")
 @click.option("--min-requests", type=click.IntRange(1), default=1, metavar="N", help="Skip shorter sessions.")
 @click.option(
     "--check",
@@ -73,6 +77,8 @@ def replay(
     budgets: tuple[int, ...],
     policies: tuple[str, ...],
     sessions: tuple[str, ...],
+    since: datetime | None,
+    before: datetime | None,
     min_requests: int,
     check: Path | None,
     cluster: str | None,
@@ -89,8 +95,10 @@ def replay(
     from evolve.bench.replay.sources import from_paths, from_store
     from evolve.workers.cluster import workers_at
 
-    if paths and sessions:
-        raise click.UsageError("--session picks from the store, so it does not go with PATHS")
+    if paths and (sessions or since or before):
+        raise click.UsageError(
+            "--session, --since and --before pick from the store, and do not go with PATHS"
+        )
     baseline = runs.read(check) if check else None
     if check and not isinstance(baseline, ReplayReport):
         raise click.UsageError(f"{check} is a live run, not a replay")
@@ -99,6 +107,8 @@ def replay(
     lapse = baseline.cache_minutes if isinstance(baseline, ReplayReport) else None
     chosen = settings(prices=_prices(prices, baseline), cache_minutes=lapse)
     stored = [session for name in sessions if (session := session_named(name))]
+    if since or before:
+        stored = sessions_active(since, before, stored)
     with workers_at(cluster) as workers, _watching() as watch:
         report = run_replay(
             from_paths(paths, warn) if paths else from_store(Log(home()), warn, stored),
@@ -118,6 +128,8 @@ def replay(
         if worse:
             raise SystemExit(1)
         warn("No regression against the baseline.")
+    elif not as_json:
+        next_steps.after_replay(report, stored=not paths)
 
 
 @bench.command()

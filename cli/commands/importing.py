@@ -11,7 +11,7 @@ import click
 from msgspec import structs
 
 from evolve import config
-from evolve.cli import consent, store
+from evolve.cli import consent, next_steps, store
 from evolve.cli.options import common, home, time_option
 from evolve.cli.output import print_json, say, warn
 from evolve.formats.fields import scrub
@@ -79,6 +79,9 @@ def import_(
         print_json(scrub(structs.asdict(report) | {"problems": _shown(report)}))
     else:
         say(_closing(report, dry_run))
+        next_steps.after_import(
+            dry_run=dry_run, found=bool(report.sessions or report.grown or report.unchanged)
+        )
     if report.failed:
         raise SystemExit(1)
 

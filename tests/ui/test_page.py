@@ -202,6 +202,7 @@ def every_page(page, cli):
     }
     return [
         *(page.url, "/", "/experiences", link("/", q=MARKUP), link("/bench", session=MARKUP)),
+        *(link("/usage", by=by) for by in ("project", "session")),
         *(link(path, id=MARKUP) for path in ("/session", "/context")),
         *(link(path, id=name) for path, query in ids.items() for (name,) in cli.sql(query)),
         *(link("/search", q=MARKUP, id=MARKUP), link("/search", q="onerror", regex="on")),
