@@ -26,6 +26,8 @@ def chart(report: Report) -> str:
     canvas = Canvas(report.verdict)
     # Lines are short enough for DejaVu Sans, the widest font that a viewer is likely to fall back on.
     title = wrap(report.verdict, 82, max_lines=3, placeholder=" …")
+    if title[-1].endswith("…") and (sentences := " ".join(title).rpartition(". ")[0]):
+        title = wrap(f"{sentences}.", 82)
     for row, line in enumerate(title, 1 - len(title)):
         canvas.text(_MARGIN, 70 + 21 * row, line, 16, font_weight="bold")
     about = _replay(canvas, report) if isinstance(report, ReplayReport) else _live(canvas, report)

@@ -81,8 +81,8 @@ class Spending(Struct):
     total: Spent
     groups: dict[Grouping, dict[str | None, Spent]]
     """Periods are in order of time, and the others have the dearest first. None is for what lacks a name."""
-    unpriced: dict[str | None, int]
-    """The responses of each model that has no price."""
+    unpriced: list[str | None]
+    """The models that have no price, the most used first."""
     unreported: int
     """Sessions with responses, of which the host recorded no usage."""
 
@@ -126,7 +126,7 @@ def spending(
         ) where {where}"""
     ((unreported,),) = connection.execute(query, values).fetchall()
     ordered = {grouping: _ordered(grouping, group) for grouping, group in groups.items()}
-    return Spending(total, ordered, dict(unpriced.most_common()), unreported)
+    return Spending(total, ordered, [model for model, _ in unpriced.most_common()], unreported)
 
 
 def _responses(result: Connection) -> Iterator[tuple[dict[str, str | None], Billed, bool]]:
@@ -160,8 +160,9 @@ def gaps(spent: Spending) -> list[str]:
     """What the costs leave out, in words."""
     said = []
     if spent.unpriced:
-        models = ", ".join(f"{model or 'no model named'} ({n:,})" for model, n in spent.unpriced.items())
-        said.append(f"Unpriced responses, left out of the costs: {models}. Price them in `model_prices`.")
+        models = ", ".join(model or "no model named" for model in spent.unpriced)
+        models += f" ({spent.total.unpriced_responses:,} of {spent.total.responses:,} responses)"
+        said.append(f"Left out as unpriced: {models}. The setting model_prices takes your own.")
     if spent.unreported:
         said.append(f"Sessions left out because their host recorded no usage: {spent.unreported:,}.")
     return said

@@ -85,7 +85,7 @@ def test_an_unknown_model_is_unpriced_until_the_user_prices_it(cli, add, home):
     add(Billing().turn(DOLLAR_FIFTY).turn(used(10**6, 10**6, read=10**6), "Qwen3-Coder-mine").records)
     assert costs(cli, "model") == [(SONNET, 1.5), ("Qwen3-Coder-mine", None)]
     shown = cli("usage", "--by", "model").stdout
-    assert re.search("mine .* unpriced\nTotal .* ≥ \\$1.50", shown) and "Qwen3-Coder-mine (1)" in shown
+    assert re.search("mine .* unpriced\nTotal .* ≥ \\$1.50", shown) and "Qwen3-Coder-mine (1 of 2" in shown
 
     (home / "config.toml").write_text(
         re.search("```toml\n(.*?)```", (DOCS / "usage.md").read_text("utf-8"), re.S)[1]
@@ -105,7 +105,7 @@ def test_what_has_no_model_or_no_usage_is_said_to_be_left_out(cli):
         memory.session("b").append({"role": "assistant", "content": "Hello."})
     assert costs(cli, "model") == [(None, None)]
     shown = cli("usage").stdout
-    assert "no model named (1)" in shown and "no usage: 1." in shown and "$" not in shown
+    assert "no model named (1 of 1" in shown and "no usage: 1." in shown and "$" not in shown
 
 
 def test_a_loop_costs_from_where_it_is_noticed_to_where_it_ends(cli, add):

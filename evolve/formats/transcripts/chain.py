@@ -75,7 +75,7 @@ class Chain(Struct):
 
     def usage(
         self, record_id: str, at: int | None, response: Any, model: Any, *counts: Any, cached_apart: bool
-    ) -> list[Usage]:
+    ) -> list[Event]:
         """A report that says something new. `counts`: input, output, cache reads and cache writes."""
         prompt, output, read, written = map(fields.count, counts)
         prompt += read + written if cached_apart else 0

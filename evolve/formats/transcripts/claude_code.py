@@ -100,7 +100,7 @@ class ClaudeCode(Struct):
         reports = self._chain.usage(
             id, at, message.get("id", id), message.get("model"), *counts, cached_apart=True
         )
-        return [with_surcharges(usage, message["usage"]) for usage in reports]
+        return [with_surcharges(usage, message["usage"]) for usage in reports if isinstance(usage, Usage)]
 
     def _bookkeeping(self, record: HostRecord) -> list[Event]:
         kind = record["type"]
