@@ -77,7 +77,7 @@ class Bill(Struct, frozen=True):
         )
 
 
-class Recorded(Struct, frozen=True):
+class Recorded(Struct, frozen=True, omit_defaults=True):
     """What the agent did, which no policy changes. `tool_success` is of the calls that have a result."""
 
     requests: int

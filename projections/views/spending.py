@@ -77,7 +77,7 @@ class Spent(Struct):
         return {name: value and round(value, 8) for name, value in structs.asdict(self).items()}
 
 
-class Spending(Struct):
+class Breakdown(Struct):
     total: Spent
     groups: dict[Grouping, dict[str | None, Spent]]
     """Periods are in order of time, and the others have the dearest first. None is for what lacks a name."""
@@ -97,7 +97,7 @@ def spending(
     project: str | None = None,
     host: str | None = None,
     session_id: str | None = None,
-) -> Spending:
+) -> Breakdown:
     """Each response is priced alone, since a price can depend on its time and on its prompt's size."""
     filters = {
         "answered_at >= ?": since,
@@ -126,7 +126,7 @@ def spending(
         ) where {where}"""
     ((unreported,),) = connection.execute(query, values).fetchall()
     ordered = {grouping: _ordered(grouping, group) for grouping, group in groups.items()}
-    return Spending(total, ordered, [model for model, _ in unpriced.most_common()], unreported)
+    return Breakdown(total, ordered, [model for model, _ in unpriced.most_common()], unreported)
 
 
 def _responses(result: Connection) -> Iterator[tuple[dict[str, str | None], Billed, bool]]:
@@ -156,7 +156,7 @@ def titles(connection: Connection) -> dict[str | None, str | None]:
     return dict(connection.execute("select session_id, title from sessions").fetchall())
 
 
-def gaps(spent: Spending) -> list[str]:
+def gaps(spent: Breakdown) -> list[str]:
     """What the costs leave out, in words."""
     said = []
     if spent.unpriced:
