@@ -92,11 +92,6 @@ class SessionResult(Struct, frozen=True):
     arms: dict[str, Arm]
 
 
-class BudgetResult(Struct, frozen=True):
-    budget: int
-    arms: dict[str, Arm]
-
-
 class Miss(Struct, frozen=True):
     """Something that `times` requests needed and lacked, first at `request`.
 
@@ -112,6 +107,14 @@ class Miss(Struct, frozen=True):
     hidden_by: str
     recovered: bool | None
     text: str | None = None
+
+
+class BudgetResult(Struct, frozen=True):
+    budget: int
+    arms: dict[str, Arm]
+    sessions: list[SessionResult] = []
+    misses: list[Miss] = []
+    """Those two are empty for a report's first budget, since the report itself has them."""
 
 
 class _ReportBase(Struct, frozen=True, kw_only=True, tag_field="kind"):

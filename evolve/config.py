@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -139,10 +140,10 @@ def load(home: Path) -> Settings:
 
 
 def store(home: Path, key: str, value: Any) -> Any:
-    """Set one key in config.toml, keeping the rest of the file as it is."""
+    """Set one key in config.toml, or with None take it out, keeping the rest of the file as it is."""
     import tomlkit
 
-    parsed = parse(key, value, "config set")
+    parsed = None if value is None else parse(key, value, "config set")
     path = Store(home).config
     with Store(home).lock("config"):
         try:
@@ -151,7 +152,12 @@ def store(home: Path, key: str, value: Any) -> Any:
             raise InvalidInput(f"{path} is not valid TOML: {error}") from None
         section, _, name = key.rpartition(".")
         table = document.setdefault(section, tomlkit.table()) if section else document
-        table[name] = msgspec.to_builtins(list(parsed)) if isinstance(parsed, tuple) else parsed
+        if parsed is not None:
+            table[name] = msgspec.to_builtins(list(parsed)) if isinstance(parsed, tuple) else parsed
+        else:
+            table.pop(name, None)
+            if section and not table:
+                del document[section]
         # Resolved, because dotfile managers make this file a link.
-        write_atomically(path.resolve(), tomlkit.dumps(document).encode())
+        write_atomically(path.resolve(), re.sub(r"\n\n\Z", "\n", tomlkit.dumps(document)).encode())
     return parsed

@@ -372,6 +372,17 @@ class Verdict(_EventBase, frozen=True, kw_only=True, tag="verdict"):
     text: str = ""
     previous: str | None = None
     """What an approval replaced, so that it can be rolled back."""
+    was_default: bool = False
+    """The setting that it replaced was not in the config."""
+
+
+class SkillFile(_EventBase, frozen=True, kw_only=True, tag="skill_file"):
+    """evolve wrote a version of a skill there, and keeps the file in step for as long as nobody edits it."""
+
+    mutation_id: str
+    path: str
+    digest: str
+    """Of what it wrote."""
 
 
 class Claim(_EventBase, frozen=True, kw_only=True, tag="claim"):
@@ -427,6 +438,7 @@ Event = (
     | Reflection
     | Proposal
     | Verdict
+    | SkillFile
     | Claim
     | Loss
     | ForeignVerdict

@@ -49,7 +49,9 @@ def score(
 def trial(arms: Mapping[str, LiveArm], *, with_text: bool) -> Trial:
     """`arms` are in the order in which they ran."""
     off, on = (arms[name].answer or "" for name in ("off", "on"))
-    diff = list(unified_diff(off.splitlines(), on.splitlines(), "off", "on", lineterm=""))
+    diff = list(
+        unified_diff(off.splitlines(), on.splitlines(), "off", "on", n=len(off) + len(on), lineterm="")
+    )
     return Trial(
         order=list(arms),
         arms={

@@ -62,7 +62,7 @@ def run_replay(
     policies = [name for name in BASELINES if name in policies]
 
     results: dict[str, _Replayed] = {}
-    misses: list[Miss] = []
+    misses: dict[int, list[Miss]] = {budget: [] for budget in budgets}
 
     read = begun = 0
 
@@ -85,19 +85,25 @@ def run_replay(
             results[session] = result
             # The workers read ahead, so what is read is done only if it was passed over.
             watch.share = (read - begun + len(results)) / expected if expected else None
-            misses = worst([*misses, *missed])
+            misses = {budget: worst([*misses[budget], *missed[budget]]) for budget in budgets}
     if not results:
         enough = f"{min_requests} or more model requests" if min_requests > 1 else "a model request"
         raise NotFound(f"there is nothing to replay: no session has {enough}")
 
-    arms, sessions = ["off", "on", *policies], []
+    arms, sessions = ["off", "on", *policies], defaultdict[int, list[SessionResult]](list)
     by_arm = defaultdict[tuple[int, str], list[Figures]](list)
     for session, (facts, _, rows) in sorted(results.items()):
-        sessions.append(SessionResult(session, facts, {arm: total([rows[budgets[0], arm]]) for arm in arms}))
+        for b in budgets:
+            sessions[b].append(SessionResult(session, facts, {arm: total([rows[b, arm]]) for arm in arms}))
         for key, row in rows.items():
             by_arm[key].append(row)
+    if not with_text:
+        misses = {b: [structs.replace(miss, text=None) for miss in misses[b]] for b in budgets}
     totals = [BudgetResult(b, {arm: total(by_arm[b, arm]) for arm in arms}) for b in budgets]
-    recorded = _together([session.recorded for session in sessions])
+    totals[1:] = [
+        structs.replace(t, sessions=sessions[t.budget], misses=misses[t.budget]) for t in totals[1:]
+    ]
+    recorded = _together([session.recorded for session in sessions[budgets[0]]])
     now = datetime.now(UTC)
     return ReplayReport(
         id=new_id(now),
@@ -114,8 +120,8 @@ def run_replay(
         arms=totals[0].arms,
         budgets=totals,
         recommended_budget=verdicts.recommended(totals),
-        sessions=sessions,
-        misses=misses if with_text else [structs.replace(miss, text=None) for miss in misses],
+        sessions=sessions[budgets[0]],
+        misses=misses[budgets[0]],
     )
 
 
@@ -131,14 +137,13 @@ def _distinct(recordings: Iterable[Recording]) -> Iterator[Recording]:
             seen[name].add(fingerprint)
 
 
-def _replayed(job: _ReplayJob) -> Iterator[tuple[str, _Replayed, list[Miss]]]:
-    """The misses are those at the first budget."""
+def _replayed(job: _ReplayJob) -> Iterator[tuple[str, _Replayed, dict[int, list[Miss]]]]:
     recorded, each, policies, watch = job
     session = recorded.session_id
     off = replay(recorded, Uncompressed(session, each[0]), each[0], watch.check)
     invoice = Invoice(recorded, off, each[0].model_prices)
     rows: _ByArm = {}
-    misses: list[Miss] = []
+    misses: dict[int, list[Miss]] = {}
     with ExitStack() as stack:
         scratch = cache(lambda: stack.enter_context(recovery.searching(recorded)))
         for settings in each:
@@ -153,8 +158,7 @@ def _replayed(job: _ReplayJob) -> Iterator[tuple[str, _Replayed, list[Miss]]]:
             for name in policies:
                 counts = replay(recorded, BASELINES[name](budget), each[0], watch.check)
                 rows[budget, name] = row_of(counts, off, invoice, budget, ())
-            if settings is each[0]:
-                misses = misses_in(recorded, on, policy.decisions, found)
+            misses[budget] = misses_in(recorded, on, policy.decisions, found)
     facts = structs.replace(recorded.recorded, bill=invoice.bill())
     yield session, (facts, recorded.fingerprint, rows), misses
 

@@ -1,7 +1,7 @@
 """The commands `sessions`, `messages`, `summaries` and `export`."""
 
 import sys
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import click
@@ -9,7 +9,7 @@ import msgspec
 
 from evolve.cli import store
 from evolve.cli.options import MAX_PAGE, Command, common, home, paged, session_option, time_option
-from evolve.cli.output import Fields, author, print_fields, print_json, print_page, say
+from evolve.cli.output import Fields, author, print_fields, print_json, print_page, say, warn
 from evolve.errors import NotFound
 from evolve.formats.dialects import rejoined
 from evolve.projections.views import browse
@@ -25,13 +25,19 @@ def sessions() -> None:
 @store.project_option
 @time_option("--since", "Only those active since then.")
 @time_option("--before", "Only those begun before then.")
+@click.option("--all", "everything", is_flag=True, help="Also subagents and stubs, which --json always has.")
 @paged
 @common
-def list_sessions(as_json: bool, **filters: Any) -> None:
+def list_sessions(everything: bool, as_json: bool, **filters: Any) -> None:
     """List sessions, the latest first."""
     with store.tables() as connection:
-        rows = browse.sessions(connection, **filters)
-    columns = ["session_id", "ended_at", "message_count", "title"]
+        rows = browse.sessions(connection, folded=not (everything or as_json), **filters)
+        folded = 0 if everything or as_json else browse.folded(connection)
+    if not as_json:
+        rows = [row | {"project": PureWindowsPath(row["project"] or "").name} for row in rows]
+    if folded:
+        warn(f"{folded:,} subagents and stubs are folded away. --all lists them.")
+    columns = ["session_id", "ended_at", "project", "message_count", "subagents", "title"]
     print_page(
         rows, columns, as_json, filters, empty="No sessions. `evolve import` reads your agents' transcripts."
     )

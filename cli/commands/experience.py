@@ -161,7 +161,7 @@ def retract(name: str, reason: str, as_json: bool) -> None:
     row = experiences.retract(store.projector(), name, reason)
     print_json(row) if as_json else say(f"Retracted {row['experience_id']}: {row['text']}")
     for skill in row["skills"]:
-        warn(f"An active skill still holds it: `evolve mutations rollback {skill}` withdraws that.")
+        warn(f"It is also taken out of the active skill {skill}.")
 
 
 @experience.command()

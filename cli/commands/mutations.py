@@ -56,8 +56,10 @@ def approve(name: str, yes: bool, as_json: bool) -> None:
     if not yes:
         _print_diff(row, warn) if as_json else _print(row)
         click.confirm(f"\nApprove {row['mutation_id']}?", abort=True, err=True)
-    _report(review.approve(projector, row["mutation_id"]), as_json)
-    if row["type"] == "skill" and not projector.settings.evolution.skill_injection:
+    _report(row := review.approve(projector, row["mutation_id"]), as_json)
+    for path in row["files"]:
+        warn(f"It is written to {path}.")
+    if row["type"] == "skill" and not row["files"] and not projector.settings.evolution.skill_injection:
         warn("Agents see it only with evolution.skill_injection on, or through `evolve skills export`.")
 
 
@@ -78,7 +80,7 @@ def rollback(name: str, as_json: bool) -> None:
 
 
 def _print(row: Fields) -> None:
-    hidden = dict.fromkeys(["text", "diff", "experiences", "evidence"])
+    hidden = dict.fromkeys(["text", "files", "diff", "experiences", "evidence"])
     print_fields({**row, **hidden, "history": ", ".join(row["history"]) or None})
     print_evidence("Evidence", row["evidence"])
     _print_diff(row, say)
@@ -86,6 +88,8 @@ def _print(row: Fields) -> None:
 
 def _print_diff(row: Fields, out: Callable[[str], None]) -> None:
     out(f"\n{row['diff'] or 'It is the same as what is in force.'}")
+    for path in row["files"] if row["status"] != "active" else ():
+        out(f"Approving writes it to {path}.")
     for source in row["experiences"]:
         if source["status"] != "active":
             out(f"Note: {source['experience_id']} is {source['status']}: {source['text']}")

@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 from evolve.cli import store
-from evolve.cli.options import common, home, paged
+from evolve.cli.options import common, paged
 from evolve.cli.output import print_json, print_page, say
 from evolve.cli.reviewing import print_proposed, status_option
 from evolve.cli.store import project_option
-from evolve.log.log import Log
 from evolve.projections.review import skills as review
 
 
@@ -51,5 +50,5 @@ def list_skills(as_json: bool, **filters: Any) -> None:
 @common
 def export(name: str, output: Path, as_json: bool) -> None:
     """Write an active skill into a folder, as NAME/SKILL.md. SKILL is its name or its mutation's id."""
-    path = review.export(Log(home()), name, output)
+    path = review.export(store.projector(), name, output)
     print_json({"path": path}) if as_json else say(str(path))

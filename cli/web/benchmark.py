@@ -14,6 +14,7 @@ from evolve.bench.chart import chart
 from evolve.bench.live.arms import REDUCERS
 from evolve.bench.live.fixtures import BUILT_IN
 from evolve.bench.live.trials import client_at, run_live
+from evolve.bench.replay import verdicts
 from evolve.bench.replay.baselines import BASELINES
 from evolve.bench.replay.recording import Recording, recording
 from evolve.bench.replay.replaying import run_replay
@@ -33,15 +34,21 @@ from evolve.settings import MIN_BUDGET, PRICE_PRESETS, Settings
 LONGEST_LEDGER = 2000
 """Messages. The session is replayed while the page loads."""
 _ARMS = ("off", "on")
+_LIVE_FIELDS = (
+    *("scenario", "model", "url", "api", "reducer", "budget", "repeat", "prices", "file", "with_text"),
+    *Limits.__struct_fields__,
+)
 
 
-def overview(visit: Visit) -> Response:
+def overview(visit: Visit, refusal: str | None = None) -> Response:
     job = visit.jobs.latest
     if job and job.report and visit.text("follow"):
         return go("/bench/run", id=job.report)
     unreadable: list[str] = []
     return visit.show(
         "bench",
+        400 if refusal else 200,
+        refusal=refusal,
         job=job,
         page=visit.page(runs.stored(visit.log.home, unreadable.append)[visit.number("offset") :]),
         unreadable=unreadable,
@@ -115,6 +122,18 @@ def start_replay(visit: Visit) -> Response:
 
 
 def start_live(visit: Visit) -> Response:
+    """A mistake leads back to the form as it was filled in."""
+    is_private = {"@", "?"} & set(visit.text("url"))  # it may hold a password or a key
+    visit.jobs.typed |= {name: visit.text(name) for name in _LIVE_FIELDS} | (
+        {"url": ""} if is_private else {}
+    )
+    try:
+        return _start_live(visit)
+    except (InvalidInput, NotFound) as error:
+        return overview(visit, str(error))
+
+
+def _start_live(visit: Visit) -> Response:
     if not visit.text("billed"):
         raise InvalidInput("a live run is billed by the model's provider, and the form must accept that")
     if not (model := visit.text("model").strip()):
@@ -137,9 +156,6 @@ def start_live(visit: Visit) -> Response:
         lambda job: run_live(visit.log.home, scenario, client, model, settings, watch=job.watch, **options),
         watch,
     )
-    visit.jobs.typed |= {name: visit.text(name) for name in ("model", "url", "scenario")}
-    if {"@", "?"} & set(visit.text("url")):  # it may hold a password or a key
-        del visit.jobs.typed["url"]
     return go("/bench", follow=1)
 
 
@@ -154,9 +170,20 @@ def run(visit: Visit) -> Response:
     warnings = [*(job.warnings if job and job.report == report.id else ()), *report.warnings]
     if isinstance(report, LiveReport):
         return visit.show("live", report=report, warnings=warnings, ledgers=_ledgers(visit, report))
+    report = _at_budget(visit, report)
     largest = sorted(report.sessions, key=lambda session: -session.arms["off"].input_tokens)
     page, stored = visit.page(largest[visit.number("offset") :]), visit.log.sessions()
     return visit.show("replay", report=report, warnings=warnings, page=page, stored=stored)
+
+
+def _at_budget(visit: Visit, report: ReplayReport) -> ReplayReport:
+    """As if the chosen budget had been its first."""
+    if (budget := visit.number("budget", report.budget)) == report.budget:
+        return report
+    if not (result := next((one for one in report.budgets if one.budget == budget and one.sessions), None)):
+        raise NotFound(f"{report.id} has no sessions at a budget of {budget:,}")
+    chosen = {name: getattr(result, name) for name in ("budget", "arms", "sessions", "misses")}
+    return structs.replace(report, verdict=verdicts.of_replay(result, report.recorded), **chosen)
 
 
 def _ledgers(visit: Visit, report: LiveReport) -> list[list[tuple[ledger.Request | None, ...]]] | None:
@@ -176,6 +203,7 @@ def _ledgers(visit: Visit, report: LiveReport) -> list[list[tuple[ledger.Request
 
 def replay_ledger(visit: Visit) -> Response:
     report = _report(visit, "run")
+    report = _at_budget(visit, report) if isinstance(report, ReplayReport) else report
     with visit.projector.reading() as connection:
         session = named(visit, connection)
     name = session["session_id"]

@@ -8,11 +8,13 @@ from pathlib import Path
 from starlette.responses import Response
 
 from evolve.cli.web import charts
+from evolve.cli.web.marking import Marker
 from evolve.cli.web.rendering import arguments
 from evolve.cli.web.sessions import named
 from evolve.cli.web.visit import PAGE, Visit
 from evolve.projections.views import browse, dag, stretches
 from evolve.projections.views.explorer import context_of
+from evolve.recall.history import MAX_PATTERN
 from evolve.store.layout import find_home
 
 SHEET = 30_000
@@ -69,5 +71,21 @@ def message(visit: Visit) -> Response:
     with visit.projector.reading() as connection:
         row = stretches.message(connection, visit.text("id"))
         session = browse.session(connection, row["session_id"])
+        around = stretches.neighbours(connection, row["session_id"], row["seq"])
     calls = "\n\n".join(f"[{call['tool']}]\n{arguments(call['arguments'])}" for call in row["calls"])
-    return visit.show("message", session=session, message=row, calls=calls, sheet=SHEET)
+    marker, near = Marker(visit.text("q")[:MAX_PATTERN], bool(visit.text("regex"))), visit.text("near")
+    texts = {"text": row["text"], "calls": calls, "thinking": row["thinking"] or ""}
+    landings = ((name, marker.landing(text, near)) for name, text in texts.items())
+    # A hit shows calls in another form, so its opening may be in none.
+    fallback = ("calls", marker.landing(calls, calls[:1])) if near else ("", None)
+    found = dict([next((pair for pair in landings if pair[1] is not None), fallback)])
+    return visit.show(
+        "message",
+        session=session,
+        message=row,
+        calls=calls,
+        around=around,
+        sheet=SHEET,
+        marker=marker,
+        found=found,
+    )

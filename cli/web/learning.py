@@ -10,6 +10,7 @@ from evolve.errors import InvalidInput, NotFound
 from evolve.learning.findings import EVERY_PROJECT, LessonKind
 from evolve.learning.lessons import experiences as learned
 from evolve.learning.lessons import mutations as proposed
+from evolve.learning.lessons.skills import name_for
 from evolve.projections.review import experiences, mutations, skills
 
 _DECISIONS = {"approve": mutations.approve, "reject": mutations.reject, "rollback": mutations.roll_back}
@@ -60,6 +61,11 @@ def proposal_list(visit: Visit) -> Response:
 
 
 def draft(visit: Visit) -> Response:
+    if name := visit.text("id"):
+        with visit.projector.reading() as connection:
+            one = experiences.named(connection, visit.log, name)
+        (row,) = skills.distill(visit.projector, [one.experience_id], name=name_for(one))
+        return go("/proposal", id=row["mutation_id"])
     if not (rows := skills.distill(visit.projector)):
         raise NotFound("there is no active experience to draft a skill from")
     return go("/proposals", drafted=sum(row["new"] for row in rows))

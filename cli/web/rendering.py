@@ -28,8 +28,8 @@ def link(path: str, /, **query: Any) -> str:
     return ROOT.get() + (f"{path}?{given}" if given else path)
 
 
-def item_link(name: str) -> str:
-    return link("/summary" if name.startswith("sum_") else "/message", id=name)
+def item_link(name: str, **query: Any) -> str:
+    return link("/summary" if name.startswith("sum_") else "/message", id=name, **query)
 
 
 def arguments(text: str) -> str:
@@ -51,12 +51,6 @@ def _counted(count: int, noun: str, plural: str = "") -> str:
 
 def _when(moment: datetime | None, style: str = "%Y-%m-%d %H:%M") -> str:
     return moment.astimezone().strftime(style) if moment else ""
-
-
-def _around(text: str, words: str) -> list[str]:
-    """Every second piece is one of the words. They are taken literally, so no pattern runs here."""
-    wanted = sorted(set(re.findall(r"\w{2,}", words)), key=len, reverse=True)
-    return re.split(f"({'|'.join(wanted)})", text, flags=re.I) if wanted else [text]
 
 
 def _beside(text: str, reduced: str) -> Iterator[tuple[bool, str]]:
@@ -94,7 +88,6 @@ _templates.filters |= {
     "dollars": dollars,
     "when": _when,
     "arguments": arguments,
-    "around": _around,
     "around_ids": _ID.split,
     "beside": _beside,
     "changes": _changes,

@@ -6,6 +6,7 @@ from msgspec import structs
 from starlette.responses import Response
 
 from evolve.cli.web import charts
+from evolve.cli.web.marking import Marker
 from evolve.cli.web.visit import PAGE, Visit
 from evolve.errors import InvalidInput, NotFound
 from evolve.projections.connections import Connection
@@ -32,10 +33,13 @@ def named(visit: Visit, connection: Connection) -> Row:
 
 
 def listing(visit: Visit) -> Response:
+    folds = not any(visit.text(name).strip() for name in ("q", "parent", "having", "all"))
     with visit.projector.reading() as connection:
+        folded = browse.folded(connection) if folds else 0
         rows = browse.sessions(
             connection,
-            containing=visit.text("q").strip() or None,
+            folded=folds,
+            containing=visit.text("q").split() or None,
             host=visit.text("host") or None,
             parent=visit.text("parent") or None,
             having=visit.choice("having", browse.MARKS),
@@ -43,7 +47,9 @@ def listing(visit: Visit) -> Response:
         )
         marked = browse.marked(connection, [row["session_id"] for row in rows])
         hosts = browse.hosts(connection)
-    return visit.show("sessions", page=visit.page(rows), marked=marked, kinds=browse.MARKS, hosts=hosts)
+    return visit.show(
+        "sessions", page=visit.page(rows), marked=marked, kinds=browse.MARKS, hosts=hosts, folded=folded
+    )
 
 
 def search(visit: Visit) -> Response:
@@ -64,8 +70,11 @@ def search(visit: Visit) -> Response:
         except InvalidInput as error:
             refusal = str(error)
     page = visit.page(hits.best[offset:_MOST_HITS])
+    marker = Marker(pattern if not refusal else "", bool(visit.text("regex")) and not hits.instead)
     status = 400 if refusal else 200
-    return visit.show("search", status, page=page, hits=hits, instead=INSTEAD, refusal=refusal, within=within)
+    return visit.show(
+        "search", status, page=page, hits=hits, instead=INSTEAD, refusal=refusal, within=within, marker=marker
+    )
 
 
 def session(visit: Visit) -> Response:

@@ -19,6 +19,7 @@ from evolve.events import (
     Proposal,
     Retraction,
     SessionStarted,
+    SkillFile,
     Teaching,
     Unknown,
     Verdict,
@@ -248,6 +249,7 @@ class _Merge:
     def _take_decisions(self) -> None:
         """Only this store's user can approve, so the other's verdicts come as a record."""
         events, originals = self._read(DECISIONS)
+        events = [event for event in events if not isinstance(event, SkillFile)]  # another store keeps those
         stream = self._log.stream(DECISIONS)
         if not events:
             return

@@ -15,7 +15,7 @@ from evolve.learning.lessons import capsules
 from evolve.learning.lessons.experiences import Experience, merge
 from evolve.learning.lessons.mutations import Mutation, mutations_of
 from evolve.learning.lessons.published import Lessons, publish
-from evolve.learning.lessons.skills import Skill
+from evolve.learning.lessons.skills import Skill, without
 from evolve.learning.lessons.teachings import lesson_of
 from evolve.log.log import Log
 from evolve.projections.build.rows import time
@@ -130,10 +130,11 @@ def _lessons(merged: Sequence[Experience], mutations: Iterable[Mutation]) -> Les
     )
     for mutation in mutations:
         proposal = mutation.proposal
+        retracted = [e for e in merged if e.status == "retracted" and e.experience_id in proposal.experiences]
         if mutation.status != "active":
             lessons.withdrawn += [proposal.id] if mutation.approval else []
         elif proposal.type == "skill":
-            lessons.skills.append(Skill(proposal.id, mutation.text, proposal.experiences))
+            lessons.skills.append(Skill(proposal.id, without(mutation.text, retracted), proposal.experiences))
         elif proposal.type == "capsule":
             with suppress(InvalidInput):  # a later release's rules may refuse it; the audit says so
                 capsule = capsules.parse(mutation.text.encode())

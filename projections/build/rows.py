@@ -30,6 +30,8 @@ from evolve.settings import Settings
 from evolve.tokens import PER_MESSAGE, shorten, size, tokens
 
 _YEAR_9999 = 253_402_214_400_000
+_TELLING = 4
+"""Tokens of a title."""
 
 
 class Unsettled(Exception):
@@ -44,6 +46,8 @@ class RowsState(msgspec.Struct):
     start: SessionStarted | None = None
     chat: Chat = Chat()
     title: str | None = None
+    titled: bool = False
+    """For good. A "yes" or a "hi" stands only until a message that says more."""
     first_at: int | None = None
     tokens: int = 0
 
@@ -99,7 +103,7 @@ class SessionFold:
             case SessionStarted() as start:
                 state.start = state.start or start
             case Title(text=text):
-                state.title = shorten(text, 50)
+                state.title, state.titled = shorten(text, 50), True
             case Usage() as used:
                 aside = used.response
                 seq = (
@@ -218,8 +222,10 @@ class SessionFold:
         state.tokens += response.tokens - before
         state.first_at = state.first_at or time(message.at)
         briefed = state.start is not None and state.start.relation == "subagent" and message.role == "user"
-        if not state.title and (briefed or message.origin == "human"):
-            state.title = shorten(message.text, 25)
+        if not state.titled and (briefed or message.origin == "human"):
+            title = shorten(message.text, 25)
+            state.titled = tokens(title) >= _TELLING
+            state.title = title if state.titled or not state.title else state.title
         for call in moment.calls:
             self._calls[call.seq, call.position] = ToolCallRow(
                 *(self.session, call.seq, call.position, call.call_id, call.tool, call.arguments),

@@ -87,7 +87,9 @@ def _approvals(check: AuditCheck, projector: Projector, connection: Connection) 
     for path, lessons in published.all_published(projector.log.store).items():
         offered = [(skill.mutation_id, skill.text) for skill in lessons.skills]
         for name, text in offered + [(e.experience_id, e.text) for e in lessons.capsules]:
-            if approved.get(name) != text:
+            # A skill loses the entries of lessons that were retracted.
+            lines = iter(approved.get(name, "").split("\n"))
+            if name not in approved or not all(line in lines for line in text.split("\n")):
                 check.fail(f"{path} offers {name} without an approval of that text")
     foreign = (event for event in projector.log.read(DECISIONS) if isinstance(event, ForeignVerdict))
     allowed = {event.mutation_id for event in foreign if event.verdict == "approved"}

@@ -17,6 +17,7 @@ from evolve.log.log import Log
 from evolve.projections.build.merging import lessons_of, retractions_in, teachings_in
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
+from evolve.projections.review import placing
 from evolve.projections.review.evidence import cited, only
 from evolve.projections.sql import Row, fetch
 from evolve.projections.views.browse import page
@@ -120,7 +121,9 @@ def retract(projector: Projector, name: str, reason: str = "") -> Row:
         if all(retraction.experience_id != found for retraction in retractions_in(decisions)):
             reason = discreet(reason, _REASON)
             decisions.append(Retraction(id="", experience_id=found, evidence=evidence, reason=reason))
-    return shown(projector, found)
+    row = shown(projector, found)
+    placing.settle(projector.log)
+    return row
 
 
 def add(projector: Projector, text: str, project: str | None, audience: Audience = OWNER) -> Row:

@@ -9,12 +9,13 @@ import msgspec
 
 from evolve import config
 from evolve.errors import InvalidInput
-from evolve.events import DECISIONS, Proposal, Verdict
+from evolve.events import DECISIONS, ERASED, Proposal, Verdict
 from evolve.learning.lessons.mutations import Mutation, identified, mutations_of
 from evolve.log.decisions import deciding
 from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
+from evolve.projections.review import placing
 from evolve.projections.review.evidence import cited, only
 from evolve.projections.sql import Row, fetch
 from evolve.projections.views.browse import page
@@ -47,12 +48,14 @@ def shown(projector: Projector, name: str) -> Row:
     before = _in_force(projector.log.home, mutations.values(), mutation)
     if approval and before == mutation.text:
         before = approval.previous
+    files = placing.places(projector, mutation)
     with projector.reading() as connection:
         sources = "select * from experiences where experience_id in (select unnest(?::varchar[])) order by 1"
         return fetch(connection, "from mutations where mutation_id = ?", [proposal.id])[0] | {
             "diff": _diff(proposal, before, mutation.text),
             "experiences": fetch(connection, sources, [list(proposal.experiences)]),
             "evidence": cited(connection, proposal.evidence),
+            "files": list(map(str, files)),
             "history": [verdict.verdict for verdict in mutation.verdicts],
         }
 
@@ -77,13 +80,23 @@ def approve(projector: Projector, name: str) -> Row:
     with deciding(projector.log) as decisions:
         mutation, previous = _approvable(home, mutations_of(decisions), name)
         proposal = mutation.proposal
+        was_default = proposal.type == "setting" and proposal.name not in config.in_file(home)
         if proposal.type == "setting":
             config.store(home, proposal.name, proposal.text)
             projector = _reloaded(projector)
         decisions.append(
-            Verdict(id="", mutation_id=proposal.id, verdict="approved", text=proposal.text, previous=previous)
+            Verdict(
+                id="",
+                mutation_id=proposal.id,
+                verdict="approved",
+                text=proposal.text,
+                previous=previous,
+                was_default=was_default,
+            )
         )
-    return _rows(projector, [proposal.id])[0]
+    row, files = _rows(projector, [proposal.id])[0], placing.places(projector, mutation)
+    placing.settle(projector.log, mutation, files)
+    return row | {"files": list(map(str, files))}
 
 
 def reject(projector: Projector, name: str) -> Row:
@@ -100,10 +113,12 @@ def roll_back(projector: Projector, name: str) -> Row:
         mutation = _having(mutations_of(decisions), name, "active", "rolled back")
         proposal, approval = mutation.proposal, mutation.approval
         if proposal.type == "setting" and approval and _setting(home, proposal.name) == approval.text:
-            config.store(home, proposal.name, approval.previous)
+            config.store(home, proposal.name, None if approval.was_default else approval.previous)
             projector = _reloaded(projector)
         decisions.append(Verdict(id="", mutation_id=proposal.id, verdict="rolled_back"))
-    return _rows(projector, [proposal.id])[0]
+    row = _rows(projector, [proposal.id])[0]
+    placing.settle(projector.log)
+    return row
 
 
 def _named(mutations: dict[str, Mutation], name: str) -> Mutation:
@@ -124,6 +139,11 @@ def _having(
 def _approvable(home: Path, mutations: dict[str, Mutation], name: str) -> tuple[Mutation, str | None]:
     """The mutation, and what it would replace."""
     mutation = _named(mutations, name)
+    if mutation.proposal.text == ERASED:
+        raise InvalidInput(
+            f"{mutation.proposal.id} drew on a session that was forgotten, and its text is erased. "
+            "`evolve skills distill` drafts a new one"
+        )
     previous = _in_force(home, mutations.values(), mutation)
     if mutation.status == "active" and previous == mutation.text:
         raise InvalidInput(f"{mutation.proposal.id} is active already")

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evolve.errors import InvalidInput, NotFound
+from evolve.events import DECISIONS
 from evolve.learning.lessons.mutations import Mutation
 from evolve.learning.lessons.skills import draft
-from evolve.log.log import Log
 from evolve.projections.build.projector import Projector
 from evolve.projections.connections import Connection
-from evolve.projections.review import experiences, mutations
+from evolve.projections.review import experiences, mutations, placing
 from evolve.projections.review.evidence import only
 from evolve.projections.sql import Row
 from evolve.projections.views.browse import page
@@ -60,16 +60,15 @@ def distill(
     return mutations.propose(projector, [draft(group, name) for group in groups])
 
 
-def export(log: Log, name: str, folder: Path) -> Path:
+def export(projector: Projector, name: str, folder: Path) -> Path:
     """Write an active skill as `folder/NAME/SKILL.md`. It replaces only a version of itself."""
-    skills = {id: m for id, m in mutations.stored(log).items() if m.proposal.type == "skill"}
-    skill = _active(skills, name)
+    log = projector.log
+    skill = _active({id: m for id, m in mutations.stored(log).items() if m.proposal.type == "skill"}, name)
     path = folder / skill.proposal.name / "SKILL.md"
-    versions = {m.text.encode() for m in skills.values() if m.slot == skill.slot and m.approval}
-    if path.is_symlink() or (path.exists() and path.read_bytes() not in versions):
+    if not placing.is_free(path, skill, log.read(DECISIONS)):
         raise InvalidInput(f"{path} exists and is not a version of this skill; move it away first")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(skill.text.encode())
+    projector.catch_up()
+    placing.settle(log, skill, [path])
     return path
 
 

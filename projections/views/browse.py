@@ -18,6 +18,9 @@ _MARKS = """(
     union all select session_id, 'loops' from stuck_signals
     union all select session_id, 'summaries' from summaries
 )"""
+_FOLDS = """coalesce(s.relation = 'subagent' and s.parent_id in (select session_id from sessions), false)
+    or (s.message_count <= 2
+        and s.session_id not in (select session_id from messages where origin = 'human'))"""
 
 
 def page(
@@ -49,9 +52,13 @@ def counts(connection: Connection) -> Row:
     return fetch(connection, "select " + ", ".join(f"(select count(*) from {t}) as {t}" for t in TABLES))[0]
 
 
-def sessions(connection: Connection, *, limit: int, offset: int, **chosen: Any) -> list[Row]:
+def sessions(
+    connection: Connection, *, limit: int, offset: int, folded: bool = False, **chosen: Any
+) -> list[Row]:
+    """If they are `folded`, subagents are left to their parents, and stubs are left out."""
     tests = {
-        "containing": "contains(lower(concat_ws(' ', title, session_id, project)), lower(?))",
+        "containing": "list_bool_and(list_transform(?::varchar[],"
+        " lambda word: contains(lower(concat_ws(' ', title, session_id, project)), lower(word))))",
         "parent": "parent_id = ?",
         "having": f"session_id in (select session_id from {_MARKS} where kind = ?)",
         "host": "host = ?",
@@ -59,8 +66,14 @@ def sessions(connection: Connection, *, limit: int, offset: int, **chosen: Any) 
         "since": "coalesce(ended_at, started_at) >= ?",
         "before": "started_at < ?",
     }
-    filters = {tests[name]: value for name, value in chosen.items()}
-    return page(connection, "from sessions", filters, "ended_at desc nulls last, session_id", limit, offset)
+    filters = {tests[name]: value for name, value in chosen.items()} | {f"({_FOLDS}) <> ?": folded or None}
+    select = """select *, (select count(*) from sessions child
+        where child.parent_id = s.session_id and child.relation = 'subagent') as subagents from sessions s"""
+    return page(connection, select, filters, "ended_at desc nulls last, session_id", limit, offset)
+
+
+def folded(connection: Connection) -> int:
+    return int(connection.execute(f"select count(*) from sessions s where {_FOLDS}").fetchall()[0][0])
 
 
 def hosts(connection: Connection) -> dict[str, int]:
@@ -89,6 +102,7 @@ def session(connection: Connection, session_id: str) -> Row:
         f", (select {tally} where session_id = $id) as {name}" for name, tally in tallies.items()
     )
     children = "(select count(*) from sessions where parent_id = $id) as children"
+    children += ", coalesce(parent_id in (select session_id from sessions), false) as parent_stored"
     return fetch(
         connection, f"select *{columns}, {children} from sessions where session_id = $id", {"id": session_id}
     )[0]

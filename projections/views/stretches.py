@@ -24,7 +24,11 @@ _MARK_OF = {"new": "reset", "reset": "reset", "cut": "compaction", "compaction":
 _HERE = "session_id = $id and seq >= $start and seq < $end"
 _MESSAGES = f"""
 select message_id, seq, turn, role, origin, sender, tokens, created_at, abandoned, aside,
-    left(text, {PREVIEW}) as text, length(text) as length, thinking is not null as reasoned
+    if(length(text) > {PREVIEW}
+            and seq in (select result_seq from tool_calls where session_id = $id and is_error),
+        left(text, {PREVIEW // 3}) || '\n…\n' || right(text, {PREVIEW * 2 // 3 - 3}),
+        left(text, {PREVIEW})) as text,
+    length(text) as length, thinking is not null as reasoned
 from messages where {_HERE} order by seq
 """
 _TOOL_CALLS = f"""
@@ -90,14 +94,26 @@ def message(connection: Connection, message_id: str) -> Row:
         raise NotFound(f"there is no message {message_id!r:.80}")
     place = [rows[0]["session_id"], rows[0]["seq"]]
     calls = "from tool_calls where session_id = ? and {} = ? order by position"
-    reduction = "from reductions where message_id = ? order by seq desc, rowid desc limit 1"
+    # One that was made after the model had answered, as for an import, is not what the model saw.
+    reduction = """
+        select r.*, r.seq < coalesce((select min(seq) from messages
+            where session_id = r.session_id and origin = 'model' and seq > $seq), 0) as was_seen
+        from reductions r where message_id = $id order by r.seq desc, r.rowid desc limit 1"""
     parents = "select summary_id from summary_sources where source_id = ? order by 1"
     return rows[0] | {
         "calls": fetch(connection, calls.format("seq"), place),
         "answers": next(iter(fetch(connection, calls.format("result_seq"), place)), None),
-        "reduction": next(iter(fetch(connection, reduction, [message_id])), None),
+        "reduction": next(iter(fetch(connection, reduction, {"id": message_id, "seq": place[1]})), None),
         "parents": [name for (name,) in connection.execute(parents, [message_id]).fetchall()],
     }
+
+
+def neighbours(connection: Connection, session_id: str, seq: int) -> list[Row]:
+    """The start of the two messages on each side."""
+    query = f"""
+        select message_id, seq, origin, sender, left(coalesce(nullif(text, ''), calls, ''), 300) as text
+        from messages where {_HERE} and seq <> $seq order by seq"""
+    return fetch(connection, query, {"id": session_id, "seq": seq, "start": seq - 2, "end": seq + 3})
 
 
 def previews(

@@ -397,3 +397,15 @@ def test_a_lesson_is_added_edited_and_accepted(page, cli):
     rows = cli.json("experience", "list", "--status", "active")
     assert [(row["project"], row["text"]) for row in rows] == [("*", "The user said: Amounts are in pence.")]
     page.post("/experience/add", 400, text=" ")
+
+
+def test_the_list_the_session_and_the_command_count_alike(page, cli):
+    worked(turns=6)
+    shown, listed, timeline = (
+        cli.json("sessions", "show", SESSION),
+        page.get("/"),
+        page.get("/session", id=SESSION),
+    )
+    for key, noun in (("failed_calls", "error"), ("corrections", "correction"), ("stuck_signals", "loop")):
+        assert shown[key] and all(f">{shown[key]} {noun}" in text for text in (listed, timeline))
+    assert f"{shown['message_count']} messages" in listed and "shop" in cli("sessions", "list").stdout

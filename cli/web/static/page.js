@@ -1,4 +1,4 @@
-// The server writes every page. This adds keys, and follows a running benchmark.
+// The server writes every page. This adds keys and small comforts, and follows a running benchmark.
 
 addEventListener("keydown", (event) => {
   const typing = event.target.matches("input, select, textarea");
@@ -15,6 +15,22 @@ document.querySelector(".goto")?.addEventListener("submit", ({ target: form }) =
 });
 
 document.querySelector("[data-back]")?.addEventListener("click", () => history.back());
+
+// An error is at the end of its result.
+const toEnd = (within) => {
+  for (const text of within.querySelectorAll("[data-end]")) text.scrollTop = text.scrollHeight;
+};
+toEnd(document);
+addEventListener("toggle", (event) => toEnd(event.target), true);
+
+// A second click would decide or start the same thing again.
+let sent = false;
+addEventListener("pageshow", () => (sent = false));
+addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (sent) event.preventDefault();
+  sent = true;
+});
 
 async function follow(step, bar) {
   const root = document.querySelector(".brand").pathname;

@@ -7,11 +7,12 @@ from msgspec import Struct, structs
 
 from evolve.errors import InvalidInput
 from evolve.events import Evidence, Proposal
+from evolve.folds.words import words_in
 from evolve.learning.findings import EVERY_PROJECT
 from evolve.learning.lessons.experiences import Experience
-from evolve.learning.lessons.notes import entry_for
+from evolve.learning.lessons.notes import entry_for, line_for
 from evolve.learning.lessons.retrieval import RELEVANT, asked_in, relevance
-from evolve.learning.lessons.terms import terms_of, topics_in
+from evolve.learning.lessons.terms import terms_of, topics_in, words_of
 
 _LONGEST = 3000
 """Characters of lessons in a draft, so that any one skill fits a task's limit."""
@@ -55,6 +56,18 @@ def matching(request: str, skills: Sequence[Skill]) -> list[Skill]:
 
     scored = sorted(((score(skill), skill) for skill in skills), key=lambda pair: -pair[0])
     return [skill for value, skill in scored if value >= RELEVANT]
+
+
+def without(text: str, retracted: Sequence[Experience]) -> str:
+    """A skill's text, less the entries of these lessons. No approval or rollback brings one back."""
+    gone = {line for e in retracted for line in (line_for(e.advice), f"- {e.advice}")}
+    return re.sub(r"(?m)^(- .*)\n(?:  .*\n)?", lambda entry: "" if entry[1] in gone else entry[0], text)
+
+
+def name_for(experience: Experience) -> str:
+    """Of a skill that has this lesson alone, so that it does not take the place of the project's own."""
+    words = [word for word in words_in(experience.advice) if word.isascii() and words_of(word)]
+    return _slug(" ".join(words[:4])) or experience.experience_id.replace("_", "-")
 
 
 def draft(experiences: Sequence[Experience], name: str | None = None) -> Proposal:

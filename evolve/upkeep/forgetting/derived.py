@@ -57,7 +57,8 @@ def clear_runs(log: Log, marks: Collection[str]) -> None:
             report = msgspec.json.decode(path.read_bytes())
             quoting = [
                 miss
-                for miss in report["misses"]
+                for part in (report, *report.get("budgets", ()))
+                for miss in part.get("misses", ())
                 if miss.get("text")
                 and (miss["message_id"] in marks or log.tombstones.cover(miss["session_id"]))
             ]

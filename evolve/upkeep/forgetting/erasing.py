@@ -20,6 +20,7 @@ from evolve.learning.lessons.mutations import mutations_of
 from evolve.log import records, rescue, rewriting
 from evolve.log.log import Log
 from evolve.log.tombstones import Tombstones
+from evolve.upkeep import skill_files
 from evolve.upkeep.catalogue import Catalogue
 from evolve.upkeep.forgetting import backups, derived, elsewhere, quotations, tracing
 from evolve.upkeep.forgetting.choosing import Families, readable
@@ -176,8 +177,11 @@ def _rewrite_rescued(log: Log, known: Collection[str]) -> None:
 
 def _withdraw(log: Log, skills: Collection[str]) -> None:
     """A skill without its text is neither in force nor waiting, and no rollback brings it back."""
-    now, verdicts = time.time_ns() // 1_000_000, []
-    for name, mutation in mutations_of(log.read(DECISIONS) if skills else ()).items():
+    now, verdicts, decisions = time.time_ns() // 1_000_000, [], log.read(DECISIONS) if skills else []
+    for path, written in skill_files.untouched(decisions):
+        if written.mutation_id in skills:
+            skill_files.remove(path)
+    for name, mutation in mutations_of(decisions).items():
         if name in skills and mutation.status not in ("rejected", "rolled_back"):
             verdicts.append(
                 Verdict(
