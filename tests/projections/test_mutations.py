@@ -127,7 +127,13 @@ def test_a_new_version_supersedes_and_a_rollback_brings_the_old_one_back(home, c
     cli("mutations", "rollback", second)
     assert statuses(cli) == {first: "active", second: "rolled_back"} and exported() == text
     kinds = cli.sql("select kind from events where session_id = 'evolve:decisions' order by log_offset")
-    assert [kind for (kind,) in kinds] == ["proposal", "verdict", "proposal", "verdict", "verdict"]
+    assert [kind for (kind,) in kinds if kind != "skill_file"] == [
+        "proposal",
+        "verdict",
+        "proposal",
+        "verdict",
+        "verdict",
+    ]
     cli("seal", "--all")
     assert rebuilds_alike(cli)
     shutil.rmtree(home / "projections" / "lessons")

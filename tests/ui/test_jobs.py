@@ -1,5 +1,7 @@
 """The jobs that a person comes to the page for, in Chromium."""
 
+import re
+
 from playwright.sync_api import expect
 
 import evolve
@@ -68,8 +70,9 @@ def test_errors_are_followed_across_pages_and_show_their_ends(page, home):
     )
     go(page, "/session?id=a")
     click(page, "Next error")
+    page.wait_for_url(re.compile("mark=error"))
     page.keyboard.press("]")
-    page.wait_for_url("**at=100**")
+    page.wait_for_url(re.compile("at=100"))
     page.keyboard.press("n")
     end = page.locator(".call.chosen [data-end]")
     expect(end).to_contain_text("fatal: the very end")

@@ -55,7 +55,7 @@ def test_open_keeps_the_token_off_command_lines_and_the_cookie_from_other_server
         given = (tmp_path / "pipe").read_text().strip()
         assert url.partition("=")[2] not in given
         page = context.new_page()
-        page.goto(given)
+        page.goto(given if "://" in given else f"file://{given}")
         expect(page.get_by_text("evolve import")).to_be_visible()
         assert context.cookies(page.url) and not context.cookies("http://127.0.0.1:1/")
 
