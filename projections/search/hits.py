@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
-from tantivy import FieldType, Occur, Order, Query
+from tantivy import Occur, Query
 
 from evolve.folds.secrets import masked_part
 from evolve.folds.statements import accepts, reversal_in, sentences
 from evolve.projections.search.analysis import indexed, terms_in
-from evolve.projections.search.index import SCHEMA, Snapshot, place_of, term
+from evolve.projections.search.index import Snapshot, place_of, term
 from evolve.projections.search.passages import Passage
 from evolve.projections.search.reach import Searchable
 from evolve.recall.history import Companion, Hit, Reach, Relation, is_foreign
 
-_OUTPUT, _REPLY, _SHORT = 600, 900, 400
-"""Characters: of a hit that is not dialogue, of a reply, and of any other companion."""
-_BEFORE = 600
-_STEPS = 3
+_OUTPUT, _REPLY, _BEFORE, _SHORT = 600, 900, 600, 400
+"""Characters: of a hit that is not dialogue, of a reply, of the words before a hit, and of any other companion."""
+_STEPS, _TURN = 3, 2000
+"""Of the agent's messages in a turn: those that follow a hit, and those that are looked at."""
 _ACCOMPANIED = 8
 """Hits. Those further down stand by themselves."""
 
@@ -111,17 +111,12 @@ class Presenter:
 
     def _beside(self, passage: Passage, *, after: bool) -> list[Passage]:
         """What the agent said in the same turn, the nearest first."""
-        span = (passage.seq + 1, 2**62) if after else (0, passage.seq - 1)
-        places = [place_of(passage.session_id, passage.turn, kind) for kind in ("passing", "answers")]
-        match = Query.boolean_query(
-            [
-                (Occur.Must, Query.term_set_query(SCHEMA, "place", places)),
-                (Occur.Must, Query.range_query(SCHEMA, "seq", FieldType.Integer, *span)),
-            ]
-        )
-        order = Order.Asc if after else Order.Desc
-        found = self._snapshot.searcher.search(match, 2 * _STEPS, False, "seq", order=order).hits
-        passages = (self._snapshot.passage(address) for _, address in found)
+        places = (place_of(passage.session_id, passage.turn, kind) for kind in ("passing", "answers"))
+        match = Query.boolean_query([(Occur.Should, term("place", place)) for place in places])
+        # A range of `seq` would be looked for in the whole index.
+        turn = self._snapshot.searcher.search(match, _TURN, count=False, order_by_field="seq").hits
+        side = [address for seq, address in turn if (seq > passage.seq if after else seq < passage.seq)]
+        passages = map(self._snapshot.passage, (side[::-1] if after else side)[: 2 * _STEPS])
         return [one for one in passages if (one.start == 0 if after else one.is_last)]
 
     def _neighbours(self, hit: Passage) -> Iterator[Companion]:

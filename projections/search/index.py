@@ -6,6 +6,7 @@ at a time, and readers take no lock. It has the passages' text, so a search need
 
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -17,7 +18,7 @@ import tantivy
 from msgspec import Struct
 from tantivy import Document, FieldType, Occur, Query
 
-from evolve.errors import DamagedLog, EvolveError
+from evolve.errors import Busy, DamagedLog, EvolveError
 from evolve.files import private_dir
 from evolve.folds.audience import Chat
 from evolve.log.log import Log
@@ -112,16 +113,17 @@ class SearchIndex:
         self.folder = log.store.search / code_version(__name__)
 
     def current(self, wait_seconds: float | None = None) -> Snapshot:
-        """With everything appended so far."""
+        """With everything appended so far. Past `wait_seconds` it keeps what it has done, and is `Busy`."""
+        deadline = time.monotonic() + wait_seconds if wait_seconds else float("inf")
         if (snapshot := self.as_it_is()) and not snapshot.behind(self._log.sessions()):
             return snapshot
         with self._log.store.lock("search", wait_seconds):
             try:
-                return self._catch_up()
+                return self._catch_up(deadline)
             except ValueError:  # all that tantivy raises, so it may be damage or a full disk
                 shutil.rmtree(self._log.store.search, ignore_errors=True)
             try:
-                return self._catch_up()
+                return self._catch_up(deadline)
             except ValueError as error:
                 raise EvolveError(
                     f"the search index cannot be written: {error}. The log is not affected"
@@ -143,7 +145,7 @@ class SearchIndex:
             _open.clear()
             shutil.rmtree(self._log.store.search, ignore_errors=True)
 
-    def _catch_up(self) -> Snapshot:
+    def _catch_up(self, deadline: float) -> Snapshot:
         if not (snapshot := self.as_it_is()):
             shutil.rmtree(self._log.store.search, ignore_errors=True)  # with those of other versions
             snapshot = Snapshot(private_dir(self.folder), None)
@@ -151,7 +153,14 @@ class SearchIndex:
         if changed := snapshot.behind(stamps):
             writer, added = snapshot.index.writer(_WRITER_BYTES, 1), 0
             try:
-                for session in changed:
+                for done, session in enumerate(changed):
+                    if done and time.monotonic() > deadline:
+                        writer.commit()
+                        raise Busy(
+                            f"the search index still lacks {len(changed) - done:,} sessions. Search again, "
+                            "or by "
+                            "regex; `evolve project` finishes it"
+                        )
                     try:
                         added += self._write(writer, snapshot, session, stamps.get(session))
                     except DamagedLog as error:  # it keeps the passages that it has
@@ -162,8 +171,8 @@ class SearchIndex:
                 writer.commit()
             finally:
                 writer.wait_merging_threads()
-            for path in self.folder.iterdir():
-                path.chmod(0o600)
+                for path in self.folder.iterdir():
+                    path.chmod(0o600)
         return self.as_it_is() or Snapshot(self.folder, None)
 
     def _write(self, writer: tantivy.IndexWriter, before: Snapshot, session: str, stamp: str | None) -> int:

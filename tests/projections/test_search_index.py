@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 import evolve
+from evolve.errors import Busy
 from evolve.log.log import Log
 from evolve.projections.search.index import SearchIndex
 from tests.support.chats import assistant, shell, user
@@ -113,3 +114,13 @@ def test_a_suspended_query_holds_up_no_search(memory, home, cli):
     finally:
         query.kill()
         query.wait()
+
+
+def test_a_search_that_runs_out_of_time_keeps_what_it_has_indexed(memory, home):
+    for name in "abc":
+        memory.session(name).append(user("An echidna."))
+    index = SearchIndex(Log(home))
+    for lacking in (2, 1):
+        with pytest.raises(Busy, match=f"lacks {lacking} sessions"):
+            index.current(1e-9)
+    assert len(index.current(1e-9).sessions) == 3
