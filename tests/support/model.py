@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It speaks Anthropic messages at `/v1/messages`, and OpenAI chat elsewhere.
+"""A scripted model on loopback. It speaks Anthropic `/messages`, `/responses`, and OpenAI chat elsewhere.
 
 with Model(lambda request: "Done." if request.results else Call("read", {"path": "a"})) as model:
     ...  # point the host at model.url, then look at model.requests
@@ -15,8 +15,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 @dataclass
 class Call:
     name: str
-    arguments: dict
+    arguments: dict | str
+    """Or the raw text for a custom tool of the Responses API."""
     id: str = field(default_factory=lambda: f"call{uuid.uuid4().hex[:12]}")
+    namespace: str | None = None
 
 
 @dataclass
@@ -42,7 +44,10 @@ class Request:
 
     @property
     def parts(self):
-        """`(role, text)` of each block, in order and alike for both protocols. A result's role is `tool`."""
+        """`(role, text)` of each block, in order and alike for each protocol. A result's role is `tool`."""
+        if "input" in self.body:
+            said = [item for item in self.body["input"] if item.get("content") or "output" in item]
+            return [(i.get("role", "tool"), text_of(i.get("content") or i["output"])) for i in said]
         parts = [("system", text_of(self.body["system"]))] if self.body.get("system") else []
         for message in self.body["messages"]:
             content = message.get("content") or []
@@ -113,7 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
             body = reply if isinstance(reply, dict) else _whole(blocks, is_anthropic)
             self._send(200, "application/json", json.dumps(body))
             return
-        stream = _anthropic if is_anthropic else _openai
+        stream = _anthropic if is_anthropic else _responses if "input" in request.body else _openai
         events = stream(request.body["model"], blocks, len(raw) // 4, len(repr(blocks)) // 4)
         self._send(200, "text/event-stream", "".join(f"{event}\n\n" for event in events))
 
@@ -150,25 +155,43 @@ def _function_call(call):
     }
 
 
-def _anthropic(model, blocks, tokens_in, tokens_out):
-    def event(kind, **data):
-        return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}"
+def _event(kind, **data):
+    return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}"
 
+
+def _responses(_, blocks, tokens_in, tokens_out):
+    response = {"id": f"resp_{uuid.uuid4().hex}"}
+    yield _event("response.created", response=response)
+    for block in blocks:
+        if isinstance(block, str):
+            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": block}]}
+        elif isinstance(block.arguments, str):
+            item = {"type": "custom_tool_call", "input": block.arguments}
+        else:
+            item = {"type": "function_call", "arguments": json.dumps(block.arguments)}
+        if isinstance(block, Call):
+            item |= {"call_id": block.id, "name": block.name, "namespace": block.namespace}
+        yield _event("response.output_item.done", item=item)
+    usage = {"input_tokens": tokens_in, "output_tokens": tokens_out, "total_tokens": tokens_in + tokens_out}
+    yield _event("response.completed", response=response | {"usage": usage})
+
+
+def _anthropic(model, blocks, tokens_in, tokens_out):
     message = {"id": f"msg{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
     usage = {"input_tokens": tokens_in, "output_tokens": 0}
-    yield event("message_start", message={**message, "content": [], "usage": usage})
+    yield _event("message_start", message={**message, "content": [], "usage": usage})
     for index, block in enumerate(blocks):
         if isinstance(block, Call):
             start = {"type": "tool_use", "id": block.id, "name": block.name, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block.arguments)}
         else:
             start, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": block}
-        yield event("content_block_start", index=index, content_block=start)
-        yield event("content_block_delta", index=index, delta=delta)
-        yield event("content_block_stop", index=index)
+        yield _event("content_block_start", index=index, content_block=start)
+        yield _event("content_block_delta", index=index, delta=delta)
+        yield _event("content_block_stop", index=index)
     reason = "tool_use" if any(isinstance(block, Call) for block in blocks) else "end_turn"
-    yield event("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": tokens_out})
-    yield event("message_stop")
+    yield _event("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": tokens_out})
+    yield _event("message_stop")
 
 
 def _openai(model, blocks, tokens_in, tokens_out):
