@@ -9,9 +9,9 @@ HOSTS := build/hosts
 test: lint types
 	$(BIN)/pytest -q -n auto
 
-# The real DSH and OpenClaw, against a scripted model. Needs micromamba, for Node 24 and bubblewrap,
+# The real hosts, against a scripted model. Needs micromamba, for Node 24 and bubblewrap,
 # and `chromium` on PATH.
-test-hosts: $(VENV)/.playwright $(HOSTS)/.dsh $(HOSTS)/.openclaw $(HOSTS)/.react
+test-hosts: $(VENV)/.playwright $(HOSTS)/.dsh $(HOSTS)/.claude-code $(HOSTS)/.codex $(HOSTS)/.openclaw $(HOSTS)/.react
 	$(BIN)/pytest -q tests/real_hosts
 
 # The page in a real browser. Needs `chromium` on PATH, and a font with Chinese in it.
@@ -64,6 +64,17 @@ $(HOSTS)/.dsh: $(HOSTS)/.tools
 $(HOSTS)/.openclaw: $(HOSTS)/.tools
 	PATH="$(abspath $(HOSTS))/tools/bin:$$PATH" npm install --prefix $(HOSTS)/openclaw \
 		--ignore-scripts --no-audit --no-fund openclaw@2026.9.6
+	touch $@
+
+# Its install script puts the program for this platform in place.
+$(HOSTS)/.claude-code: $(HOSTS)/.tools
+	PATH="$(abspath $(HOSTS))/tools/bin:$$PATH" npm install --prefix $(HOSTS)/claude-code \
+		--no-audit --no-fund @anthropic-ai/claude-code@2.1.358
+	touch $@
+
+$(HOSTS)/.codex: $(HOSTS)/.tools
+	PATH="$(abspath $(HOSTS))/tools/bin:$$PATH" npm install --prefix $(HOSTS)/codex \
+		--ignore-scripts --no-audit --no-fund @openai/codex@0.177.3
 	touch $@
 
 # DSH's web page uses React 18.

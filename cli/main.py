@@ -13,7 +13,7 @@ from evolve.errors import EvolveError
 
 _COMMANDS = {
     "import": ("commands.importing:import_", "Read transcripts into the log."),
-    "install": ("commands.installing:install", "Connect evolve to dsh, openclaw or claude-code."),
+    "install": ("commands.installing:install", "Connect evolve to claude-code, codex, dsh or openclaw."),
     "uninstall": ("commands.installing:uninstall", "Take it out again. The store stays."),
     "status": ("commands.upkeep:status", "Show where the store is and what it holds."),
     "ui": ("commands.ui:ui", "Serve a local page to browse, review and benchmark."),
@@ -24,7 +24,7 @@ _COMMANDS = {
     "describe": ("commands.grep:describe", "Show a summary or a message."),
     "expand": ("commands.grep:expand", "Print the original messages under a summary."),
     "serve": ("serve.sidecar:serve", "Run the engine for a host's plugin."),
-    "hook": ("commands.hook:hook", "Answer one of Claude Code's hooks."),
+    "hook": ("commands.hook:hook", "Answer a hook of Claude Code or Codex."),
     "mcp": ("serve.mcp_server:mcp", "Serve recall and experiences to an MCP client."),
     "sql": ("commands.sql:sql", "Query the tables."),
     "export": ("commands.browsing:export", "Write a session as OpenAI messages or Markdown."),

@@ -1,23 +1,24 @@
 """`evolve mcp`."""
 
-import asyncio
-from collections.abc import Callable, Mapping
-from functools import partial
+import signal
+import sys
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-from mcp import types
-from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 
-from evolve.cli import store
-from evolve.cli.options import home_option
-from evolve.errors import EvolveError
-from evolve.models import guarded
+from evolve.cli.options import home, home_option
+from evolve.cli.serve import mcp_protocol
+from evolve.hosts.hooks.servers import ServerSign
 from evolve.projections.search import project_tools
+from evolve.store.layout import Store
 from evolve.store.projects import project_of
+
+if TYPE_CHECKING:
+    from evolve.models import Guarded
+    from evolve.projections.build.projector import Projector
 
 
 @click.command("mcp")
@@ -25,31 +26,45 @@ from evolve.store.projects import project_of
 @home_option
 def mcp(project: str | None) -> None:
     """Serve a project's history and experiences to an MCP client, over standard input and output."""
-    projector = store.projector()
-    name = project or project_of(str(Path.cwd()))
-    asyncio.run(_serve(partial(project_tools.run, projector, name, guarded(projector.settings))))
+    tools = _ProjectTools(home(), project or project_of(str(Path.cwd())))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    try:
+        mcp_protocol.serve(sys.stdin.buffer, sys.stdout.buffer, tools)
+    finally:
+        tools.sign.take_down()
 
 
-async def _serve(run: Callable[[str, Mapping[str, Any]], str]) -> None:
-    async def list_tools(*_: object) -> types.ListToolsResult:
-        reads = types.ToolAnnotations(read_only_hint=True)
-        tools = [
-            types.Tool(
-                name=f["name"], description=f["description"], input_schema=f["parameters"], annotations=reads
-            )
-            for f in project_tools.functions()
+class _ProjectTools:
+    """The store is opened at the first call. Codex would not start if a fault in it ended the server."""
+
+    def __init__(self, home: Path, project: str) -> None:
+        self._home, self._project, self.sign = home, project, ServerSign(Store(home))
+        self.about = {"name": "evolve", "version": version("evolve-memory")}
+
+    def tools(self) -> list[dict[str, Any]]:
+        self.sign.put_up()
+        return [
+            {
+                "name": function["name"],
+                "description": function["description"],
+                "inputSchema": function["parameters"],
+                "annotations": {"readOnlyHint": True},
+            }
+            for function in project_tools.functions()
         ]
-        return types.ListToolsResult(tools=tools)
 
-    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
-        try:
-            text, failed = await asyncio.to_thread(run, call.name, call.arguments or {}), False
-        except (EvolveError, OSError) as error:
-            text, failed = f"Error: {error}", True
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+    def call(self, name: str, arguments: dict[str, Any], meta: dict[str, Any]) -> str:
+        projector, model = self._opened
+        caller = f"codex:{meta['threadId']}" if "threadId" in meta else self.sign.caller()
+        return project_tools.run(projector, self._project, model, name, arguments, caller)
 
-    server = Server(
-        "evolve", version=version("evolve-memory"), on_list_tools=list_tools, on_call_tool=call_tool
-    )
-    async with stdio_server() as (reader, writer):
-        await server.run(reader, writer, server.create_initialization_options())
+    @cached_property
+    def _opened(self) -> "tuple[Projector, Guarded | None]":
+        from evolve import config
+        from evolve.cli.store import warner
+        from evolve.log.log import Log
+        from evolve.models import guarded
+        from evolve.projections.build.projector import Projector
+
+        settings = config.load(self._home)
+        return Projector(Log(self._home), settings, warner()), guarded(settings)

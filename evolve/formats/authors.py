@@ -105,5 +105,9 @@ def _answers(given: Any) -> Iterator[str]:
             yield from _answers(part)
 
 
+def is_ours(text: str) -> bool:
+    return bool(_OURS.match(text))
+
+
 def _machine(text: str) -> tuple[Origin, Block]:
-    return "evolve" if _OURS.match(text) else "harness", Text(text)
+    return "evolve" if is_ours(text) else "harness", Text(text)

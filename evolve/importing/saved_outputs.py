@@ -26,7 +26,7 @@ def with_whole_outputs(
         if isinstance(event, Message) and event.call_id and (saved := _SAVED_TO.match(event.text)):
             try:
                 with suppress(FileNotFoundError, NotADirectoryError):  # the preview is all there is
-                    text = _read(_folder_of(transcript) / saved[1])
+                    text = saved_output(transcript, saved[1])
                     yield Observation(id=f"{event.id}/whole", call_id=event.call_id, text=text)
             except OSError as error:
                 warn(f"only the preview of tool-results/{saved[1]} is stored: {error.strerror or error}")
@@ -40,7 +40,8 @@ def _folder_of(transcript: Path) -> Path:
     return (above[0] if above else transcript.parent / transcript.name.partition(".json")[0]) / "tool-results"
 
 
-def _read(file: Path) -> str:
+def saved_output(transcript: Path, name: str) -> str:
+    file = _folder_of(transcript) / name
     status = file.lstat()
     if not stat.S_ISREG(status.st_mode) or file.parent.is_symlink() or file.parent.parent.is_symlink():
         raise OSError("it is not a plain file in the session's own folder")

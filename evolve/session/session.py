@@ -310,11 +310,11 @@ class LiveSession:
             return self._advise(step)
 
     def screen(
-        self, call: ToolCall, result: Message, *, rewrites: bool = True
+        self, call: ToolCall, result: Message, reducer: Reducer | None = None, *, rewrites: bool = True
     ) -> tuple[str | None, list[Injection]]:
         """A result that the transcript does not have yet: a shorter form of it, and any reset.
 
-        `rewrites` is off for a host that shows a reset beside the result, and stores the result untouched.
+        `rewrites` is off for a host that shows a reset beside the result, and not in it.
         """
         settings = self.settings
         if self.ignored:
@@ -328,22 +328,23 @@ class LiveSession:
             entry = Entry(seen.id, moment.seq, result, size(result), answer=answer_of(moment))
             window = self._journal.state().window
             entry.request = request_after(window.request, self._prompt)
-            step.decisions += judge(
-                entry, window, structs.replace(settings, budget=self.budget), self._reducer
-            )
+            reducer = reducer if reducer and self.stored else self._reducer
+            step.decisions += judge(entry, window, structs.replace(settings, budget=self.budget), reducer)
             reduction = next((event for event in step.decisions if isinstance(event, Reduction)), None)
             resets = self._advise(step)
-            changed = rewrites and (reduction or resets)  # the host may store the result as it is shown
+            changed = reduction or (rewrites and resets)  # the host may store the result as it is shown
             self._observe(seen, *((result.text, result.exit_code) if changed else (None, None)))
         return reduction.text if reduction else None, resets
 
     def after_prompt(self, prompt: str) -> list[Injection]:
         """As `offer`, for a host whose transcript may or may not have the prompt."""
         recorded = prompt and self.state().coach.request == prompt and not self.ahead.steps
-        return self._advise_late() if recorded else self.offer(prompt)
+        return self.advise_late() if recorded else self.offer(prompt)
 
-    def after_call(self, call: ToolCall, result: Message) -> list[Injection]:
-        """As `screen`, for a host whose transcript may or may not have the result, and keeps it untouched."""
+    def after_call(
+        self, call: ToolCall, result: Message, reducer: Reducer | None = None
+    ) -> tuple[str | None, list[Injection]]:
+        """As `screen`, for a host whose transcript may or may not have the result."""
         with self._journal.turn():
             timeline, ahead = self._journal.state().timeline, self.ahead
             answered = timeline.results_for(call.call_id)
@@ -352,10 +353,10 @@ class LiveSession:
                 self._preview = None
                 self._write(*decided)
         if answered or ahead.results(call.call_id):
-            return self._advise_late()
-        return self.screen(call, result, rewrites=False)[1]
+            return None, self.advise_late()
+        return self.screen(call, result, reducer, rewrites=False)
 
-    def _advise_late(self) -> list[Injection]:
+    def advise_late(self) -> list[Injection]:
         """When the transcript was there before the hook."""
         with self._journal.turn():
             late = Expected(Message(id="", role="user", origin="evolve"))

@@ -71,6 +71,13 @@ class Store:
         with suppress(OSError):
             (private_dir(self.hosts) / f"{host}.{sign}").touch()
 
+    def server_sign(self, pid: int) -> Path:
+        return self.hosts / f"mcp-{pid}"
+
+    def server_signs(self) -> dict[int, Path]:
+        """By process, those that `evolve mcp` has put up."""
+        return {int(path.name[4:]): path for path in self.hosts.glob("mcp-*") if path.name[4:].isdecimal()}
+
     def last(self, host: str, sign: SignOfLife) -> float | None:
         """In seconds since the epoch."""
         path = self.hosts / f"{host}.{sign}"

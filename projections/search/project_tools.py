@@ -2,19 +2,18 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evolve.context.quoting import inert, wrap
 from evolve.errors import InvalidInput
 from evolve.folds.audience import Chat
-from evolve.learning.lessons import published
-from evolve.learning.lessons.retrieval import Place, for_request
-from evolve.models import Guarded
-from evolve.projections.build.projector import Projector
-from evolve.projections.search.stored_history import StoredHistory
 from evolve.recall.history import SECONDS, Reach
 from evolve.recall.parameters import schemas
-from evolve.recall.tools import Recall
+
+# A host waits for the list of tools, so what only a call needs is loaded then.
+if TYPE_CHECKING:
+    from evolve.models import Guarded
+    from evolve.projections.build.projector import Projector
 
 _MOST_EXPERIENCES = 10
 _EXPERIENCES = {
@@ -37,18 +36,30 @@ def functions() -> list[dict[str, Any]]:
 
 
 def run(
-    projector: Projector, project: str, model: Guarded | None, name: str, given: Mapping[str, Any]
+    projector: "Projector",
+    project: str,
+    model: "Guarded | None",
+    name: str,
+    given: Mapping[str, Any],
+    caller: str = "",
 ) -> str:
+    """`caller` is the session that asks, if that is known. Only its own secrets are not masked."""
+    from evolve.projections.search.stored_history import StoredHistory
+    from evolve.recall.tools import Recall
+
     settings = projector.settings
     if name == _EXPERIENCES["name"]:
         return _experiences(projector, project, given.get("query"))
-    reach = Reach("", project, Chat(), True, settings.recall_other_projects, settings.recall_other_agents)
+    reach = Reach(caller, project, Chat(), True, settings.recall_other_projects, settings.recall_other_agents)
     projector.wait_seconds = SECONDS
     recall = Recall(StoredHistory(projector), reach, settings, model)
     return recall.run(name, {**given, "allConversations": True})
 
 
-def _experiences(projector: Projector, project: str, query: object) -> str:
+def _experiences(projector: "Projector", project: str, query: object) -> str:
+    from evolve.learning.lessons import published
+    from evolve.learning.lessons.retrieval import Place, for_request
+
     if not isinstance(query, str) or not query.strip():
         raise InvalidInput("lcm_experiences needs a query")
     if not projector.settings.evolution.enabled:

@@ -25,6 +25,10 @@ select message_id from messages join events using (session_id) where blob = $id 
 """
 _OBSERVED = "select message_id from messages where role = 'tool' and $id in event_ids"
 """A result that was shortened before its host recorded it was named by its observation."""
+_AWAITED = """
+select event_id, session_id, 'tool', 0 from internal.events where kind = 'observation' and event_id = $id
+"""
+"""The model can ask for such a result before the host has recorded it."""
 
 
 class StoredHistory:
@@ -48,6 +52,7 @@ class StoredHistory:
         with self._projector.reading() as connection:
             row = connection.execute(f"from {_ITEMS} where id {wanted}", {"id": id}).fetchone()
             row = row or connection.execute(f"from {_ITEMS} where id in ({_OBSERVED})", {"id": id}).fetchone()
+            row = row or connection.execute(_AWAITED, {"id": id}).fetchone()
             # What is out of reach is answered like what does not exist.
             if row is None or (reach and row[1] not in reached(scope.sessions_in(connection), reach)):
                 raise NotFound(f"there is no message or summary {id!r:.80}")
@@ -96,4 +101,8 @@ class StoredHistory:
             select summary_id, text from summaries where summary_id in (select unnest($ids::varchar[]))"""
         with self._projector.reading() as connection:
             found = dict(connection.execute(query, {"ids": [item.id for item in items]}).fetchall())
-        return [found.get(item.id, "") for item in items]
+        return [found[item.id] if item.id in found else self._observed(item) for item in items]
+
+    def _observed(self, item: Item) -> str:
+        events = self._projector.log.read(item.session_id)
+        return next((e.text or "" for e in events if isinstance(e, Observation) and e.id == item.id), "")

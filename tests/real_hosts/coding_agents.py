@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,20 @@ from tests.support.model import Call
 
 HOSTS = Path(__file__).parents[2] / "build" / "hosts"
 SECONDS = 180
+KEY = "sk-" + "a1B2" * 8
+BUILD = f"seq -f 'module %g compiled fine' {{}} | sed '2s/compiled/{KEY}/; 700s/.*/error: cannot link/'"
+"""Prints so many lines. One has a secret, which only its own session gets back."""
+
+
+def shortened_id(result):
+    return re.search(r"Shortened .* lcm_expand (msg_\w+)", result)[1]
+
+
+def expansion(agent, first, last):
+    """A step that asks for these lines of the latest result."""
+    return lambda request: agent.recall(
+        "lcm_expand", id=shortened_id(request.results[-1]), startLine=first, endLine=last
+    )
 
 
 class Agent:
@@ -24,7 +39,11 @@ class Agent:
             folder.mkdir()
         subprocess.run(["git", "init", "--quiet", self.work], check=True)
         folders = [HOSTS / self.HOST / "node_modules/.bin", HOSTS / "tools/bin", os.defpath]
-        self.env = {"PATH": os.pathsep.join(map(str, folders)), "HOME": str(root), "TMPDIR": str(root / "tmp")}
+        self.env = {
+            "PATH": os.pathsep.join(map(str, folders)),
+            "HOME": str(root),
+            "TMPDIR": str(root / "tmp"),
+        }
 
     def command(self, *words, check=True):
         done = subprocess.run(
@@ -50,8 +69,14 @@ class Agent:
         (check,) = self.evolve("doctor", check=False)["plugins"]
         return check
 
+    def imports_nothing(self):
+        command = [sys.executable, "-m", "evolve", "import", "--home", self.store, "--json"]
+        done = self.command(*command)
+        report = json.loads(done.stdout)
+        assert report["unchanged"] and (report["events"], report["problems"], done.stderr) == (0, [], "")
+
     def run(self, prompt, *replies, flags=()):
-        """The requests that the model got. It gives these replies, or what they make of a request, in turn."""
+        """The requests that the model got. It gives these replies in turn. One may be a function."""
         left, before = iter(replies), len(self.model.requests)
 
         def script(request):
@@ -59,7 +84,7 @@ class Agent:
             return reply(request) if callable(reply) else reply
 
         self.model.script = script
-        self.last = self.command(*self.line(prompt, flags))
+        self.command(*self.line(prompt, flags))
         settle(self.store)
         return self.model.requests[before:]
 
@@ -130,7 +155,9 @@ class Codex(Agent):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(["codex", "app-server"], env=self.env, text=True, **pipes) as server:
             for id, (method, params) in enumerate(requests):
-                print(json.dumps({"id": id, "method": method, "params": params}), file=server.stdin, flush=True)
+                print(
+                    json.dumps({"id": id, "method": method, "params": params}), file=server.stdin, flush=True
+                )
                 reply = next(one for one in map(json.loads, server.stdout) if one.get("id") == id)
         return reply["result"]["data"][0]["hooks"]
 

@@ -164,7 +164,11 @@ def _responses(_, blocks, tokens_in, tokens_out):
     yield _event("response.created", response=response)
     for block in blocks:
         if isinstance(block, str):
-            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": block}]}
+            item = {
+                "type": "message",
+                "role": "assistant",
+                "content": [{"type": "output_text", "text": block}],
+            }
         elif isinstance(block.arguments, str):
             item = {"type": "custom_tool_call", "input": block.arguments}
         else:

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from evolve import regex
 from evolve.errors import InvalidInput
 from evolve.events import START, Amendment, Boundary, Event, Origin, SessionStarted
-from evolve.formats import content, fields, responses
+from evolve.formats import authors, content, fields, responses
 from evolve.formats.transcripts import codex_calls
 from evolve.formats.transcripts.chain import Chain
 from evolve.formats.transcripts.transcript import LOST, Format, HostFolder, HostRecord, unknown
@@ -35,13 +35,15 @@ def _readable(part: Any) -> Any:
     return text if text and not _CIPHER.fullmatch(text) else part
 
 
-class _Copy:
+class _Copy(Struct):
     """Tells the copy of its parent's history with which a subagent's rollout may open."""
 
-    def __init__(self, meta: HostRecord, at: int | None) -> None:
-        self._own_from = fields.integer(meta.get("subagent_history_start_ordinal"))
-        self._id, self._at = meta["id"], at
-        self._begun = self._older_turn = self._over = False
+    _id: str
+    _at: int | None
+    _own_from: int | None
+    _begun: bool = False
+    _older_turn: bool = False
+    _over: bool = False
 
     def has(self, record: HostRecord, payload: HostRecord, at: int | None) -> bool:
         if self._own_from is not None and (ordinal := fields.integer(record.get("ordinal"))) is not None:
@@ -55,19 +57,20 @@ class _Copy:
         return self._older_turn or bool(self._begun and not self._over and at and self._at and at < self._at)
 
 
-class Codex:
-    def __init__(self) -> None:
-        self.session_id = ""
-        self._chain = Chain()
-        self._position = -1
-        self._origin: Origin = "human"
-        self._model: Any = None
-        self._response: str | None = None
-        self._turns: list[str] = []
-        """What each of the user's turns follows, which is where a rollback goes."""
-        self._endings: dict[str, dict[str, Any]] = {}
-        """What the display log said of the calls whose output is still to come."""
-        self._copy: _Copy | None = None
+class Codex(Struct):
+    """Plain data, so that one hook's process can hand it to the next."""
+
+    session_id: str = ""
+    _chain: Chain = field(default_factory=Chain)
+    _position: int = -1
+    _origin: Origin = "human"
+    _model: Any = None
+    _response: str | None = None
+    _turns: list[str] = []
+    """What each of the user's turns follows, which is where a rollback goes."""
+    _endings: dict[str, dict[str, Any]] = {}
+    """What the display log said of the calls whose output is still to come."""
+    _copy: _Copy | None = None
 
     def feed(self, record: HostRecord) -> list[Event]:
         self._position += 1
@@ -102,7 +105,8 @@ class Codex:
         self.session_id = f"{HOST}:{session}"
         start = SessionStarted(id=START, at=at, host=HOST, cwd=fields.text(meta.get("cwd")))
         if subagent := fields.table(meta.get("source")).get("subagent"):
-            self._origin, self._copy = "harness", _Copy(meta, at)
+            own_from = fields.integer(meta.get("subagent_history_start_ordinal"))
+            self._origin, self._copy = "harness", _Copy(session, at, own_from)
             spawn = fields.table(fields.table(subagent).get("thread_spawn"))
             parent = fields.name(spawn.get("parent_thread_id") or meta.get("parent_thread_id"))
             parent = parent or fields.name(meta.get("forked_from_id"))
@@ -119,8 +123,8 @@ class Codex:
                 id, at, content.notice("user", [*map(_readable, content.parts_of(item.get("content")))])
             )
         pieces = responses.pieces_of(item, self._response or id, self._origin)
-        if not pieces:
-            return []
+        if not pieces or (pieces[0].role == "system" and authors.is_ours(pieces[0].text)):
+            return []  # what a hook of evolve's said is in the log already, as an injection
         last = pieces[-1]
         self._response = last.response
         if ending := self._endings.pop(last.call_id or "", None):

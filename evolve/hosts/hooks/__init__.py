@@ -1,1 +1,1 @@
-"""Claude Code, which starts a new process for each of its hooks."""
+"""Claude Code and Codex, which start a new process for each of their hooks."""

@@ -1,28 +1,31 @@
 """What one hook leaves for the next. The log and the transcript have all else, so it can be thrown away."""
 
 from pathlib import Path
+from typing import Generic, TypeVar
 from zlib import crc32
 
 from msgspec import Struct, field
 
-from evolve.formats.transcripts.claude_code import ClaudeCode
-from evolve.formats.transcripts.transcript import HostRecord
+from evolve.formats.transcripts.transcript import HostRecord, Parser
+from evolve.hosts.hooks.offered_tools import OfferedTools
 from evolve.hosts.hooks.recent_results import RecentResults
 from evolve.importing import json_values
 from evolve.session.lookahead import Lookahead
 from evolve.store.caches import CacheFile
 from evolve.store.versions import code_version
 
+HostParser = TypeVar("HostParser", bound=Parser)
 _CHECKED = 4096
 """So many bytes before the position tell that it is still the same file."""
 
 
-class ReadPosition(Struct):
+class ReadPosition(Struct, Generic[HostParser]):
     """How far a transcript has been read."""
 
+    parser: HostParser
     position: int = 0
     crc: int = 0
-    parser: ClaudeCode = field(default_factory=ClaudeCode)
+    tools: OfferedTools = field(default_factory=OfferedTools)
     session: str = ""
     offset: int = 0
     """Where that session's log ended."""
@@ -46,11 +49,12 @@ class ReadPosition(Struct):
                 self.position += len(line)
                 before = (before + line[-_CHECKED:])[-_CHECKED:]
         self.crc = crc32(before)
+        self.tools.note(records)
         return records
 
 
-class Bookmark(Struct):
-    place: ReadPosition = field(default_factory=ReadPosition)
+class Bookmark(Struct, Generic[HostParser]):
+    place: ReadPosition[HostParser]
     ahead: Lookahead = field(default_factory=Lookahead)
     recent: RecentResults = field(default_factory=RecentResults)
     original: bool = False
@@ -59,5 +63,6 @@ class Bookmark(Struct):
     """The log's offset when summaries were last asked for."""
 
 
-def file_at(path: Path) -> CacheFile[Bookmark]:
-    return CacheFile(path, Bookmark, code_version("evolve.hosts.hooks.following"))
+def file_at(path: Path, parser: type[HostParser]) -> CacheFile[Bookmark[HostParser]]:
+    kind = Bookmark[parser]  # type: ignore[valid-type]
+    return CacheFile(path, kind, code_version("evolve.hosts.hooks.following"))

@@ -25,7 +25,7 @@ class Chores(msgspec.Struct):
     def detach(self) -> None:
         import subprocess
 
-        # Claude Code waits for whoever holds the hook's output, and Ctrl-C reaches its whole group.
+        # The host waits for whoever holds the hook's output, and Ctrl-C reaches its whole group.
         subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, msgspec.json.encode(self).decode()],
             stdin=subprocess.DEVNULL,

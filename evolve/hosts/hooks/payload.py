@@ -1,89 +1,111 @@
-"""What Claude Code tells a hook."""
+"""What a host tells a hook. Codex has taken over Claude Code's names."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
+from msgspec import Struct
 
 from evolve.errors import InvalidInput
-from evolve.events import ToolCall
+from evolve.events import Message, ToolCall
 from evolve.formats.fields import arguments_text
-from evolve.formats.transcripts.claude_code import HOST
 from evolve.importing import json_values
 
 MAX_BYTES = json_values.MAX_VALUE
-_TIMINGS = ("durationMs", "durationSeconds", "timestamp")
 
 
-class TranscriptFile(msgspec.Struct, frozen=True):
+class TranscriptFile(Struct, frozen=True):
     """A transcript, which need not exist yet, and whose it is."""
 
+    host: Literal["claude-code", "codex"]
     path: str
+    """Empty if the host keeps none."""
     session_id: str
     agent_id: str | None = None
     cwd: str | None = None
 
     @property
     def parent(self) -> str | None:
-        return f"{HOST}:{self.session_id}" if self.agent_id else None
+        return f"{self.host}:{self.session_id}" if self.agent_id else None
 
     @property
     def name(self) -> str:
         """The id that the log will have for it, unless the records say otherwise."""
-        return f"{self.parent}:{self.agent_id}" if self.agent_id else f"{HOST}:{self.session_id}"
+        if self.agent_id and self.host == "claude-code":
+            return f"{self.parent}:{self.agent_id}"
+        return f"{self.host}:{self.agent_id or self.session_id}"
 
     @property
     def folder(self) -> Path:
-        """Where the session keeps its subagents' transcripts."""
+        """Where a session of Claude Code keeps its subagents' transcripts."""
         return Path(self.path).parent.parent if self.agent_id else Path(self.path).with_suffix("")
 
     def subagent(self, agent_id: str) -> "TranscriptFile":
         path = self.folder / "subagents" / f"agent-{agent_id}.jsonl"
-        return TranscriptFile(str(path), self.session_id, agent_id, self.cwd)
+        return TranscriptFile(self.host, str(path), self.session_id, agent_id, self.cwd)
 
     def subagents(self) -> list["TranscriptFile"]:
         paths = sorted(self.folder.glob("subagents/agent-*.jsonl"))
         return [self.subagent(path.stem.removeprefix("agent-")) for path in paths]
 
 
-class Payload(msgspec.Struct):
-    hook_event_name: str
-    session_id: str
-    transcript_path: str
-    cwd: str | None = None
-    agent_id: str | None = None
-    agent_transcript_path: str | None = None
-    source: str | None = None
-    prompt: str = ""
+class ToolUse(Struct, kw_only=True):
     tool_name: str = ""
     tool_input: Any = None
     tool_use_id: str = ""
     tool_response: Any = None
-    error: Any = None
-    is_interrupt: bool | None = None
-
-    @property
-    def transcript(self) -> TranscriptFile:
-        if not (path := Path(self.transcript_path).expanduser()).name:
-            raise InvalidInput("the hook's input names no transcript")
-        main = TranscriptFile(str(path), self.session_id, None, self.cwd)
-        if self.agent_id and self.agent_transcript_path:
-            path = Path(self.agent_transcript_path).expanduser()
-            return TranscriptFile(str(path), self.session_id, self.agent_id, self.cwd)
-        return main.subagent(self.agent_id) if self.agent_id else main
 
     @property
     def call(self) -> ToolCall:
         return ToolCall(self.tool_use_id, self.tool_name, arguments_text(self.tool_input))
 
-    @property
-    def failed(self) -> bool:
-        return self.hook_event_name == "PostToolUseFailure"
+
+class Payload(ToolUse, kw_only=True):
+    hook_event_name: str
+    session_id: str
+    transcript_path: str | None
+    cwd: str | None = None
+    agent_id: str | None = None
+    agent_transcript_path: str | None = None
+    source: str | None = None
+    prompt: str = ""
+    tool_calls: list[ToolUse] = []
+    error: Any = None
+    is_interrupt: bool | None = None
 
     @property
-    def result(self) -> str:
-        """As the transcript will have it, for errors and the shell. Other tools word their data later."""
-        return _text(self.error if self.failed else self.tool_response)
+    def transcript(self) -> TranscriptFile:
+        if self.transcript_path is None:  # `codex exec --ephemeral`
+            return TranscriptFile("codex", "", self.session_id, self.agent_id, self.cwd)
+        named = self.agent_id and self.agent_transcript_path
+        if not (path := Path(named or self.transcript_path).expanduser()).name:
+            raise InvalidInput("the hook's input names no transcript")
+        if path.name.startswith("rollout-"):
+            return TranscriptFile("codex", str(path), self.session_id, self.agent_id, self.cwd)
+        if self.agent_id and not named:
+            return TranscriptFile("claude-code", str(path), self.session_id, None, self.cwd).subagent(
+                self.agent_id
+            )
+        return TranscriptFile("claude-code", str(path), self.session_id, self.agent_id, self.cwd)
+
+
+class Replaceable(Struct):
+    """A result's whole text, if the host takes another in its place."""
+
+    text: str
+    room: int
+    """Bytes that the other may take."""
+    heading: str = ""
+    """What it must open with."""
+
+
+class Returned(Struct):
+    """A call that has ended."""
+
+    call: ToolCall
+    result: Message
+    """As the transcript will have it, as far as a hook can tell."""
+    whole: Replaceable | None = None
 
 
 def read(data: bytes) -> Payload:
@@ -96,21 +118,28 @@ def read(data: bytes) -> Payload:
     try:
         return msgspec.convert(values[0], Payload)
     except msgspec.ValidationError as error:
-        raise InvalidInput(f"the hook's input is not Claude Code's: {error}") from None
+        raise InvalidInput(f"the hook's input is not Claude Code's or Codex's: {error}") from None
 
 
-def _text(response: Any) -> str:
+def text_in(response: Any) -> str:
+    """Of a tool's data, what the model is likely to be shown."""
     match response:
         case str():
             return response
         case {"stdout": str(out), "stderr": str(err), "interrupted": _} if "backgroundTaskId" not in response:
             return "\n".join(filter(None, (out.lstrip("\n").rstrip(), err.strip())))
         case {"type": "text", "text": body} | {"file": {"content": body}} | {"result": str(body)}:
-            return _text(body)
+            return text_in(body)
         case {"content": body} if "filePath" not in response:
-            return _text(body)
+            return text_in(body)
         case list():
-            return "\n".join(map(_text, response))
+            return "\n".join(map(text_in, response))
         case dict():
-            response = {key: value for key, value in response.items() if key not in _TIMINGS}
+            timings = ("durationMs", "durationSeconds", "timestamp")
+            response = {key: value for key, value in response.items() if key not in timings}
     return msgspec.json.encode(response).decode()
+
+
+def is_text(blocks: Any) -> bool:
+    """Whether an MCP tool's content has nothing else."""
+    return isinstance(blocks, list) and all(isinstance(b, dict) and b.get("type") == "text" for b in blocks)

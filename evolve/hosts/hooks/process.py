@@ -3,29 +3,36 @@
 import json
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from evolve.errors import EvolveError, InvalidInput
+from evolve.hosts.hooks import batches
 from evolve.ids import digest
-from evolve.store.layout import find_home
+from evolve.store.layout import Store, find_home
+
+_FIRST_BYTES = 2**20
 
 
 def run(arguments: Sequence[str], home: Path | None = None) -> None:
     """Answer the payload on standard input."""
     session = ""
     try:
+        data = sys.stdin.buffer.read(_FIRST_BYTES)
+        with suppress(InvalidInput):  # told below, when it is known to which session
+            if batches.can_wait(Store(find_home(_home_in(arguments) or home)), data):
+                return
         # In here, so that a broken installation is told like any other failure.
         from evolve.hosts.hooks import handler, payload
 
-        given = payload.read(sys.stdin.buffer.read(payload.MAX_BYTES + 1))
+        given = payload.read(data + sys.stdin.buffer.read(max(payload.MAX_BYTES + 1 - len(data), 0)))
         session = given.session_id
-        if text := handler.handle(find_home(_home_in(arguments) or home), given):
-            _say(hookSpecificOutput={"hookEventName": given.hook_event_name, "additionalContext": text})
+        _say(handler.handle(find_home(_home_in(arguments) or home), given))
     except Exception as error:
         cause = str(error) if isinstance(error, EvolveError | OSError) else repr(error)
         if _is_news(session, type(error).__name__):
-            _say(systemMessage=f"evolve is not recording: {cause[:500]}. `evolve doctor` checks the store.")
+            notice = f"evolve is not recording: {cause[:500]}. `evolve doctor` checks the store."
+            _say(json.dumps({"systemMessage": notice}))
 
 
 def _home_in(arguments: Sequence[str]) -> str | None:
@@ -39,8 +46,9 @@ def _home_in(arguments: Sequence[str]) -> str | None:
     raise InvalidInput(f"`evolve hook` takes only --home, not {' '.join(arguments)!r}")
 
 
-def _say(**output: Any) -> None:
-    print(json.dumps(output), flush=True)
+def _say(output: str) -> None:
+    sys.stdout.buffer.write(output.encode())
+    sys.stdout.buffer.flush()
 
 
 def _is_news(session: str, failure: str) -> bool:

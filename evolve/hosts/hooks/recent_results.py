@@ -1,4 +1,4 @@
-"""A hook gets a tool's data, and the transcript gets Claude Code's words for it. The detector compares words.
+"""A hook gets a tool's data, and the transcript gets the host's words for it. The detector compares words.
 
 So a call that brings the same data as a recent one stands in with the words that the recent one got.
 """
@@ -19,12 +19,19 @@ class RecentResults(Struct):
     """By call id, a hash of the tool and what it brought."""
     words: dict[str, str] = {}
     """By call id, the result in the log."""
+    failures: list[str] = []
+    """Hashes of the words that were flagged as errors."""
 
     def note(self, events: Iterable[Event]) -> None:
         for event in events:
             if isinstance(event, Message | Observation) and event.call_id:
                 self.words.setdefault(event.call_id, (event.text or "")[:_LONGEST])
-        self.words = dict(list(self.words.items())[-_RECENT:])
+            if isinstance(event, Message) and event.is_error:
+                self.failures.append(digest(event.text))
+        self.words, self.failures = dict(list(self.words.items())[-_RECENT:]), self.failures[-_RECENT:]
+
+    def failed(self, words: str) -> bool:
+        return digest(words) in self.failures
 
     def of(self, call: ToolCall, data: str) -> str:
         mark = digest(call.tool, data)

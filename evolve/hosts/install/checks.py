@@ -118,7 +118,7 @@ def _probe(check: PluginCheck, config: dict[str, Any]) -> None:
     """Starts the engine as the plugin would. It leaves no heartbeat until it is sent a record."""
     given = config.get("command") or "evolve"
     command = [str(word) for word in (given if isinstance(given, list) else [given])]
-    # Claude Code's hooks do not speak this protocol, but start the same program with the same settings.
+    # The hosts' hooks do not speak this protocol, but start the same program with the same settings.
     params = {"host": "openclaw" if check.host == "openclaw" else "dsh", "config": config}
     request = msgspec.json.encode({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params})
     try:

@@ -104,6 +104,14 @@ class JsonFile:
             self._splice(parent.start + 1, parent.end - 1, "")
         del self.get(keys[:-1])[keys[-1]]
 
+    def prune(self, keys: Keys) -> None:
+        """Removes it, and with it whatever held nothing else."""
+        self.remove(keys)
+        if keys[1:] and not self.get(keys[:-1]):
+            self.prune(keys[:-1])
+        elif not self.value and self.draft.text == "{}\n":
+            self.draft.text = ""
+
     def _add(self, keys: Keys, label: str, value: Any) -> None:
         parent, text = self._find(keys), self._text
         last = parent.members[-1] if parent.members else None

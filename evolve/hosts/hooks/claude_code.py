@@ -1,0 +1,79 @@
+"""Tools' results as Claude Code gives them to a hook, and as it takes them back."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from evolve.folds.results import is_refusal
+from evolve.formats import content
+from evolve.formats.transcripts.claude_code import ClaudeCode
+from evolve.hosts.hooks.bookmark import Bookmark
+from evolve.hosts.hooks.payload import Payload, Replaceable, Returned, is_text, text_in
+from evolve.importing.saved_outputs import saved_output
+from evolve.session.session import LiveSession
+
+_ROOM = 19_000
+"""Claude Code swaps a longer result of some tools for a preview."""
+_PREVIEW = 2_500
+"""About the size of that. Shortening must not give the model more to read than it would have had."""
+
+
+def parser() -> ClaudeCode:
+    return ClaudeCode()
+
+
+def returned(payload: Payload, session: LiveSession, mark: Bookmark[Any]) -> Iterator[Returned]:
+    if payload.hook_event_name == "PostToolBatch":
+        # These have the model's words and no flag. A tool that failed as it ran has had a hook of its own.
+        for use in payload.tool_calls:
+            text = text_in(use.tool_response)
+            refused = text.startswith("<tool_use_error>") or (is_refusal(text) and len(text) < 2000)
+            yield Returned(
+                use.call, content.result(use.tool_use_id, text, refused or mark.recent.failed(text))
+            )
+    elif not payload.is_interrupt:
+        failed = payload.hook_event_name == "PostToolUseFailure"
+        words = mark.recent.of(payload.call, text_in(payload.error if failed else payload.tool_response))
+        result = content.result(payload.tool_use_id, words, failed)
+        yield Returned(payload.call, result, None if failed else _whole(payload))
+
+
+def _whole(payload: Payload) -> Replaceable | None:
+    """Of a result that is nothing but text."""
+    match response := payload.tool_response:
+        case {"isImage": True} | {"interrupted": True} | {"backgroundTaskId": str()}:
+            return None
+        case {"stdout": str(), "stderr": str(err), "persistedOutputPath": str(file)}:
+            with suppress(OSError):
+                name = PureWindowsPath(file).name  # by either kind of slash
+                text = saved_output(Path(payload.transcript.path), name) + (err and f"\n{err}")
+                return Replaceable(text, _PREVIEW, f"Full output saved to: {file}\n")
+            return None
+        case {"stdout": str(), "stderr": str(), "interrupted": _} | {"mode": "content", "content": str()}:
+            return Replaceable(text_in(response), _ROOM)
+    from_server = payload.tool_name.startswith("mcp__") and (isinstance(response, str) or is_text(response))
+    return Replaceable(text_in(response), _ROOM) if from_server else None
+
+
+def offers_recall(payload: Payload, mark: Bookmark[Any]) -> bool:
+    """Unless the transcript says, the main agent has every tool, and a subagent may have few."""
+    listed = mark.place.tools.recall
+    return not payload.agent_id if listed is None else listed
+
+
+def replacement(payload: Payload, text: str) -> dict[str, Any]:
+    output: Any
+    match response := payload.tool_response:
+        case {"stdout": _}:
+            kept = {key: value for key, value in response.items() if not key.startswith("persisted")}
+            output = kept | {"stdout": text, "stderr": ""}
+        case dict():
+            output = response | {"content": text}
+        case _:
+            output = text if isinstance(response, str) else [{"type": "text", "text": text}]
+    return {"hookSpecificOutput": {"hookEventName": payload.hook_event_name, "updatedToolOutput": output}}
+
+
+def length(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
