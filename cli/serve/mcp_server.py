@@ -13,6 +13,7 @@ from evolve.cli.options import home, home_option
 from evolve.cli.serve import mcp_protocol
 from evolve.hosts.hooks.servers import ServerSign
 from evolve.projections.search import project_tools
+from evolve.recall.parameters import REMEMBER
 from evolve.store.layout import Store
 from evolve.store.projects import project_of
 
@@ -48,7 +49,11 @@ class _ProjectTools:
                 "name": function["name"],
                 "description": function["description"],
                 "inputSchema": function["parameters"],
-                "annotations": {"readOnlyHint": True},
+                "annotations": {
+                    "readOnlyHint": function["name"] != REMEMBER,
+                    "destructiveHint": False,
+                    "openWorldHint": False,
+                },
             }
             for function in project_tools.functions()
         ]

@@ -10,8 +10,8 @@ from evolve.tokens import CJK, quarters
 
 _PIECE = regex.lazy(
     r"(?s:[ \t]*```.{0,30000}?```\s*)|\|[^\n]{0,600}\|[ \t]*\n\s*"
-    r"|(?:[ \t]*(?:\d+[.)]|[-*•]) )?[^\n]{1,600}?"
-    r"(?:(?<!e\.g)(?<!i\.e)(?<!vs)(?<![#*]\d)(?<!# \d)[.!?](?:\*\*)?(?=\s)|[。！？]|(?=\n)|\Z)\s*"
+    r"|(?:[ \t]*(?:(?:\d+|[A-D])[.)]|[-*•]) )?[^\n]{1,600}?"
+    r"(?:(?<!e\.g)(?<!i\.e)(?<!vs)(?<![#*][\dA-D])(?<!# [\dA-D])[.!?](?:\*\*)?(?=\s)|[。！？]|(?=\n)|\Z)\s*"
     r"|[^\n]{1,600}\s+|[^\n]{1,600}|\s+"
 )
 _WORD = regex.lazy(r"[a-z]+(?:'[a-z]+)?")
@@ -38,6 +38,8 @@ _CUES = {
 }
 _KINDS = {word: kind for kind, words in _CUES.items() for word in words.split()}
 _CJK_CUES = [word for word in _KINDS if not word.isascii()]
+_UNDOING = frozenset(["instead", "rather", "actually", "switch", "scratch", "改用", "改成", "换成"])
+_FIRM = _UNDOING | {word for word, kind in _KINDS.items() if kind in ("decides", "constrains")} | {"because"}
 _PLAIN = frozenset(STOP_WORDS.split()) | _KINDS.keys() | {"ok", "okay", "yes", "now", "ll", "going", "mind"}
 
 _GIVEN_UP = regex.lazy(
@@ -50,14 +52,31 @@ _CHANGES_MIND = regex.lazy(
     r"(?i)^\W*(?:actually|wait|correction)\b|\binstead\W*$|\bafter all\b|changed? (?:my mind|of plans?)"
     r"|second thoughts?|scratch that|改用|改成|换成"
 )
+_MAY_REVERSE = regex.lazy(
+    r"instead|rather|place|from|not|n't|longer|stop|replac|drop|scra|forget|actually|wait|correct|after|chang|second"
+    r"|用|放弃|成"
+)
+"""A quick first test for those two."""
 _NEGATED = regex.lazy(r"(?i)\b(?:not|never|no|avoid|without|instead of|rather than)\b|n't\b|不|别")
 _ACCEPTS = regex.lazy(
     r"(?i)\W*(?:(?:great|cool|perfect|nice|good|fine|thanks|ah|oh)\W+)?"
     r"(?:y(?:es|eah?|e?p|up)?|ok(?:ay)?|sure|agreed?|approved?|lgtm|go(?: ahead| for it| with)|proceed"
-    r"|(?:please |let'?s |lets )?(?:do|implement|build|ship) (?:it|that|this|them|both|all|option|\d)"
+    r"|(?:please |let'?s )?(?:do|implement|build|ship|add|apply|fix|patch|try)"
+    r" (?:it|that|this|them|those|both|all|option|\d|(?-i:[A-D]))"
     r"|(?:that |this )?(?:sounds|looks) (?:good|great|right|fine)|please do|make it so|option \w|sí|oui|ja)\b"
-    r"(?!\W*(?:no|but (?:why|what)|so (?:why|what)|wait)\b)"
+    r"(?!\W*(?:no|not|don'?t|but\b.*\?|so (?:why|what)|wait|stop|never ?mind)(?:\b|(?<=\?)))"
     r"|\W*(?:好的?|可以|同意|行|没问题|就这样)(?:\W|$|吧)"
+    r"|\W*(?:\d|[a-d]|(?:the )?(?:first|second|third)(?: one)?)(?:,? please)?\W*$"
+)
+_PICKS = regex.lazy(
+    r"(?im)(?:^|\b(?:do|try|with|option|take|use|and) )(\d|(?-i:[A-D]))"
+    r"(?=[.,):]?(?:$| (?:and|then|please|first)\b)|[.,):] )"
+    r"|\b(first|second|third) (?:one|option)"
+)
+_LABEL = regex.lazy(r"(?i)[\s*#|-]*(?:option )?(\d|[a-d])(?:[.):]|\*\*| [—–-])")
+_OFFERS = regex.lazy(
+    r"(?i)\bif you(?: want|'d like| like| prefer)|\bi (?:can|could|would|suggest|propose|recommend)\b|\bi'd\b"
+    r"|\bnext step|\blet me know|say the word|\bmy recommendation|建议|要不要|是否"
 )
 
 
@@ -75,6 +94,16 @@ class Sentence(Struct, frozen=True):
     @property
     def asks(self) -> bool:
         return self.text.rstrip("*\n ").endswith(("?", "？"))
+
+    @property
+    def offers(self) -> bool:
+        """It leaves the next move to the listener."""
+        return self.asks or bool(_OFFERS.search(self.text.replace("’", "'")))
+
+    @property
+    def label(self) -> str:
+        """The number or letter by which it can be picked."""
+        return found[1].upper() if (found := _LABEL.match(self.text)) else ""
 
     @property
     def is_item(self) -> bool:
@@ -99,9 +128,24 @@ def _sentence(text: str) -> Sentence:
     return Sentence(text, quarters(text), kinds, subject, weight)
 
 
+def firmness(text: str) -> int:
+    """A quick count of its words that bind. A reversal counts for more than what it may have undone."""
+    plain = text.lower()
+    found = _FIRM.intersection(plain.replace(",", " ").replace("’", "'").split())
+    if not plain.isascii():
+        found |= {cue for cue in _FIRM if not cue.isascii() and cue in plain}
+    return len(found) + 2 * bool(found & _UNDOING)
+
+
 def accepts(reply: str) -> bool:
     """Whether a person's message opens by saying yes."""
-    return bool(_ACCEPTS.match(reply)) and not (reply.rstrip().endswith("?") and len(sentences(reply)) == 1)
+    return bool(_ACCEPTS.match(reply)) and not all(sentence.asks for sentence in sentences(reply))
+
+
+def picked(reply: str) -> set[str]:
+    """The labels of the options that an answer names, as in "do 2" or "go with B"."""
+    ordinals = {"first": "1", "second": "2", "third": "3"}
+    return {label or ordinals[word.lower()] for label, word in _PICKS.findall(reply)}
 
 
 class Reversal(Struct, frozen=True):
@@ -122,7 +166,9 @@ class Reversal(Struct, frozen=True):
 
 @lru_cache(maxsize=2**14)
 def reversal_in(sentence: Sentence) -> Reversal | None:
+    if sentence.asks or not _MAY_REVERSE.search(sentence.text.lower()):
+        return None
     named = {word.lower() for found in _GIVEN_UP.findall(sentence.text) for word in found} & sentence.subject
-    if sentence.asks or not (named or _CHANGES_MIND.search(sentence.text)):
+    if not (named or _CHANGES_MIND.search(sentence.text)):
         return None
     return Reversal(frozenset(map(stem, named)), frozenset(map(stem, sentence.subject - named)))

@@ -1,5 +1,6 @@
-"""Tools' results as Claude Code gives them to a hook, and as it takes them back."""
+"""Claude Code's side of a hook: how it gives a tool's result, and how it takes one back."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
@@ -8,11 +9,15 @@ from typing import Any
 from evolve.folds.results import is_refusal
 from evolve.formats import content
 from evolve.formats.transcripts.claude_code import ClaudeCode
+from evolve.hosts.hooks import batches, servers
 from evolve.hosts.hooks.bookmark import Bookmark
 from evolve.hosts.hooks.payload import Payload, Replaceable, Returned, is_text, text_in
 from evolve.importing.saved_outputs import saved_output
 from evolve.session.session import LiveSession
+from evolve.store.layout import Store
+from evolve.tokens import tokens
 
+_LAG_SECONDS = 0.5
 _ROOM = 19_000
 """Claude Code swaps a longer result of some tools for a preview."""
 _PREVIEW = 2_500
@@ -21,6 +26,26 @@ _PREVIEW = 2_500
 
 def parser() -> ClaudeCode:
     return ClaudeCode()
+
+
+def prepare(store: Store, payload: Payload, limit: int) -> None:
+    match payload.hook_event_name:
+        case "SessionStart" if payload.source != "compact":
+            batches.forget(store, payload.session_id)
+        case "PostToolBatch":
+            batches.note(store, payload.session_id, limit)
+        case "PreToolUse":  # of evolve's own tools, which are to find all that came before
+            servers.introduce(store, payload.transcript.name)
+            _await_call(payload)
+        case "PostToolUse" if store.server_signs() and tokens(text_in(payload.tool_response)) > limit:
+            _await_call(payload)  # by then it has also noted which tools the agent was given
+
+
+def _await_call(payload: Payload) -> None:
+    """Claude Code writes its transcript a moment late."""
+    deadline, mark = time.monotonic() + _LAG_SECONDS, payload.tool_use_id.encode()
+    while mark not in payload.transcript.latest() and time.monotonic() < deadline:
+        time.sleep(0.02)
 
 
 def returned(payload: Payload, session: LiveSession, mark: Bookmark[Any]) -> Iterator[Returned]:

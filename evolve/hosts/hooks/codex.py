@@ -1,26 +1,28 @@
-"""Tools' results as Codex gives them to a hook, and as it takes them back."""
+"""Codex's side of a hook: how it gives a tool's result, and how it takes one back."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from evolve.files import read_part
 from evolve.formats import content, fields
 from evolve.formats.transcripts import codex_calls
 from evolve.formats.transcripts.codex import FOLDER, Codex
 from evolve.hosts.hooks.bookmark import Bookmark
-from evolve.hosts.hooks.payload import Payload, Replaceable, Returned, is_text, text_in
+from evolve.hosts.hooks.payload import Payload, Replaceable, Returned, TranscriptFile, is_text, text_in
 from evolve.importing import json_values
 from evolve.session.session import LiveSession
+from evolve.store.layout import Store
 
 _ROOM = 9_900
 """Codex cuts the middle out of a hook's text of more than 10,000 bytes."""
-_LATEST_BYTES = 2**20
 
 
 def parser() -> Codex:
     return Codex()
+
+
+def prepare(store: Store, payload: Payload, limit: int) -> None:
+    """Codex writes its rollout before it runs a hook, and tells the server who calls."""
 
 
 def returned(payload: Payload, session: LiveSession, mark: Bookmark[Any]) -> Iterator[Returned]:
@@ -30,7 +32,7 @@ def returned(payload: Payload, session: LiveSession, mark: Bookmark[Any]) -> Ite
         return
     text, said = text_in(response), fields.table(response)
     room, code, whole = min(_ROOM, length(text)), None, None  # the model may have asked for less
-    if call.tool == "Bash" and (ended := _ended(Path(payload.transcript.path), call.call_id)):
+    if call.tool == "Bash" and (ended := _ended(payload.transcript, call.call_id)):
         # The hook gets no exit code, and only as much of the output as the model would.
         if (code := ended.ending.get("exit_code")) is not None:
             output = max(text, text_in(ended.output), key=len)
@@ -41,9 +43,8 @@ def returned(payload: Payload, session: LiveSession, mark: Bookmark[Any]) -> Ite
     yield Returned(call, result, whole)
 
 
-def _ended(rollout: Path, call_id: str) -> codex_calls.Ended | None:
-    latest = read_part(rollout, max(rollout.stat().st_size - _LATEST_BYTES, 0), _LATEST_BYTES)
-    for line in reversed(latest.split(b"\n")):
+def _ended(source: TranscriptFile, call_id: str) -> codex_calls.Ended | None:
+    for line in reversed(source.latest().split(b"\n")):
         for record in json_values.value_in(line, 0, lambda *_: None) if call_id.encode() in line else ():
             report = fields.table(fields.table(record).get("payload"))
             report = fields.table(report.get("item", report))

@@ -10,7 +10,7 @@ from msgspec import structs
 from evolve import config
 from evolve.context.compaction import result_limit
 from evolve.events import Injection, Text
-from evolve.hosts.hooks import batches, servers
+from evolve.hosts.hooks import servers
 from evolve.hosts.hooks.bookmark import Bookmark
 from evolve.hosts.hooks.chores import Chores
 from evolve.hosts.hooks.following import following, is_stored, session_of, start_of
@@ -34,8 +34,7 @@ def handle(home: Path, payload: Payload) -> str:
     log, event, source = Log(home, _LOCK_SECONDS), payload.hook_event_name, payload.transcript
     log.store.note(source.host, "loaded")
     memory = Memory(log, config.load(home), upkeep=False)
-    if event == "PostToolBatch":
-        batches.note(log.store, payload.session_id, result_limit(memory.settings.budget))
+    host_named(source.host).prepare(log.store, payload, result_limit(memory.settings.budget))
     if not is_stored(memory, source):
         session = session_of(memory, source.name, start_of(source))
         return _told(payload, session.offer(payload.prompt)) if _is_prompt(payload) else ""
@@ -57,13 +56,10 @@ def _answer(session: LiveSession, mark: Bookmark[Any], payload: Payload) -> str:
     match payload.hook_event_name:
         case "SessionStart" if payload.source == "compact":
             return _output(payload, key_facts(session.state().window, host_named(host).length))
-        case "SessionStart":
-            mark.original = mark.original or payload.source in ("startup", "clear")
-            batches.forget(session.log.store, payload.session_id)
+        case "SessionStart" if payload.source in ("startup", "clear"):
+            mark.original = True
         case "UserPromptSubmit" if _is_prompt(payload):
             return _told(payload, session.after_prompt(payload.prompt))
-        case "PreToolUse" if host == "claude-code":
-            servers.introduce(session.log.store, session.id)
         case "PostToolUse" | "PostToolUseFailure" | "PostToolBatch":
             return _after_calls(session, mark, payload)
         case "Stop" | "SubagentStop" | "PreCompact":
@@ -81,7 +77,7 @@ def _after_calls(session: LiveSession, mark: Bookmark[Any], payload: Payload) ->
     results, limit = list(host.returned(payload, session, mark)), result_limit(session.budget)
     for one in results:
         result, reducer = one.result, None
-        is_long = one.whole and tokens(one.whole.text) > limit
+        is_long = one.whole and session.offset and tokens(one.whole.text) > limit
         if (
             one.whole
             and is_long

@@ -6,11 +6,15 @@ from typing import Any, Protocol
 from evolve.hosts.hooks.bookmark import Bookmark
 from evolve.hosts.hooks.payload import Payload, Returned
 from evolve.session.session import LiveSession
+from evolve.store.layout import Store
 
 
 class HookHost(Protocol):
     def parser(self) -> Any:
         """A new `Parser`, which is plain data."""
+
+    def prepare(self, store: Store, payload: Payload, limit: int) -> None:
+        """Whatever comes before the recording. A result of more than `limit` tokens is long."""
 
     def returned(self, payload: Payload, session: LiveSession, mark: Bookmark[Any]) -> Iterator[Returned]:
         """The results that a tool's hook tells of, ahead of the transcript."""

@@ -1,5 +1,6 @@
 """What a host tells a hook. Codex has taken over Claude Code's names."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,10 +9,12 @@ from msgspec import Struct
 
 from evolve.errors import InvalidInput
 from evolve.events import Message, ToolCall
+from evolve.files import read_part
 from evolve.formats.fields import arguments_text
 from evolve.importing import json_values
 
 MAX_BYTES = json_values.MAX_VALUE
+_LATEST_BYTES = 2**20
 
 
 class TranscriptFile(Struct, frozen=True):
@@ -39,6 +42,13 @@ class TranscriptFile(Struct, frozen=True):
     def folder(self) -> Path:
         """Where a session of Claude Code keeps its subagents' transcripts."""
         return Path(self.path).parent.parent if self.agent_id else Path(self.path).with_suffix("")
+
+    def latest(self) -> bytes:
+        """The end of the file."""
+        with suppress(FileNotFoundError):
+            path = Path(self.path)
+            return read_part(path, max(path.stat().st_size - _LATEST_BYTES, 0), _LATEST_BYTES)
+        return b""
 
     def subagent(self, agent_id: str) -> "TranscriptFile":
         path = self.folder / "subagents" / f"agent-{agent_id}.jsonl"
