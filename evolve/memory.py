@@ -16,12 +16,12 @@ from evolve.log.log import Log
 from evolve.log.sealing import seal
 from evolve.models import Guarded
 from evolve.recall.history import SECONDS, History
-from evolve.session.api import Session, start_here
 from evolve.session.session import LiveSession
 from evolve.settings import Settings
 
 if TYPE_CHECKING:
     from evolve.projections.build.projector import Projector
+    from evolve.session.api import Session
 
 _WAIT_FOR_LESSONS = 3.0
 """Seconds that a request waits for the task just before it to be mined."""
@@ -56,8 +56,10 @@ class Memory:
         agent: str | None = None,
         dialect: Dialect = "openai",
         **settings: Any,
-    ) -> Session:
+    ) -> "Session":
         """Start or resume a session. Further arguments are settings, such as `budget` and `recipe`."""
+        from evolve.session.api import Session, start_here  # which no hook needs
+
         if id == DECISIONS:
             raise InvalidInput(f"the session id {id!r} is evolve's own")
         if dialect not in get_args(Dialect):

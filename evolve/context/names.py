@@ -1,10 +1,10 @@
 """The names that an agent must spell exactly, such as identifiers, files and hashes."""
 
-import re
+from evolve import regex
 
-_TOKEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{3,78}[A-Za-z0-9_]")
-_SPECIFIC = re.compile(r"[_.]|[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]|[A-Z]{2}-[0-9]{2}")
-_MEASUREMENT = re.compile(r"\d+\.\d+[a-z]{0,2}|\d+[a-z]{1,2}|[\d-]+T\d+")
+_TOKEN = regex.lazy(r"[A-Za-z0-9_][A-Za-z0-9_.-]{3,78}[A-Za-z0-9_]")
+_SPECIFIC = regex.lazy(r"[_.]|[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]|[A-Z]{2}-[0-9]{2}")
+_MEASUREMENT = regex.lazy(r"\d+\.\d+[a-z]{0,2}|\d+[a-z]{1,2}|[\d-]+T\d+")
 _SCANNED = 100_000
 
 

@@ -1,6 +1,5 @@
 """The pieces of files that the agent has read or written, ranked by how likely it is to quote them again."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
@@ -8,6 +7,7 @@ from itertools import groupby
 
 from msgspec import Struct, structs
 
+from evolve import regex
 from evolve.context.entries import Entry
 from evolve.context.names import names_in
 from evolve.context.quoting import inert, wrap
@@ -16,11 +16,11 @@ from evolve.folds.actions import Action
 from evolve.folds.results import unframed
 from evolve.tokens import quarters
 
-_FILE = re.compile(r"(?<![^\s'\"=])(?!\S*\w\.\.)[\w./@~-]{1,300}\.[A-Za-z]{1,6}(?![^\s'\";|])")
-_PRINTS = re.compile(
+_FILE = regex.lazy(r"(?<![^\s'\"=])(?!\S*\w\.\.)[\w./@~-]{1,300}\.[A-Za-z]{1,6}(?![^\s'\";|])")
+_PRINTS = regex.lazy(
     r"(?:^|[;&|] *)(?:cat|sed(?! -i)|head|tail|nl|bat|type|Get-Content) (?!>|<<)((?:'[^']*'|[^;&|>])*)"
 )
-_CHANGES = re.compile(r"(?i)\b(?:fix|refactor|implement|rewrite|update|remove|rename|edit|migrate|apply)\b")
+_CHANGES = regex.lazy(r"(?i)\b(?:fix|refactor|implement|rewrite|update|remove|rename|edit|migrate|apply)\b")
 _REMINDER = "\n<system-reminder>"
 _SCANNED = 60_000
 _LINES = 4

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from evolve import regex
 from evolve.events import Message
 
 ActionKind = Literal["shell", "read", "edit", "search", "recall", "other"]
@@ -26,14 +27,14 @@ _PATHS = (
 )
 _OLD = ("old_string", "oldText", "old_str", "old_text", "oldString")
 _NEW = ("new_string", "newText", "new_str", "new_text", "newString", "content", "file_text", "new_source")
-_PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.M)
-_RECALL = re.compile(r"(?:^|[_.:])lcm_(?:grep|describe|expand|experiences|remember)")
-_SHELL = re.compile(r"bash|shell|terminal|pwsh|stdin|^(?:sh|cmd|exec|process)$|(?:exec|run)[a-z]*_?command")
-_MAY_BE_SHELL = re.compile(r"exec|command|^run|process")
+_PATCHED = regex.lazy(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.M)
+_RECALL = regex.lazy(r"(?:^|[_.:])lcm_(?:grep|describe|expand|experiences|remember)")
+_SHELL = regex.lazy(r"bash|shell|terminal|pwsh|stdin|^(?:sh|cmd|exec|process)$|(?:exec|run)[a-z]*_?command")
+_MAY_BE_SHELL = regex.lazy(r"exec|command|^run|process")
 """A tool of such a name, like `process_refund`, is a shell only if it is given a command."""
-_QUESTION = re.compile(r"(?i)(?:ask_?user(?:_?question)?|request_user_input|question)")
-_SEARCH = re.compile(r"grep|glob|search|find|^ls$|^list")
-_READ = re.compile(r"read|view|open|^cat$")
+_QUESTION = regex.lazy(r"(?i)(?:ask_?user(?:_?question)?|request_user_input|question)")
+_SEARCH = regex.lazy(r"grep|glob|search|find|^ls$|^list")
+_READ = regex.lazy(r"read|view|open|^cat$")
 
 
 class Action(msgspec.Struct, frozen=True):

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from evolve import regex
 from evolve.errors import InvalidInput
 from evolve.formats.fields import scrub
 from evolve.formats.transcripts.transcript import LOST, Warn
@@ -28,10 +28,10 @@ _MOST_STRAY_LINES = 100
 _MOST_STRAYS = 200
 _STEP = 1024
 """Compressed bytes are read so few at a time that a step cannot unpack to much."""
-_SPACE = re.compile(r"[\s\ufeff\0]*")
-_OPENING = re.compile(r'\{\s*"[^"]*"')
-_RECORD = re.compile(r'[\[\s]*\{\s*"')
-_BRACKET = re.compile(r"[{\[]")
+_SPACE = regex.lazy(r"[\s\ufeff\0]*")
+_OPENING = regex.lazy(r'\{\s*"[^"]*"')
+_RECORD = regex.lazy(r'[\[\s]*\{\s*"')
+_BRACKET = regex.lazy(r"[{\[]")
 _TOO_DEEP = f"JSON nested more than {MAX_DEPTH} levels deep"
 
 _decode = msgspec.json.Decoder().decode

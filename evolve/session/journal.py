@@ -38,7 +38,7 @@ class Journal:
         self._unfolded: list[Event] = []
         """Appending only writes. Folding waits until somebody looks."""
         self._ids: set[str] | None = None
-        self._count = 0
+        self._count = self._saved_at = 0
         self._kept: list[Event] = []
         """In place of the log, for a session that is not stored."""
         self.head: str | None = None
@@ -47,7 +47,7 @@ class Journal:
             self._go_on_unstored()
         elif stored and (saved := self._snapshot.load()):
             self._stream.cursor, self._state = saved
-            self.head = self._state.timeline.thread.head
+            self.head, self._saved_at = self._state.timeline.thread.head, self.offset
             for entry in self._state.window.tail:
                 entry.judged = False  # for a budget that may have been another
 
@@ -134,11 +134,15 @@ class Journal:
         with self._threads:
             self._stream.sync()
 
-    def save(self) -> None:
+    def save(self, unless_within: int = 0) -> None:
+        """`unless_within` so many events of the latest snapshot."""
+        if self._saved_at and self.offset - self._saved_at < unless_within:
+            return
         state = self.state()
         compact = sum(entry.tokens for entry in state.window.tail) <= 4 * self._settings.budget
         if self._stored and self.offset and compact:
             self._snapshot.save((self._stream.cursor, state))
+            self._saved_at = self.offset
 
     def _stamp(self, event: Event, index: int) -> Event:
         now = time.time_ns() // 1_000_000
@@ -165,7 +169,7 @@ class Journal:
 
     def _start_over(self) -> None:
         self._stream.cursor, self._unfolded, self._ids = Cursor(), [], None
-        self._state, self.head = SessionState(Window(self._stream.session)), None
+        self._state, self.head, self._saved_at = SessionState(Window(self._stream.session)), None, 0
 
     def _catch_up(self) -> None:
         before = self._stream.cursor

@@ -225,10 +225,10 @@ class LiveSession:
         """Everything logged so far is on disk."""
         self._journal.sync()
 
-    def save(self) -> None:
-        """Leave a snapshot, from which the next process resumes."""
+    def save(self, unless_within: int = 0) -> None:
+        """Leave a snapshot, from which the next process resumes, unless one is within so many events."""
         with self._journal.turn():
-            self._journal.save()
+            self._journal.save(unless_within)
 
     def close(self) -> None:
         if self._in_task:

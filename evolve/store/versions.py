@@ -1,10 +1,10 @@
 """Versions of derived state, taken from the code that derives it, so that nobody has to raise a number."""
 
+import os
 import re
 from functools import cache
 from hashlib import blake2b
 from importlib import import_module
-from pathlib import Path
 
 _IMPORT = re.compile(rb"from (evolve[\w.]*) import (\([^)]*|.*)")
 """Every hook asks for a version, and parsing the modules would take longer than all the rest of it."""
@@ -34,7 +34,8 @@ def sources_of(*modules: str) -> dict[str, bytes]:
 
 @cache
 def _read(module: str) -> tuple[bytes, list[str]]:
-    source, imported = _path(module).read_bytes(), []
+    with open(_path(module), "rb", buffering=0) as file:  # noqa: PTH123
+        source, imported = file.read(), []
     for parent, names in _IMPORT.findall(source):
         if _is_module(parent := parent.decode()):
             imported.append(parent)
@@ -47,11 +48,12 @@ def _read(module: str) -> tuple[bytes, list[str]]:
 
 @cache
 def _is_module(name: str) -> bool:
-    return _path(name).is_file()
+    return os.path.isfile(_path(name))  # noqa: PTH113
 
 
 @cache
-def _path(module: str) -> Path:
+def _path(module: str) -> str:
+    """Making a `Path` of each would take as long as reading them."""
     parts = module.split(".")
     depth = 2 if parts[1:] and parts[1] in _BESIDE else 1
-    return Path("/".join([import_module(".".join(parts[:depth])).__path__[0], *parts[depth:]]) + ".py")
+    return "/".join([import_module(".".join(parts[:depth])).__path__[0], *parts[depth:]]) + ".py"

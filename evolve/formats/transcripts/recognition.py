@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from msgspec import structs
-
 from evolve.errors import InvalidInput
-from evolve.events import Event, SessionStarted
 from evolve.formats import fields
 from evolve.formats.transcripts import atif, message_lists
 from evolve.formats.transcripts.hosts import FORMATS
-from evolve.formats.transcripts.transcript import LOST, HostRecord, Listing, Parser, Transcript, Warn
+from evolve.formats.transcripts.transcript import LOST, HostRecord, Listing, Parser, Transcript, Warn, fed
 
 Values = Iterator[tuple[int, Any]]
 """JSON values, each with its line."""
@@ -50,22 +47,6 @@ def _parser_for(record: HostRecord, listing: Listings) -> Parser | None:
 def parsed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> Iterator[Transcript]:
     if events := fed(parser, records, warn):
         yield Transcript(parser.session_id, events)
-
-
-def fed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> list[Event]:
-    events: list[Event] = []
-    for line, record in records:
-        if not isinstance(record, dict):
-            warn(line, "the record is not a JSON object")
-        before = parser.session_id
-        try:
-            events += parser.feed(record if isinstance(record, dict) else LOST)
-        except InvalidInput as error:
-            warn(line, str(error))
-        start = events[0] if events and before not in ("", parser.session_id) else None
-        if isinstance(start, SessionStarted) and start.relation != "subagent":  # so far it was its parent
-            events[0] = structs.replace(start, parent_id=before, relation="fork")
-    return events
 
 
 def _unwrapped(values: Values) -> Values:

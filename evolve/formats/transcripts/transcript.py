@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evolve.errors import InvalidInput
 from evolve.events import Event, SessionStarted
@@ -106,3 +106,19 @@ def unknown(what: str, name: object) -> InvalidInput:
 
 Warn = Callable[[int | None, str], None]
 """Takes a line's number, if there is one, and what is wrong there."""
+
+
+def fed(parser: Parser, records: Iterable[tuple[int, Any]], warn: Warn) -> list[Event]:
+    events: list[Event] = []
+    for line, record in records:
+        if not isinstance(record, dict):
+            warn(line, "the record is not a JSON object")
+        before = parser.session_id
+        try:
+            events += parser.feed(record if isinstance(record, dict) else LOST)
+        except InvalidInput as error:
+            warn(line, str(error))
+        start = events[0] if events and before not in ("", parser.session_id) else None
+        if isinstance(start, SessionStarted) and start.relation != "subagent":  # so far it was its parent
+            events[0] = structs.replace(start, parent_id=before, relation="fork")
+    return events

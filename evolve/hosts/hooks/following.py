@@ -24,6 +24,9 @@ from evolve.memory import Memory
 from evolve.session.session import LiveSession
 from evolve.settings import matches
 
+_FOLDED_AGAIN = 12
+"""Events. To fold so few at each hook is quicker than to write a snapshot at each."""
+
 
 def is_stored(memory: Memory, source: TranscriptFile) -> bool:
     gone = any(map(memory.log.tombstones.cover, (source.name, source.parent)))
@@ -65,7 +68,7 @@ def following(
         session.record(rest, known)
         mark.recent.note(events)
         yield session, mark
-        session.save()
+        session.save(unless_within=_FOLDED_AGAIN)
         mark.ahead, mark.place.session, mark.place.offset = session.ahead, session.id, session.offset
         if session.stored:
             file.save(mark)
