@@ -36,7 +36,7 @@ _MEASURES: dict[str, tuple[str, Unit, float | None]] = {
     "catch_up": ("Catch up after a turn", "ms", 300),
     "catch_up_slowest": ("The slowest of those", "ms", None),
     "help": ("`evolve --help`", "ms", 150),
-    "hook": ("Claude Code's tool hook", "ms", 200),
+    "hook": ("Claude Code's tool hook", "ms", 100),
     "rebuild": ("Rebuild of many sessions", "ms", 60_000),
     "rebuild_memory": ("Peak memory of that", "MB", 1000),
     "catch_up_large": ("Catch up after a turn in that store", "ms", 300),

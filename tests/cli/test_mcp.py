@@ -1,7 +1,9 @@
 """`evolve mcp` as a real process, through the SDK's own client."""
 
 import asyncio
+import json
 import re
+import subprocess
 import sys
 
 import pytest
@@ -28,10 +30,11 @@ def shop(tmp_path, monkeypatch):
     return folder
 
 
-def talk(home, cwd, conversation, *flags):
+def talk(home, cwd, conversation, *flags, mode="auto"):
     async def connected():
         program = ["-c", "from evolve.cli.main import main; main()", "mcp", "--home", str(home), *flags]
-        async with Client(StdioServerParameters(command=sys.executable, args=program, cwd=cwd)) as client:
+        server = StdioServerParameters(command=sys.executable, args=program, cwd=cwd)
+        async with Client(server, mode=mode) as client:
 
             async def ask(name, **arguments):
                 result = await client.call_tool(name, arguments)
@@ -43,7 +46,8 @@ def talk(home, cwd, conversation, *flags):
     asyncio.run(connected())
 
 
-def test_a_client_searches_and_opens_its_own_project(home, shop):
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_a_client_searches_and_opens_its_own_project(home, shop, mode):
     async def conversation(client, ask):
         names = [tool.name for tool in (await client.list_tools()).tools]
         assert names == [
@@ -72,7 +76,7 @@ def test_a_client_searches_and_opens_its_own_project(home, shop):
         assert "7000" in await ask("lcm_grep", pattern="cache")
 
     (shop / "src").mkdir()
-    talk(home, shop / "src", conversation)
+    talk(home, shop / "src", conversation, mode=mode)
 
 
 def test_a_client_finds_experiences_until_they_are_retracted(home, shop, cli):
@@ -101,3 +105,29 @@ def test_what_the_tools_return_is_not_taken_for_new_history(cli):
         for chat in [*step("mcp__evolve__lcm_experiences", RULE), *step("mcp__evolve__lcm_grep", RULE)]:
             memory.session("s").append(chat)
     assert cli.sql("select distinct origin from messages where role = 'tool'") == [("evolve",)]
+
+
+def test_bad_requests_and_a_bad_config_get_errors_and_the_list_of_tools_loads_nothing_slow(home):
+    home.mkdir()
+    (home / "config.toml").write_text("budget = ")
+    later = {"_meta": {"io.modelcontextprotocol/protocolVersion": "2099-01-01"}}
+    requests = [
+        {"method": "notifications/initialized"},
+        {"id": 1, "method": "resources/list"},
+        {"id": 2, "method": "tools/call", "params": {"arguments": 3}},
+        {"id": 3, "method": "tools/list", "params": later},
+        {"id": 4, "method": "tools/list"},
+    ]
+
+    def answers(*lines):
+        command = [sys.executable, "-X", "importtime", "-m", "evolve", "mcp"]
+        done = subprocess.run(command, input="\n".join(lines), capture_output=True, text=True, check=True)
+        return list(map(json.loads, done.stdout.splitlines())), done.stderr
+
+    replies, loaded = answers("{", "[1]", *map(json.dumps, requests))
+    codes = {reply["error"]["code"] for reply in replies if "error" in reply}
+    assert codes == {-32700, -32600, -32601, -32602, -32022} and len(replies) == 6
+    assert any(reply.get("result", {}).get("tools") for reply in replies) and "duckdb" not in loaded
+    (reply,), _ = answers(json.dumps({"id": 1, "method": "tools/call", "params": {"name": "lcm_grep"}}))
+    assert reply["result"]["isError"] and "config.toml" in reply["result"]["content"][0]["text"]
+    assert not list(home.glob("hosts/*"))

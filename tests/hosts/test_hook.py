@@ -10,16 +10,9 @@ from pathlib import Path
 import pytest
 
 from evolve.log.log import Log
-from tests.support.claude_code import FAILURE, Code, run, settle
+from tests.support.claude_code import FAILURE, Code, printed, run, settle
 
-
-@pytest.fixture(autouse=True)
-def _scratch(tmp_path, tmp_path_factory, monkeypatch, home):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    yield
-    settle(home)
+pytestmark = pytest.mark.usefixtures("hooked")
 
 
 def imported(cli, tmp_path):
@@ -108,7 +101,9 @@ def test_key_facts_come_back_after_a_compaction_and_nothing_is_reduced(cli, tmp_
         code.add("assistant", f"Part {n} " + "has many words " * 40)
         code.add("user", f"Go on with part {n} " + "<evolve- 😀" * 20)
     code.result(code.call("Bash", command="cat app.log"), "a line\n" * 9000)
-    code.hook("PreCompact", trigger="auto")
+    code.flush()
+    state = printed(code.payload("PreCompact", trigger="auto"))
+    assert "heron" in state and "cart.py" in state and state.count("</evolve-") == 1
     code.add("system", subtype="compact_boundary")
     facts = code.hook("SessionStart", source="compact")
     assert len(facts.encode("utf-16-le")) < 20_000

@@ -32,6 +32,7 @@ MINE = {
         indent="\t",
         ensure_ascii=False,
     ),
+    "codex": json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say"}]}]}}, indent=2),
 }
 each_host = pytest.mark.parametrize("host", INSTALLERS)
 
@@ -116,14 +117,16 @@ def test_a_file_that_cannot_be_used_is_named_and_left_alone(cli, tmp_path, host,
 
 
 def test_the_hosts_variables_say_where_the_files_are(cli, tmp_path, monkeypatch):
-    for name in ("DSH_HOME", "OPENCLAW_STATE_DIR", "CLAUDE_CONFIG_DIR"):
+    for name in ("DSH_HOME", "OPENCLAW_STATE_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
         monkeypatch.setenv(name, str(tmp_path / name))
     written = [Path(cli.json("install", host)["changes"][-1]["file"]) for host in INSTALLERS]
     assert [path.relative_to(tmp_path).as_posix() for path in written] == [
         "DSH_HOME/cordis.patch.yml",
         "OPENCLAW_STATE_DIR/openclaw.json",
         "CLAUDE_CONFIG_DIR/settings.json",
+        "CODEX_HOME/hooks.json",
     ]
+    assert (tmp_path / "CLAUDE_CONFIG_DIR/.claude.json").exists()
     monkeypatch.setenv("OPENCLAW_CONFIG_PATH", str(tmp_path / "elsewhere.json5"))
     cli("install", "openclaw")
     assert plugins()["slots"]["contextEngine"] == "evolve" and (tmp_path / "elsewhere.json5").exists()
@@ -299,10 +302,10 @@ def test_claude_code_keeps_the_users_edits_while_the_paths_are_renewed(cli, home
     lines = ["'/old place/python' -P -m evolve hook --home '/old store' 2>>log", "nice ~/bin/evolve hook"]
     groups = [{"matcher": "Bash", "hooks": [{"command": line, "timeout": 3} for line in [*lines, "lint"]]}]
     path = put("claude-code", json.dumps({"hooks": {"PostToolUse": groups}}))
-    assert "claude mcp add" in cli("install", "claude-code").stdout
+    cli("install", "claude-code")
     renewed, own, other = hook_lines()["PostToolUse"]
     assert renewed == f"{hook_lines()['Stop'][0]} 2>>log" and own.startswith(lines[1]) and other == "lint"
-    assert len(hook_lines()) == 8
+    assert len(hook_lines()) == 10
     cli("uninstall", "claude-code")
     left = {"matcher": "Bash", "hooks": [{"command": "lint", "timeout": 3}]}
     assert json.loads(path.read_text()) == {"hooks": {"PostToolUse": [left]}}

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from evolve.hosts.install import codex_trust
+from evolve.hosts.install.hook_file import HookFile
 from evolve.hosts.install.installers import INSTALLERS
 from evolve.hosts.install.plugin import FOLDER
 from evolve.store.layout import Store
@@ -32,12 +34,22 @@ def edit(host, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+def trust():
+    """As Codex's /hooks would. tests/real_hosts holds these hashes to Codex's own."""
+    hooks = HookFile(INSTALLERS["codex"].config_path())
+    for at in (hook.at for event in hooks.events for hook in hooks.ours(event)):
+        key = json.dumps(f"{hooks.draft.path}:{codex_trust._place(at)}")
+        with hooks.draft.path.with_name("config.toml").open("a") as config:
+            config.write(f'\n[hooks.state.{key}]\ntrusted_hash = "{codex_trust._hash(hooks, at)}"\n')
+
+
 def host_runs(host, at):
     folder = INSTALLERS[host].config_path().parent
     name = {
         "dsh": "sessions/--p--/s/session.v4.jsonl.zstd",
         "openclaw": "agents/main/agent/openclaw-agent.sqlite",
         "claude-code": "projects/-p/s.jsonl",
+        "codex": "sessions/2026/01/01/rollout-s.jsonl",
     }[host]
     (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
     if host == "openclaw":
@@ -61,6 +73,7 @@ def test_hosts_without_evolve_are_not_checked_even_if_their_files_are_broken(cli
 def test_a_host_that_runs_without_recording_fails_the_check(cli, home, host):
     host_runs(host, time.time() - HOUR)
     cli("install", host)
+    trust()
     assert check(cli)["state"] == "waiting" and Store(home).last(host, "loaded") is None
     host_runs(host, time.time() + 5)
     assert "never loaded" in check(cli, 1)["problems"][0]

@@ -17,6 +17,11 @@ SECONDS = 180
 KEY = "sk-" + "a1B2" * 8
 BUILD = f"seq -f 'module %g compiled fine' {{}} | sed '2s/compiled/{KEY}/; 700s/.*/error: cannot link/'"
 """Prints so many lines. One has a secret, which only its own session gets back."""
+RULE = "Always use pnpm to install dependencies in this repo."
+
+
+def lines_in(result):
+    return set(map(int, re.findall(r"module (\d+) ", result)))
 
 
 def shortened_id(result):
@@ -101,7 +106,7 @@ class ClaudeCode(Agent):
 
     def line(self, prompt, flags):
         """Nothing allows evolve's tools but what install wrote."""
-        allowed = ["--permission-mode", "dontAsk", "--allowedTools", "Bash,Read,Edit,Agent,mcp__other"]
+        allowed = ["--permission-mode", "dontAsk", "--allowedTools", "Bash,Read,Edit,Grep,Agent,mcp__other"]
         return ["claude", "-p", prompt, *flags, *allowed]
 
     def shell(self, command):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from evolve.projections.search.project_tools import functions
-from tests.real_hosts.coding_agents import BUILD, KEY, ClaudeCode, expansion, shortened_id
+from tests.real_hosts.coding_agents import BUILD, KEY, RULE, ClaudeCode, expansion, lines_in, shortened_id
 from tests.support.model import Call, Model
 
 SERVER = """
@@ -50,7 +50,7 @@ def test_long_output_is_shortened_and_comes_back_whole_and_a_file_is_not(claude)
     for text in (short, moved):
         assert shortened_id(text) and "error: cannot link" in text
     assert len(short) < 13_000 and len(moved) <= 2500
-    assert "module 400 " not in short and "module 400 " in opened and KEY in opened
+    assert not lines_in(short) >= lines_in(opened) == set(range(1, 406)) and KEY in opened
     assert "module 10000 " not in moved and "module 10000 " in reopened and "module 12345 " in found
     assert all(f"price_{n} = {n}" in text for text in (read, printed) for n in range(1500))
     assert shortened_id(served) and "request 1000 " not in served and "request 1000 " in unserved
@@ -58,16 +58,21 @@ def test_long_output_is_shortened_and_comes_back_whole_and_a_file_is_not(claude)
     assert claude.checked()["state"] == "recording"
     claude.imports_nothing()
 
+    search = Call("Grep", {"pattern": "price", "output_mode": "content", "head_limit": 0})
+    claude.evolve("config", "set", "budget", 16_000)
+    source.write_text("".join(f"price_{n} = {n}\n" for n in range(600)))
+    assert shortened_id(claude.run("Find them.", search, flags=["--tools", "Grep"])[-1].results[0])
+
     claude.evolve("uninstall", "claude-code")
     first, last = claude.run("Build it.", claude.shell(BUILD.format(800)))
-    assert "lcm_" not in str(first.body) and "module 400 " in last.results[0]
-    assert claude.sql("select count(*) from sessions") == [(1,)]
+    assert "lcm_" not in str(first.body) and len(lines_in(last.results[0])) == 799
+    assert claude.sql("select count(*) from sessions") == [(2,)]
 
 
 @pytest.mark.parametrize("flags", [["--strict-mcp-config"], ["--disallowedTools", "mcp__evolve__lcm_expand"]])
 def test_nothing_is_shortened_without_recall(claude, flags):
     first, last = claude.run("Build it.", claude.shell(BUILD.format(800)), flags=flags)
-    assert "mcp__evolve__lcm_expand" not in first.tools and "module 400 " in last.results[0]
+    assert "mcp__evolve__lcm_expand" not in first.tools and len(lines_in(last.results[0])) == 799
 
 
 def test_a_subagent_gets_shortened_output_only_if_it_has_recall(claude):
@@ -81,7 +86,7 @@ def test_a_subagent_gets_shortened_output_only_if_it_has_recall(claude):
     build = claude.shell(BUILD.format(800)), claude.shell(BUILD.format(800))
     steps = delegate("bare"), build[0], "Built.", delegate("Explore"), build[1], expansion(claude, 1, 401)
     requests = claude.run("Have it built.", *steps, flags=["--agents", agents])
-    assert "module 400 " in requests[2].results[0]
+    assert len(lines_in(requests[2].results[0])) == 799
     assert shortened_id(requests[5].results[0]) and all(
         part in requests[6].results[1] for part in (KEY, "module 400 ")
     )
@@ -108,25 +113,28 @@ def test_the_tasks_state_goes_to_the_summariser_and_comes_back(claude):
     (request,) = claude.run("Go on.", flags=["--continue"])
     (facts,) = re.findall(r"(?s)<evolve-key-facts>.*</evolve-key-facts>", request.text)
     assert "Some work." in request.text and "heron API" in facts and "sh build.sh" in facts
-    assert "<evolve-task-state>" not in request.text
     assert claude.sql("select count(*) from messages where origin = 'human'") == [(2,)]
     claude.imports_nothing()
 
 
-def test_a_lesson_is_told_at_a_prompt_and_not_at_a_notification(claude):
-    claude.run("Install the dependencies.", claude.shell("echo npm install"))
-    claude.run(
-        "No, always use pnpm instead of npm to install dependencies in this repo.", flags=["--continue"]
-    )
-    (request,) = claude.run("Install the dependencies with npm.")
-    assert re.search(r"(?s)<evolve-experiences>.*pnpm", request.text)
+def test_the_same_holds_when_claude_code_compacts_by_itself(claude):
+    claude.env["CLAUDE_CODE_AUTO_COMPACT_WINDOW"] = "100000"
+    steps = claude.shell("sh build.sh"), ["word " * 70_000, claude.shell("true")], claude.shell("echo")
+    requests = claude.run("Port the cart to the heron API.", *steps, "<summary>Some work.</summary>")
+    assert [n for n, request in enumerate(requests) if "<evolve-task-state>" in request.text] == [3]
+    assert re.search(r"(?s)<evolve-key-facts>.*heron API.*sh build.sh", requests[4].text)
+
+
+def test_what_is_remembered_is_told_at_a_prompt_and_a_notification_is_no_prompt(claude):
+    first, last = claude.run(RULE, claude.recall("lcm_remember", lesson=RULE, quote=RULE))
+    assert "mcp__evolve__lcm_remember" in first.tools and last.results[0].startswith("Remembered as")
     job = {
         "command": "sleep 0.5",
         "description": "Install the dependencies with npm",
         "run_in_background": True,
     }
-    requests = claude.run("Draw a logo.", Call("Bash", job), claude.shell("sleep 2"))
-    assert "<task-notification>" in requests[-1].text
-    assert claude.sql("select count(*) from messages where origin = 'human'") == [(4,)]
-    assert "pnpm" not in requests[-1].text
+    requests = claude.run("Install the dependencies.", Call("Bash", job), claude.shell("sleep 1.5"))
+    assert re.search(r"(?s)<evolve-.*pnpm", requests[0].text) and "<task-notification>" in requests[-1].text
+    assert claude.sql("select count(*) from messages where origin = 'human'") == [(2,)]
+    assert claude.sql("select seq from injections") == [(0,)]
     claude.imports_nothing()

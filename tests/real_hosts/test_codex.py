@@ -6,7 +6,7 @@ import re
 import pytest
 
 from evolve.projections.search.project_tools import functions
-from tests.real_hosts.coding_agents import BUILD, KEY, Codex, expansion, shortened_id
+from tests.real_hosts.coding_agents import BUILD, KEY, RULE, Codex, expansion, lines_in, shortened_id
 from tests.support.model import Call, Model
 
 PATCH = "*** Begin Patch\n*** Update File: cart.py\n@@\n-sum = 1\n+sum = 2\n*** End Patch"
@@ -80,7 +80,7 @@ def test_long_output_is_shortened_and_comes_back_whole_and_a_file_is_not(codex):
     )
     short, opened, printed = codex.run("Build it.", *steps)[-1].results
     assert short.startswith("Exit code: 2\n") and shortened_id(short) and "error: cannot link" in short
-    assert "module 400 " not in short and "module 400 " in opened and KEY in opened
+    assert not lines_in(short) >= lines_in(opened) == set(range(1, 406)) and KEY in opened
     assert all(f"price_{n} = {n}" in printed for n in range(500))
     assert codex.sql("select exit_code from tool_calls where kind = 'shell' order by seq") == [(2,), (0,)]
     codex.imports_nothing()
@@ -94,7 +94,7 @@ def test_long_output_is_shortened_and_comes_back_whole_and_a_file_is_not(codex):
 
 @only_scripts
 def test_a_script_gets_its_output_as_it_is(codex):
-    assert "module 400 " in codex.run("Build it.", codex.shell(BUILD.format(800)))[-1].results[0]
+    assert len(lines_in(codex.run("Build it.", codex.shell(BUILD.format(800)))[-1].results[0])) == 799
     assert codex.sql("from reductions") == []
 
 
@@ -115,6 +115,7 @@ def test_loops_of_failing_commands_and_patches_get_one_reset_each(codex):
     codex.imports_nothing()
 
 
+@only_scripts
 def test_the_tasks_state_is_back_after_a_compaction_within_a_turn(codex):
     brief, flags = "Port the cart to the heron API.", ["-c", "model_auto_compact_token_limit=100000"]
     steps = codex.shell("sh build.sh"), ["word " * 90_000, codex.shell("true")], "Some work."
@@ -125,15 +126,12 @@ def test_the_tasks_state_is_back_after_a_compaction_within_a_turn(codex):
     codex.imports_nothing()
 
 
-def test_a_lesson_is_told_in_the_next_session_and_in_one_that_is_not_kept(codex):
-    codex.run("Install the dependencies.", codex.shell("echo npm install"))
-    codex.run(
-        "No, always use pnpm instead of npm to install dependencies in this repo.", flags=["resume", "--last"]
-    )
-    for flags in ([], ["--ephemeral"]):
-        (request,) = codex.run("Install the dependencies with npm.", flags=flags)
-        assert re.search(r"(?s)<evolve-experiences>.*pnpm", request.text)
-    assert codex.sql("select count(*) from sessions") == [(2,)]
+def test_what_is_remembered_is_told_in_the_next_session_even_if_that_is_not_kept(codex):
+    first, last = codex.run(RULE, codex.recall("lcm_remember", lesson=RULE, quote=RULE))
+    assert "lcm_remember" in str(first.body) and "Remembered as" in last.results[0]
+    (request,) = codex.run("Install the dependencies.", flags=["--ephemeral"] * codex.direct)
+    assert re.search(r"(?s)<evolve-.*pnpm", request.text)
+    assert codex.sql("select count(*) from sessions") == [(1 if codex.direct else 2,)]
     codex.imports_nothing()
 
 

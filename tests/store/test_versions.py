@@ -14,13 +14,13 @@ from evolve.store.caches import CacheFile
 ROOT = Path(__file__).parents[2]
 OWNERS = {
     "snapshots": "evolve.session.journal",
-    "bookmarks": "evolve.hosts.hooks.bookmark",
+    "bookmarks": "evolve.hosts.hooks.bookmark evolve.formats.transcripts.claude_code",
     "tables": "evolve.projections.build.projector",
 }
 ASK = """
 import json, sys
 from evolve.store.versions import code_version
-print(json.dumps([code_version(module) for module in sys.argv[1:]]))
+print(json.dumps([code_version(*modules.split()) for modules in sys.argv[1:]]))
 """
 
 

@@ -18,12 +18,16 @@ def settle(home):
         time.sleep(0.1)
 
 
-def run(payload, *arguments):
+def printed(payload, *arguments):
     command = [sys.executable, "-P", "-m", "evolve", *(arguments or ["hook"])]
     data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
     done = subprocess.run(command, input=data, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout or "{}")
+    return done.stdout.decode()
+
+
+def run(payload, *arguments):
+    return json.loads(printed(payload, *arguments) or "{}")
 
 
 class Code:

@@ -65,4 +65,4 @@ class Bookmark(Struct, Generic[HostParser]):
 
 def file_at(path: Path, parser: type[HostParser]) -> CacheFile[Bookmark[HostParser]]:
     kind = Bookmark[parser]  # type: ignore[valid-type]
-    return CacheFile(path, kind, code_version("evolve.hosts.hooks.following"))
+    return CacheFile(path, kind, code_version(__name__, parser.__module__))

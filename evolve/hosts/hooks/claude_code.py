@@ -76,9 +76,14 @@ def _whole(payload: Payload) -> Replaceable | None:
                 return Replaceable(text, _PREVIEW, f"Full output saved to: {file}\n")
             return None
         case {"stdout": str(), "stderr": str(), "interrupted": _} | {"mode": "content", "content": str()}:
-            return Replaceable(text_in(response), _ROOM)
-    from_server = payload.tool_name.startswith("mcp__") and (isinstance(response, str) or is_text(response))
-    return Replaceable(text_in(response), _ROOM) if from_server else None
+            return replaceable(payload.tool_name, text_in(response))
+    is_plain = payload.tool_name.startswith("mcp__") and (isinstance(response, str) or is_text(response))
+    return replaceable(payload.tool_name, text_in(response)) if is_plain else None
+
+
+def replaceable(tool: str, text: str) -> Replaceable | None:
+    is_known = tool in ("Bash", "PowerShell", "Grep") or tool.startswith("mcp__")
+    return Replaceable(text, _ROOM) if is_known else None
 
 
 def offers_recall(payload: Payload, mark: Bookmark[Any]) -> bool:
