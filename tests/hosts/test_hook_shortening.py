@@ -104,6 +104,7 @@ def test_a_short_result_is_left_to_its_batch_which_sees_a_loop_of_edits(code, cl
         contexts.append(code.hook("PostToolBatch", tool_calls=[call | {"tool_response": words}]))
         code.result(call, words, True)
     assert ["STRATEGY_RESET" in context for context in contexts] == [False, False, True, False]
+    cli("audit", "--all")
 
     def loads_the_log(out):
         payload = code.payload(

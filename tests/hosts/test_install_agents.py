@@ -28,7 +28,7 @@ def test_the_releases_hooks_and_a_server_added_by_hand_are_upgraded_on_their_sto
     server = {"type": "stdio", "command": "/old/python", "args": [*COMMAND[1:], "mcp", "--project", "shop"]}
     state = write(".claude.json", json.dumps({"userID": "u", "mcpServers": {"evolve": server}}))
     monkeypatch.delenv("EVOLVE_HOME")
-    assert "no hook for PreToolUse, PostToolBatch" in check(cli, 1)["problems"][0]
+    assert "no hook for PreToolUse, PostToolBatch" in check(cli)["notes"][0]
     cli("install", "claude-code")
     assert (check(cli)["state"], check(cli)["store"]) == ("waiting", str(home))
     new = {"command": COMMAND[0], "args": [*server["args"], "--home", str(home)], "alwaysLoad": True}
@@ -63,6 +63,7 @@ def test_what_is_added_behind_evolves_table_stays(cli):
     cli("install", "codex")
     later = '\n# the docs\n[mcp_servers.docs]\ncommand = "docs"\n'
     config.write_text(config.read_text() + '\n[mcp_servers.evolve.env]\nA = "1"\n' + later)
+    config.write_text(config.read_text() + "\n[hooks.state]\n")
     trust()
     cli("uninstall", "codex")
     assert config.read_text() == 'model = "m"\n' + later

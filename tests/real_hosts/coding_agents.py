@@ -31,7 +31,7 @@ def shortened_id(result):
 def expansion(agent, first, last):
     """A step that asks for these lines of the latest result."""
     return lambda request: agent.recall(
-        "lcm_expand", id=shortened_id(request.results[-1]), startLine=first, endLine=last
+        "lcm_expand", id=shortened_id(request.results[-1]), startLine=first, endLine=last, tokenCap=6000
     )
 
 

@@ -35,7 +35,7 @@ def test_long_output_is_shortened_and_comes_back_whole_and_a_file_is_not(claude)
     requests = claude.run(
         "Build it.",
         claude.shell(BUILD.format(800)),
-        expansion(claude, 1, 405),
+        expansion(claude, 1, 800),
         claude.shell(BUILD.format(20_000)),  # which Claude Code moves to a file
         expansion(claude, 9999, 10_001),
         claude.recall("lcm_grep", pattern="module 12345 "),
@@ -50,7 +50,7 @@ def test_long_output_is_shortened_and_comes_back_whole_and_a_file_is_not(claude)
     for text in (short, moved):
         assert shortened_id(text) and "error: cannot link" in text
     assert len(short) < 13_000 and len(moved) <= 2500
-    assert not lines_in(short) >= lines_in(opened) == set(range(1, 406)) and KEY in opened
+    assert len(lines_in(short)) < 600 and len(lines_in(opened)) == 799 and KEY in opened
     assert "module 10000 " not in moved and "module 10000 " in reopened and "module 12345 " in found
     assert all(f"price_{n} = {n}" in text for text in (read, printed) for n in range(1500))
     assert shortened_id(served) and "request 1000 " not in served and "request 1000 " in unserved
@@ -119,10 +119,10 @@ def test_the_tasks_state_goes_to_the_summariser_and_comes_back(claude):
 
 def test_the_same_holds_when_claude_code_compacts_by_itself(claude):
     claude.env["CLAUDE_CODE_AUTO_COMPACT_WINDOW"] = "100000"
-    steps = claude.shell("sh build.sh"), ["word " * 70_000, claude.shell("true")], claude.shell("echo")
+    steps = claude.shell("sh build.sh"), ["word " * 70_000, claude.shell("true")]
     requests = claude.run("Port the cart to the heron API.", *steps, "<summary>Some work.</summary>")
-    assert [n for n, request in enumerate(requests) if "<evolve-task-state>" in request.text] == [3]
-    assert re.search(r"(?s)<evolve-key-facts>.*heron API.*sh build.sh", requests[4].text)
+    assert [n for n, request in enumerate(requests) if "<evolve-task-state>" in request.text] == [2]
+    assert re.search(r"(?s)<evolve-key-facts>.*heron API.*sh build.sh", requests[3].text)
 
 
 def test_what_is_remembered_is_told_at_a_prompt_and_a_notification_is_no_prompt(claude):

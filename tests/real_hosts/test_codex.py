@@ -75,12 +75,12 @@ def test_long_output_is_shortened_and_comes_back_whole_and_a_file_is_not(codex):
     codex.evolve("config", "set", "budget", 16_000)
     steps = (
         codex.shell(BUILD.format(800) + "; exit 2"),
-        expansion(codex, 1, 405),
+        expansion(codex, 1, 800),
         codex.shell("cat cart.py"),
     )
     short, opened, printed = codex.run("Build it.", *steps)[-1].results
     assert short.startswith("Exit code: 2\n") and shortened_id(short) and "error: cannot link" in short
-    assert not lines_in(short) >= lines_in(opened) == set(range(1, 406)) and KEY in opened
+    assert len(lines_in(short)) < 600 and len(lines_in(opened)) == 799 and KEY in opened
     assert all(f"price_{n} = {n}" in printed for n in range(500))
     assert codex.sql("select exit_code from tool_calls where kind = 'shell' order by seq") == [(2,), (0,)]
     codex.imports_nothing()

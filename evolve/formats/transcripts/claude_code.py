@@ -19,7 +19,7 @@ _BOOKKEEPING = {
     *("content-replacement", "file-history-snapshot", "last-prompt", "mode", "permission-mode", "pr-link"),
     *("progress", "queue-operation", "summary", "tag", "worktree-state"),
     *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "atis-latch"),
-    *("call-started", "cost-state", "tools-used"),
+    *("call-started", "cost-state", "declined-call", "tools-used"),
 }
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
 """The records that name a session, and their field. Each kind outranks those before it."""

@@ -7,7 +7,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from evolve.files import private_dir
+from evolve.files import write_atomically
 from evolve.ids import digest
 from evolve.store.layout import Store
 
@@ -16,8 +16,7 @@ _NEVER_SHORTENED = ("Read", "Edit", "Write")
 
 def note(store: Store, session_id: str, limit: int) -> None:
     """The session's batches get a hook. A result of up to `limit` tokens stays whole."""
-    private_dir(store.bookmarks)
-    _path(store, session_id).write_text(str(limit))
+    write_atomically(_path(store, session_id), str(limit).encode(), durable=False)
 
 
 def forget(store: Store, session_id: str) -> None:

@@ -65,17 +65,16 @@ def entries() -> list[Installation]:
     settings = HookFile(config_path())
     if not (configs := settings.configs()):
         return []
-    problems, server = _vetoes(settings), _state().get(_SERVER)
-    if missing := settings.missing(_HOOKS):
-        problems.append(f"There is no hook for {', '.join(missing)}. Run `evolve install claude-code`.")
-    return [
-        Installation(
-            config_path(),
-            config,
-            problems + mcp_entry.problems(server, config.get("storageRoot"), _AT_ONCE, "claude-code"),
+    server, missing, found = _state().get(_SERVER), settings.missing(_HOOKS), []
+    for config in configs:
+        lacks = [f"There is no hook for {', '.join(missing)}. Run `evolve install claude-code`."] * bool(
+            missing
         )
-        for config in configs
-    ]
+        lacks += mcp_entry.problems(server, config.get("storageRoot"), _AT_ONCE, "claude-code")
+        # As the first release installed it, it does all that it did then.
+        problems, notes = ([], lacks) if missing == ["PreToolUse", "PostToolBatch"] else (lacks, [])
+        found.append(Installation(config_path(), config, _vetoes(settings) + problems, notes))
+    return found
 
 
 def _state() -> JsonFile:

@@ -44,6 +44,8 @@ def following_hooks(hooks: HookFile, config: TomlFile) -> Iterator[None]:
             config.prune((*_STATE, keys[place]))
             if new:
                 config.update((*_STATE, keys[place].removesuffix(place) + new), state)
+    if keys and config.get(_STATE) == {}:
+        config.prune(_STATE)
 
 
 def _keys(hooks: HookFile, config: TomlFile) -> dict[str, str]:
