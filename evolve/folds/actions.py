@@ -29,6 +29,7 @@ _OLD = ("old_string", "oldText", "old_str", "old_text", "oldString")
 _NEW = ("new_string", "newText", "new_str", "new_text", "newString", "content", "file_text", "new_source")
 _PATCHED = regex.lazy(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.M)
 _RECALL = regex.lazy(r"(?:^|[_.:])lcm_(?:grep|describe|expand|experiences|remember)")
+_CALLED = regex.lazy(r"\btools\.(\w+)")
 _SHELL = regex.lazy(r"bash|shell|terminal|pwsh|stdin|^(?:sh|cmd|exec|process)$|(?:exec|run)[a-z]*_?command")
 _MAY_BE_SHELL = regex.lazy(r"exec|command|^run|process")
 """A tool of such a name, like `process_refund`, is a shell only if it is given a command."""
@@ -84,8 +85,14 @@ def readable(message: Message) -> str:
 
 
 @lru_cache(maxsize=256)
-def is_recall(tool: str) -> bool:
+def _names_recall(tool: str) -> bool:
     return bool(_RECALL.search(tool))
+
+
+def is_recall(tool: str, arguments: str) -> bool:
+    """One of evolve's tools, or a script of Codex's that calls no others."""
+    called = _CALLED.findall(arguments) if tool == "exec" and not arguments.startswith("{") else ()
+    return all(map(_names_recall, called or [tool]))
 
 
 def is_question(tool: str) -> bool:
@@ -141,7 +148,7 @@ def _named(tool: str) -> ActionKind:
 
 
 def action_of(tool: str, arguments: str) -> Action:
-    if is_recall(tool):
+    if is_recall(tool, arguments):
         return Action("recall")
     given = parse_arguments(arguments)
     if tool == "exec" and given.get("input") is arguments and "tools." in arguments:

@@ -57,7 +57,7 @@ def _searchable_calls(message: Message) -> str | None:
     lines = [
         f"{block.tool}: {plain_arguments(block.arguments)}"
         for block in message.blocks
-        if type(block) is ToolCall and not is_recall(block.tool)
+        if type(block) is ToolCall and not is_recall(block.tool, block.arguments)
     ]
     return "\n".join(lines) or None
 

@@ -3,6 +3,7 @@
 import pytest
 
 from evolve.events import Opaque
+from evolve.folds.actions import action_of
 from evolve.hosts.hooks.key_facts import key_facts
 from evolve.session.state import fold
 from evolve.settings import Settings
@@ -78,3 +79,9 @@ def test_a_task_that_is_really_encrypted_is_kept_as_it_is(tmp_path):
     part = {"type": "encrypted_content", "encrypted_content": "gAAAAA" + "x_" * 50}
     (task,) = messages(read(tmp_path / "k.jsonl", [spawned("k", "p"), between_agents(part)]).events)
     assert task.blocks == (Opaque(part),)
+
+
+def test_a_script_that_only_recalls_is_recall():
+    recall, shell = "text(await tools.mcp__evolve__lcm_grep({}))", "await tools.exec_command({})"
+    kinds = [action_of("exec", code).kind for code in (recall, f"{recall}; {shell}", "text(1)")]
+    assert kinds[0] == "recall" and "recall" not in kinds[1:]

@@ -29,10 +29,11 @@ def serving(*flags, command=(sys.executable, "-m", "evolve", "mcp")):
             print(json.dumps({"id": 1, "method": method, "params": params}), file=server.stdin, flush=True)
             return json.loads(server.stdout.readline())["result"]
 
+        def call(name, _meta=None, **given):
+            return ask("tools/call", name=name, arguments=given, _meta=_meta)["content"][0]["text"]
+
         ask("tools/list")
-        server.call = lambda name, **given: ask("tools/call", name=name, arguments=given)["content"][0][
-            "text"
-        ]
+        server.call = call
         yield server
 
 
@@ -143,7 +144,7 @@ def test_codex_is_given_no_more_than_it_takes_in_any_script(first, tmp_path):
         short = run(payload)["stopReason"]
         assert short.startswith("Exit code: 2\n") and 4000 < len(short.encode()) < 10_000
         name = re.search(r"msg_\w+", short)[0]
-        assert lines[500] in server.call("lcm_expand", id=name, startLine=501, endLine=501)
+        assert lines[500] in server.call("lcm_expand", {"threadId": "s"}, id=name, startLine=501, endLine=501)
 
 
 def test_the_measure_counts_a_saving_in_each_request_until_a_compaction(code, tmp_path):

@@ -66,6 +66,8 @@ def test_calls_are_recorded_as_they_end_and_can_be_recalled(codex):
     )
     assert all(tool["name"] in str(requests[0].body) for tool in functions())
     assert re.search(r"(?s)<lcm_hit.*port 6543", requests[-1].results[-1])
+    assert "lcm_grep(" not in requests[-1].results[-1]
+    assert codex.sql("select distinct origin from messages where text like '%<lcm_hit%'") == [("evolve",)]
     codex.imports_nothing()
 
 

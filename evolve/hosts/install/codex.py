@@ -1,6 +1,7 @@
 """Codex: the hooks in hooks.json, and the MCP server in config.toml. The user trusts the hooks."""
 
 from pathlib import Path
+from typing import Any
 
 from evolve.formats.transcripts import codex
 from evolve.hosts.install import codex_trust, mcp_entry
@@ -24,6 +25,7 @@ _HOOKS = {
 _SERVER = ("mcp_servers", ID)
 _AT_ONCE = {"required": True, "omit_tools_from": ["deferred"]}
 """Codex then waits for the server, and shows its tools without a search."""
+_PAGE_TOKENS = 60_000
 
 
 def config_path() -> Path:
@@ -38,7 +40,11 @@ def install(home: Path) -> InstallPlan:
     server = mcp_entry.to_write(entry, home, config.draft) | _AT_ONCE
     server |= {"enabled": True} if entry and entry.get("enabled") is False else {}
     # Codex hands a server few variables. These let it find the hooks' store, if that is not named.
-    defaults = {"env_vars": ["EVOLVE_HOME"], "default_tools_approval_mode": "approve"}
+    defaults: dict[str, Any] = {"env_vars": ["EVOLVE_HOME"], "default_tools_approval_mode": "approve"}
+    # It also cuts the middle out of a long result, which a page of recall must not lose.
+    defaults["tools"] = {
+        name: {"output_token_limit": _PAGE_TOKENS} for name in ("lcm_describe", "lcm_expand")
+    }
     config.update(
         _SERVER, server | {key: value for key, value in defaults.items() if key not in (entry or {})}
     )

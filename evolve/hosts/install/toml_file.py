@@ -43,13 +43,14 @@ class TomlFile:
 
         def texts() -> Iterator[str]:
             text, document = self.draft.text, tomlkit.parse(self.draft.text)
+            inline = {key: _inline(value) for key, value in values.items()}
             if (known := self.get(keys)) is None:
-                yield f"{text}{text and chr(10)}[{tomlkit.key(keys).as_string()}]\n{tomlkit.dumps(values)}"
-                inline = tomlkit.inline_table()
-                inline.update(values)
-                dig(document, keys[:-1])[keys[-1]] = inline
+                yield f"{text}{text and chr(10)}[{tomlkit.key(keys).as_string()}]\n{tomlkit.dumps(inline)}"
+                dig(document, keys[:-1])[keys[-1]] = _inline(dict(values))
             else:
-                dig(document, keys).update({k: value for k, value in values.items() if known.get(k) != value})
+                dig(document, keys).update(
+                    {key: inline[key] for key in values if known.get(key) != values[key]}
+                )
             yield tomlkit.dumps(document)
 
         self._take(texts(), wanted, keys)
@@ -76,6 +77,14 @@ class TomlFile:
                         self.draft.text, self.value = text, value
                         return
         raise self.draft.refusal(f"{'.'.join(keys)} cannot be changed in the form that it has")
+
+
+def _inline(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update({key: _inline(item) for key, item in value.items()})
+    return table
 
 
 def _is_under(header: str, keys: tuple[str, ...]) -> bool:
