@@ -91,6 +91,17 @@ def test_a_correction_is_offered_in_the_next_session_and_not_for_another_task(cl
     assert imported(cli, tmp_path) == 0
 
 
+def test_a_lesson_is_told_after_the_step_that_it_bears_on(cli, tmp_path):
+    cli("experience", "add", "Keep the prices in cart_totals.py in cents.", "--project", "/Users/a/shop")
+    code, contexts = Code(tmp_path), []
+    code.add("user", "Tidy up.")
+    for name in ("logo.py", "cart_totals.py"):
+        call = code.call("Read", file_path=f"/Users/a/shop/{name}")
+        contexts.append(code.hook("PostToolBatch", tool_calls=[call | {"tool_response": "1\tx = 1"}]))
+        code.result(call, "1\tx = 1")
+    assert ["in cents" in context for context in contexts] == [False, True]
+
+
 def test_key_facts_come_back_after_a_compaction_and_nothing_is_reduced(cli, tmp_path):
     cli("config", "set", "budget", 4000)
     code = Code(tmp_path)

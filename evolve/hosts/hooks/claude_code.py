@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from evolve.folds.results import is_refusal
 from evolve.formats import content
 from evolve.formats.transcripts.claude_code import ClaudeCode
 from evolve.hosts.hooks import batches, servers
@@ -17,6 +16,7 @@ from evolve.session.session import LiveSession
 from evolve.store.layout import Store
 from evolve.tokens import tokens
 
+_NOT_RUN = ("<tool_use_error>", "The user doesn't want to", "Permission to use ", "Permission for this tool")
 _LAG_SECONDS = 0.5
 _ROOM = 19_000
 """Claude Code swaps a longer result of some tools for a preview."""
@@ -53,7 +53,7 @@ def returned(payload: Payload, session: LiveSession, mark: Bookmark[Any]) -> Ite
         # These have the model's words and no flag. A tool that failed as it ran has had a hook of its own.
         for use in payload.tool_calls:
             text = text_in(use.tool_response)
-            refused = text.startswith("<tool_use_error>") or (is_refusal(text) and len(text) < 2000)
+            refused = text.startswith(_NOT_RUN)
             yield Returned(
                 use.call, content.result(use.tool_use_id, text, refused or mark.recent.failed(text))
             )

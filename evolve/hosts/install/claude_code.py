@@ -17,7 +17,7 @@ _HOOKS = {
     "SessionStart": WantedHook(30),
     "UserPromptSubmit": WantedHook(30),
     "PreToolUse": WantedHook(10, f"{_TOOLS}__.*"),
-    "PostToolUse": WantedHook(10),
+    "PostToolUse": WantedHook(10, "Bash|PowerShell|Grep|mcp__.*"),  # whose output can be shortened
     "PostToolUseFailure": WantedHook(10),
     "PostToolBatch": WantedHook(10),
     "Stop": WantedHook(30),
