@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from msgspec import Struct
 
-from evolve.settings import Prices
+from evolve.settings import Bench, Prices
 
 NeedKind = Literal["literals", "lines", "user_words", "dialogue", "plan"]
 KINDS: tuple[NeedKind, ...] = ("literals", "lines", "user_words", "dialogue", "plan")
@@ -53,10 +53,28 @@ class Arm(Struct, frozen=True):
     recovered: Share | None = None
     rereads: int = 0
     """Results that fetched again what was hidden. Their requests count twice in tokens and cost."""
+    input_dollars: float | None = None
+    """An estimate of what the input of the requests in the `Bill` would have cost."""
 
     def __post_init__(self) -> None:
         for kind in KINDS:  # an earlier release had fewer
             self.hidden.setdefault(kind, Share(0, 0))
+
+
+class Bill(Struct, frozen=True):
+    """What the requests whose usage and price are known cost as they were recorded, at list prices."""
+
+    requests: int
+    input_dollars: float
+    output_dollars: float
+
+    @classmethod
+    def total(cls, bills: Sequence[Self]) -> Self:
+        return cls(
+            sum(bill.requests for bill in bills),
+            round(sum(bill.input_dollars for bill in bills), 6),
+            round(sum(bill.output_dollars for bill in bills), 6),
+        )
 
 
 class Recorded(Struct, frozen=True):
@@ -65,6 +83,7 @@ class Recorded(Struct, frozen=True):
     requests: int
     turns: int
     tool_success: Share
+    bill: Bill | None = None
 
 
 class SessionResult(Struct, frozen=True):
@@ -124,12 +143,16 @@ ArmStatus = Literal["completed", "budget-stopped", "failed"]
 
 
 class Limits(Struct, frozen=True):
-    """What an arm may have spent and still call the model again. A turn is one model call."""
+    """For each arm. No request is sent that would pass `input_tokens`. A turn is one model call."""
 
-    input_tokens: int = 60_000
-    turns: int = 6
-    tool_calls: int = 12
-    seconds: float = 180
+    input_tokens: int = Bench().max_input_tokens
+    turns: int = Bench().max_turns
+    tool_calls: int = Bench().max_tool_calls
+    seconds: float = Bench().max_seconds
+
+    @classmethod
+    def of(cls, bench: Bench) -> Self:
+        return cls(bench.max_input_tokens, bench.max_turns, bench.max_tool_calls, bench.max_seconds)
 
 
 class ProviderUsage(Struct, frozen=True):
@@ -138,6 +161,19 @@ class ProviderUsage(Struct, frozen=True):
     input_tokens: int
     output_tokens: int
     cache_read_tokens: int
+
+
+class Compression(Struct, frozen=True):
+    """A shortened message or a cut, with the tokens of the context on either side of it.
+
+    `request` is the first of the arm's own that it changed, from 1. `by` is a reducer, or `summaries`.
+    """
+
+    request: int
+    what: str
+    by: str
+    tokens_before: int
+    tokens_after: int
 
 
 class LiveArm(Struct, frozen=True):
@@ -157,6 +193,7 @@ class LiveArm(Struct, frozen=True):
     reductions: int
     usage: ProviderUsage | None
     answer: str | None = None
+    ledger: list[Compression] = []
 
 
 class Trial(Struct, frozen=True):
@@ -170,7 +207,10 @@ class Trial(Struct, frozen=True):
 
 
 class LiveReport(_ReportBase, frozen=True, kw_only=True, tag="live"):
-    """A model's runs. `arms` add up the trials; the ratios' `low` and `high` are the trials' extremes."""
+    """A model's runs. `arms` add up the trials; the ratios' `low` and `high` are the trials' extremes.
+
+    With `against`, the off arm has that reducer and the on arm's budget.
+    """
 
     scenario: str
     seed: int
@@ -181,6 +221,7 @@ class LiveReport(_ReportBase, frozen=True, kw_only=True, tag="live"):
     tokens_ratio: Ratio | None
     cost_ratio: Ratio | None
     trials: list[Trial]
+    against: str | None = None
 
 
 Report = ReplayReport | LiveReport
