@@ -3,21 +3,19 @@
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evolve.context.quoting import wrap
 from evolve.errors import Busy, InvalidInput
 from evolve.folds.audience import Audience, Chat
-from evolve.learning.lessons import published
-from evolve.learning.lessons.notes import entry_for
-from evolve.learning.lessons.retrieval import Place, for_request
-from evolve.models import Guarded
-from evolve.projections.build.projector import Projector
-from evolve.projections.search.stored_history import StoredHistory
 from evolve.recall.history import SECONDS, Reach
 from evolve.recall.parameters import Remember, schemas
-from evolve.recall.tools import Recall
-from evolve.session import remembering
+from evolve.settings import matches
+
+# A host waits for the list of tools, so what only a call needs is loaded then.
+if TYPE_CHECKING:
+    from evolve.models import Guarded
+    from evolve.projections.build.projector import Projector
 
 _MOST_EXPERIENCES = 10
 _EXPERIENCES = {
@@ -40,16 +38,28 @@ def functions() -> list[dict[str, Any]]:
 
 
 def run(
-    projector: Projector, project: str, model: Guarded | None, name: str, given: Mapping[str, Any]
+    projector: "Projector",
+    project: str,
+    model: "Guarded | None",
+    name: str,
+    given: Mapping[str, Any],
+    caller: str = "",
 ) -> str:
+    """`caller` is the session that asks, if that is known. Only its own secrets are not masked."""
+    from evolve.projections.search.stored_history import StoredHistory
+    from evolve.recall.tools import Recall
+    from evolve.session import remembering
+
     settings = projector.settings
     if name == _EXPERIENCES["name"]:
         return _experiences(projector, project, given.get("query"))
-    reach = Reach("", project, Chat(), True, settings.recall_other_projects, settings.recall_other_agents)
+    reach = Reach(caller, project, Chat(), True, settings.recall_other_projects, settings.recall_other_agents)
     projector.wait_seconds = SECONDS
     history = StoredHistory(projector)
 
     def remember(stated: Remember) -> str:
+        if matches(settings.unstored_patterns, caller) or (caller and projector.log.tombstones.cover(caller)):
+            raise InvalidInput("this session is not stored, so nothing of it can be remembered")
         answer = remembering.remember(projector.log, history, settings, reach, Audience(), stated)
         with suppress(Busy):  # the next to get at the tables publishes it
             projector.catch_up(wait_seconds=SECONDS)
@@ -59,7 +69,11 @@ def run(
     return recall.run(name, {**given, "allConversations": True})
 
 
-def _experiences(projector: Projector, project: str, query: object) -> str:
+def _experiences(projector: "Projector", project: str, query: object) -> str:
+    from evolve.learning.lessons import published
+    from evolve.learning.lessons.notes import entry_for
+    from evolve.learning.lessons.retrieval import Place, for_request
+
     if not isinstance(query, str) or not query.strip():
         raise InvalidInput("lcm_experiences needs a query")
     if not projector.settings.evolution.enabled:
