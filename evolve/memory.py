@@ -76,10 +76,13 @@ class Memory:
             while self._sessions:
                 self._sessions.pop().close()
         finally:
-            deadline = time.monotonic() + _WAIT_FOR_MODEL
-            for thread in self._narrators:
-                thread.join(max(deadline - time.monotonic(), 0))
+            self.await_model(_WAIT_FOR_MODEL)
             self._settled.wait()
+
+    def await_model(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for thread in self._narrators:
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def __enter__(self) -> Self:
         return self

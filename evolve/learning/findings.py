@@ -18,6 +18,9 @@ SignalKind = Literal[
 LessonKind = Literal["correction", "successful-procedure", "failure-pattern"]
 Stance = Literal["supports", "contradicts", "unhelpful"]
 
+SPEAKER = "The user said: "
+ONLY_ASKED = 0.25
+"""The weight of a request, which teaches only if it has to be made again."""
 EVERY_PROJECT = "*"
 """The project of a lesson that holds for the user wherever they work."""
 

@@ -14,7 +14,7 @@ from evolve.projections.search.reach import Searchable
 from evolve.recall.history import Companion, Hit, Reach, Relation, is_foreign
 
 _OUTPUT, _REPLY, _BEFORE, _SHORT = 600, 900, 600, 400
-"""Characters: of a hit that is not dialogue, of a reply, of the words before a hit, and of any other companion."""
+"""Characters: of a tool's hit, of a reply, of the words before a hit, and of any other companion."""
 _STEPS, _TURN = 3, 2000
 """Of the agent's messages in a turn: those that follow a hit, and those that are looked at."""
 _ACCOMPANIED = 8

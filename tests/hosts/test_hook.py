@@ -11,6 +11,7 @@ import pytest
 
 from evolve.log.log import Log
 from tests.support.claude_code import FAILURE, Code, printed, run, settle
+from tests.support.model import Model
 
 pytestmark = pytest.mark.usefixtures("hooked")
 
@@ -77,7 +78,7 @@ def test_a_correction_is_offered_in_the_next_session_and_not_for_another_task(cl
     first.prompt("Install the dependencies.")
     first.result(first.call("Bash", command="npm install"), "added 3 packages")
     first.stop()
-    first.prompt("No, always use pnpm instead of npm to install dependencies in this repo.")
+    first.prompt("No, use pnpm instead of npm to install dependencies.")
     first.stop()
     for _ in range(2):
         first.hook("SessionEnd", reason="other")
@@ -265,3 +266,16 @@ def test_a_tool_hook_loads_nothing_slow(tmp_path):
     loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "evolve.session.journal" in loaded
     assert not loaded & {"click", "duckdb", "httpx", "pyarrow", "sqlite3", "importlib.metadata"}
+
+
+def test_a_configured_model_reflects_when_the_session_ends(home, cli, tmp_path):
+    lesson = {"lesson": "Deploy only on Tuesdays.", "quote": "deploys happen on tuesdays only"}
+    with Model(lambda _: json.dumps([lesson])) as model:
+        cli("config", "set", "endpoint.url", model.url)
+        cli("config", "set", "evolution.reflection_model", "small")
+        code = Code(tmp_path, "first")
+        code.prompt("Mind that deploys happen on tuesdays only.")
+        code.stop()
+        code.hook("SessionEnd", reason="other")
+        settle(home)
+    assert cli.sql("select text, status from experiences") == [(lesson["lesson"], "active")]

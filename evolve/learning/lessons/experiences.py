@@ -11,10 +11,8 @@ from evolve.events import Retraction
 from evolve.folds.audience import Audience
 from evolve.ids import digest
 from evolve.learning.corrections.wording import squeezed
-from evolve.learning.findings import Lesson, LessonKind
+from evolve.learning.findings import ONLY_ASKED, SPEAKER, Lesson, LessonKind
 from evolve.learning.lessons.meaning import Related, meaning_of
-from evolve.learning.lessons.norms import Force
-from evolve.learning.lessons.rules import SPEAKER
 from evolve.learning.lessons.terms import topics_in
 
 ExperienceStatus = Literal["active", "candidate", "deprecated", "retracted"]
@@ -205,7 +203,7 @@ def _as_first_said(lessons: Iterable[_SessionLesson]) -> Iterator[_SessionLesson
 def _counts(supports: list[_SessionLesson]) -> bool:
     """A request teaches only if it came again in other words. The same words are a template's."""
     requests = {lesson.text for _, lesson in supports}
-    return len(requests) > 1 or any(lesson.weight > Force.REQUEST.value for _, lesson in supports)
+    return len(requests) > 1 or any(lesson.weight > ONLY_ASKED for _, lesson in supports)
 
 
 def _without_outdated(experiences: list[Experience]) -> list[Experience]:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from evolve import regex
+from evolve.learning.findings import ONLY_ASKED
 from evolve.learning.lessons.meaning import HABIT, meaning_of
 from evolve.learning.lessons.terms import words_of
 
@@ -16,8 +17,8 @@ class Force(Enum):
     STANDING = 0.7
     RULE = 0.55
     FACT = 0.45
-    REQUEST = 0.25
-    """It says how or where to do something, which teaches only if it has to be said again."""
+    REQUEST = ONLY_ASKED
+    """It says how or where to do something."""
 
 
 if TYPE_CHECKING:
@@ -27,14 +28,17 @@ OPENER = regex.lazy(
     r"(?i)^(?:(?:no+(?:pe)?|nah|wait|stop|wrong|again|ok(?:ay)?|alright|hm+|ugh|oh|ah|well|sorry|yeah|yes"
     r"|thanks|btw|fyi|heads up|(?:that|this)(?:'s| is) (?:wrong|not right|incorrect|not what i \w+(?: for)?))"
     r"\s?[,.!:;—-]+\s*"
-    r"|(?:actually|but|and|also|please|pl[sz]|btw|fyi|(?:oh no|oh|no|yeah|yes|ok)(?= (?:i|it|we|you|they\w*|use"
+    r"|(?:actually|but|and|also|please|pl[sz]|btw|fyi|(?:oh no|oh|no|yeah|yes|ok)(?= (?:i|it|we|you|they\w*"
+    r"|use"
     r"|let's)\b)"
     r"|(?:as |like )?i (?:already )?(?:said|told you)(?: to)?)\b[,:]?\s*"
     r"|(?:不对|不是|不行|错了|不|等等|停|我说过了?)[，,。！!：:\s]+|[-*•]\s+|\d{1,2}[.)]\s+)+"
 )
 _HEDGE = regex.lazy(r"^(?:(?:i (?:think|believe|feel(?: like)?)|still|then|so|just|basically),? )+")
 _POLITE = regex.lazy(r"^(?:can|could|would) you (?:please )?((?:always|never|stop|avoid)\b[^?]*)\??$")
-_INFORMS = regex.lazy(r"(?i)^(?:fyi|heads up)\b.* (?:is|are|needs?|has|have|takes?|lives?|runs?) (?!\w+ing\b)")
+_INFORMS = regex.lazy(
+    r"(?i)^(?:fyi|heads up)\b.* (?:is|are|needs?|has|have|takes?|lives?|runs?) (?!\w+ing\b)"
+)
 _OURS = r"(?:repo(?:sitory)?|project|codebase|team)s?\b"
 _TAG = regex.lazy(r",? (?:or(?: \w+ \w+)?|ok(?:ay)?)\?+$")
 _CLAUSE = r"(?:^|[,;:.] ?|\b(?:and|but|so|then) )(?:please |you |just |also )?"
@@ -42,7 +46,8 @@ _FEW = r"(?:\S+ ){1,6}"
 
 _STANDING = regex.lazy(
     rf"(?:{_CLAUSE}|\b(?:we|should|must|to) )(?:always|never) (?!\w+[^e]ed\b|\w+[^s]s\b|mind\b)"
-    r"|\b(?:from now on|in (?:the )?future,|going forward|next time|as a (?:general )?rule|remember (?:to|that)"
+    r"|\b(?:from now on|in (?:the )?future,|going forward|next time|as a (?:general )?rule|remember (?:to"
+    r"|that)"
     r"|rule of thumb|for future reference|(?:keep|bear) (?:that |this )?in mind)"
     rf"|{_CLAUSE}(?:every time|whenever|each time) (?:you|we)\b(?! \w+ed\b)|^in (?:the )?future\b"
     rf"|\b(?:always|never|only)\b.* in (?:this|our) {_OURS}"
@@ -81,7 +86,8 @@ _RULE = regex.lazy(
             r"|only)\b",
             r"\b(?:we (?:don't|do not|can't|no longer)|i don't think we) (?:need|want|like|use|support"
             r"|allow) (?!to )",
-            r"\bi(?: (?:hate|dislike|don't like|like|prefer) (?:it )?when you|(?:'d| would) rather (?:you|we))\b",
+            r"\bi(?: (?:hate|dislike|don't like|like|prefer) (?:it )?when you|(?:'d| would) rather (?:you"
+            r"|we))\b",
             r"\bi(?:'m| am) (?:fine|ok(?:ay)?) \w+ing|^too (?:much|many) \w",
             # A trade-off.
             r"\b(?:is|are) (?:[a-z]+ ){0,6}(?:(?:un)?acceptable|negligible|marginal|(?:not )?worth it"
@@ -101,7 +107,8 @@ _ABOUT_US = regex.lazy(
     r"|refer to \S+ (?:repo|docs?|wiki|folder)|i(?: use| (?:generally |usually )?(?:prefer(?! to)|hate"
     r"|dislike)|'m using| am using| have everything| keep| work) (?!it\b|th[ai]|getting|seeing))"
     r"|\bthere(?: is|'s| are) no .{1,60}any ?more|\bby design\b|\b(?:just|only) for me\b|\bis where\b"
-    r"|\b(?:is|are) (?:frozen\W*$|off.limits|(?:auto-?)?generated (?:by|from)|owned by)|\w (?:owns|maintains) "
+    r"|\b(?:is|are) (?:frozen\W*$|off.limits|(?:auto-?)?generated (?:by|from)|owned by)|\w (?:owns"
+    r"|maintains) "
     r"|(?:端口|地址|路径|目录|版本|分支)[是在为] ?[!-~]"
 )
 _DESCRIBES = regex.lazy(

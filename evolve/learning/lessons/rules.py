@@ -9,7 +9,7 @@ from evolve import regex
 from evolve.folds.secrets import of_use, whole
 from evolve.folds.statements import sentences, split
 from evolve.learning.corrections.wording import own_words
-from evolve.learning.findings import EVERY_PROJECT, Lesson
+from evolve.learning.findings import EVERY_PROJECT, SPEAKER, Lesson
 from evolve.learning.lessons.meaning import meaning_of
 from evolve.learning.lessons.norms import OPENER, Force, force_of, is_passing, stands_alone
 from evolve.learning.lessons.terms import terms_of, words_of
@@ -17,7 +17,6 @@ from evolve.learning.lessons.terms import terms_of, words_of
 Occasion = Literal["opening", "reply", "correction", "declared"]
 """A message opens a task, or follows the agent's work. The user may have declared that it is a correction."""
 
-SPEAKER = "The user said: "
 LONGEST = 600
 """Characters of a lesson that is stated outright."""
 _LONGEST_MINED, _DOCUMENT, _PASTE = 320, 900, 200
@@ -38,7 +37,9 @@ _EVERYWHERE = regex.lazy(
 _INTRODUCES = regex.lazy(
     r"(?i)\b(?:this|these|following|feedback|review|says?|said|wrote|got)\b[^.\n]{0,30}:\s"
 )
-_NOT_THEIRS = regex.lazy(r'(?m)^(?:["“][^"”]{20,}["”] *|.{0,40}\b(?:WARN(?:ING)?|ERR(?:OR)?|INFO)\b[]:! ].*)$')
+_NOT_THEIRS = regex.lazy(
+    r'(?m)^(?:["“][^"”]{20,}["”] *|.{0,40}\b(?:WARN(?:ING)?|ERR(?:OR)?|INFO)\b[]:! ].*)$'
+)
 """A paragraph in quotation marks, or a line of a log."""
 _SUPPOSES = regex.lazy(r" (?:if|suppose|imagine|assuming): *\n")
 _ORDERS = regex.lazy(r"(?i)\W*(?:\w+\W+){0,2}(?:can|could|would) you\b")

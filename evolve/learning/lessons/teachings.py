@@ -13,11 +13,11 @@ from evolve.folds.secrets import of_use, whole
 from evolve.folds.statements import accepts, sentences
 from evolve.folds.timeline import Moment
 from evolve.learning.corrections.wording import own_words, squeezed
-from evolve.learning.findings import Lesson
+from evolve.learning.findings import SPEAKER, Lesson
 from evolve.learning.lessons.experiences import id_of
 from evolve.learning.lessons.meaning import meaning_of
 from evolve.learning.lessons.norms import OPENER, Force, force_of, is_question
-from evolve.learning.lessons.rules import LONGEST, SPEAKER
+from evolve.learning.lessons.rules import LONGEST
 from evolve.learning.lessons.terms import terms_of, touched_by, words_of
 
 _UNCONFIRMED = 0.3

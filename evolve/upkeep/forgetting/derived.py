@@ -15,9 +15,9 @@ from evolve.files import locked, sync, write_atomically
 from evolve.folds.actions import plain_arguments
 from evolve.folds.statements import sentences
 from evolve.learning.corrections.wording import READ, squeezed
+from evolve.learning.findings import SPEAKER
 from evolve.learning.lessons.notes import line_for, lines_in
 from evolve.learning.lessons.published import all_published
-from evolve.learning.lessons.rules import SPEAKER
 from evolve.log.log import Log
 from evolve.log.records import head_of
 from evolve.store.layout import Store
