@@ -77,7 +77,7 @@ class Bill(Struct, frozen=True):
         )
 
 
-class Recorded(Struct, frozen=True):
+class Recorded(Struct, frozen=True, omit_defaults=True):
     """What the agent did, which no policy changes. `tool_success` is of the calls that have a result."""
 
     requests: int
@@ -89,11 +89,6 @@ class Recorded(Struct, frozen=True):
 class SessionResult(Struct, frozen=True):
     session_id: str
     recorded: Recorded
-    arms: dict[str, Arm]
-
-
-class BudgetResult(Struct, frozen=True):
-    budget: int
     arms: dict[str, Arm]
 
 
@@ -112,6 +107,14 @@ class Miss(Struct, frozen=True):
     hidden_by: str
     recovered: bool | None
     text: str | None = None
+
+
+class BudgetResult(Struct, frozen=True):
+    budget: int
+    arms: dict[str, Arm]
+    sessions: list[SessionResult] = []
+    misses: list[Miss] = []
+    """Those two are empty for a report's first budget, since the report itself has them."""
 
 
 class _ReportBase(Struct, frozen=True, kw_only=True, tag_field="kind"):

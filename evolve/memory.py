@@ -16,12 +16,12 @@ from evolve.log.log import Log
 from evolve.log.sealing import seal
 from evolve.models import Guarded
 from evolve.recall.history import SECONDS, History
-from evolve.session.api import Session, start_here
 from evolve.session.session import LiveSession
 from evolve.settings import Settings
 
 if TYPE_CHECKING:
     from evolve.projections.build.projector import Projector
+    from evolve.session.api import Session
 
 _WAIT_FOR_LESSONS = 3.0
 """Seconds that a request waits for the task just before it to be mined."""
@@ -56,8 +56,10 @@ class Memory:
         agent: str | None = None,
         dialect: Dialect = "openai",
         **settings: Any,
-    ) -> Session:
+    ) -> "Session":
         """Start or resume a session. Further arguments are settings, such as `budget` and `recipe`."""
+        from evolve.session.api import Session, start_here  # which no hook needs
+
         if id == DECISIONS:
             raise InvalidInput(f"the session id {id!r} is evolve's own")
         if dialect not in get_args(Dialect):
@@ -74,10 +76,13 @@ class Memory:
             while self._sessions:
                 self._sessions.pop().close()
         finally:
-            deadline = time.monotonic() + _WAIT_FOR_MODEL
-            for thread in self._narrators:
-                thread.join(max(deadline - time.monotonic(), 0))
+            self.await_model(_WAIT_FOR_MODEL)
             self._settled.wait()
+
+    def await_model(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for thread in self._narrators:
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def __enter__(self) -> Self:
         return self

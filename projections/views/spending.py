@@ -77,12 +77,12 @@ class Spent(Struct):
         return {name: value and round(value, 8) for name, value in structs.asdict(self).items()}
 
 
-class Spending(Struct):
+class Breakdown(Struct):
     total: Spent
     groups: dict[Grouping, dict[str | None, Spent]]
     """Periods are in order of time, and the others have the dearest first. None is for what lacks a name."""
-    unpriced: dict[str | None, int]
-    """The responses of each model that has no price."""
+    unpriced: list[str | None]
+    """The models that have no price, the most used first."""
     unreported: int
     """Sessions with responses, of which the host recorded no usage."""
 
@@ -97,7 +97,7 @@ def spending(
     project: str | None = None,
     host: str | None = None,
     session_id: str | None = None,
-) -> Spending:
+) -> Breakdown:
     """Each response is priced alone, since a price can depend on its time and on its prompt's size."""
     filters = {
         "answered_at >= ?": since,
@@ -126,7 +126,7 @@ def spending(
         ) where {where}"""
     ((unreported,),) = connection.execute(query, values).fetchall()
     ordered = {grouping: _ordered(grouping, group) for grouping, group in groups.items()}
-    return Spending(total, ordered, dict(unpriced.most_common()), unreported)
+    return Breakdown(total, ordered, [model for model, _ in unpriced.most_common()], unreported)
 
 
 def _responses(result: Connection) -> Iterator[tuple[dict[str, str | None], Billed, bool]]:
@@ -156,12 +156,13 @@ def titles(connection: Connection) -> dict[str | None, str | None]:
     return dict(connection.execute("select session_id, title from sessions").fetchall())
 
 
-def gaps(spent: Spending) -> list[str]:
+def gaps(spent: Breakdown) -> list[str]:
     """What the costs leave out, in words."""
     said = []
     if spent.unpriced:
-        models = ", ".join(f"{model or 'no model named'} ({n:,})" for model, n in spent.unpriced.items())
-        said.append(f"Unpriced responses, left out of the costs: {models}. Price them in `model_prices`.")
+        models = ", ".join(model or "no model named" for model in spent.unpriced)
+        models += f" ({spent.total.unpriced_responses:,} of {spent.total.responses:,} responses)"
+        said.append(f"Left out as unpriced: {models}. The setting model_prices takes your own.")
     if spent.unreported:
         said.append(f"Sessions left out because their host recorded no usage: {spent.unreported:,}.")
     return said

@@ -10,16 +10,10 @@ from pathlib import Path
 import pytest
 
 from evolve.log.log import Log
-from tests.support.claude_code import FAILURE, Code, run, settle
+from tests.support.claude_code import FAILURE, Code, printed, run, settle
+from tests.support.model import Model
 
-
-@pytest.fixture(autouse=True)
-def _scratch(tmp_path, tmp_path_factory, monkeypatch, home):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    yield
-    settle(home)
+pytestmark = pytest.mark.usefixtures("hooked")
 
 
 def imported(cli, tmp_path):
@@ -84,7 +78,7 @@ def test_a_correction_is_offered_in_the_next_session_and_not_for_another_task(cl
     first.prompt("Install the dependencies.")
     first.result(first.call("Bash", command="npm install"), "added 3 packages")
     first.stop()
-    first.prompt("No, always use pnpm instead of npm to install dependencies in this repo.")
+    first.prompt("No, use pnpm instead of npm to install dependencies.")
     first.stop()
     for _ in range(2):
         first.hook("SessionEnd", reason="other")
@@ -98,6 +92,17 @@ def test_a_correction_is_offered_in_the_next_session_and_not_for_another_task(cl
     assert imported(cli, tmp_path) == 0
 
 
+def test_a_lesson_is_told_after_the_step_that_it_bears_on(cli, tmp_path):
+    cli("experience", "add", "Keep the prices in cart_totals.py in cents.", "--project", "/Users/a/shop")
+    code, contexts = Code(tmp_path), []
+    code.add("user", "Tidy up.")
+    for name in ("logo.py", "cart_totals.py"):
+        call = code.call("Read", file_path=f"/Users/a/shop/{name}")
+        contexts.append(code.hook("PostToolBatch", tool_calls=[call | {"tool_response": "1\tx = 1"}]))
+        code.result(call, "1\tx = 1")
+    assert ["in cents" in context for context in contexts] == [False, True]
+
+
 def test_key_facts_come_back_after_a_compaction_and_nothing_is_reduced(cli, tmp_path):
     cli("config", "set", "budget", 4000)
     code = Code(tmp_path)
@@ -108,7 +113,9 @@ def test_key_facts_come_back_after_a_compaction_and_nothing_is_reduced(cli, tmp_
         code.add("assistant", f"Part {n} " + "has many words " * 40)
         code.add("user", f"Go on with part {n} " + "<evolve- 😀" * 20)
     code.result(code.call("Bash", command="cat app.log"), "a line\n" * 9000)
-    code.hook("PreCompact", trigger="auto")
+    code.flush()
+    state = printed(code.payload("PreCompact", trigger="auto"))
+    assert "heron" in state and "cart.py" in state and state.count("</evolve-") == 1
     code.add("system", subtype="compact_boundary")
     facts = code.hook("SessionStart", source="compact")
     assert len(facts.encode("utf-16-le")) < 20_000
@@ -259,3 +266,16 @@ def test_a_tool_hook_loads_nothing_slow(tmp_path):
     loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "evolve.session.journal" in loaded
     assert not loaded & {"click", "duckdb", "httpx", "pyarrow", "sqlite3", "importlib.metadata"}
+
+
+def test_a_configured_model_reflects_when_the_session_ends(home, cli, tmp_path):
+    lesson = {"lesson": "Deploy only on Tuesdays.", "quote": "deploys happen on tuesdays only"}
+    with Model(lambda _: json.dumps([lesson])) as model:
+        cli("config", "set", "endpoint.url", model.url)
+        cli("config", "set", "evolution.reflection_model", "small")
+        code = Code(tmp_path, "first")
+        code.prompt("Mind that deploys happen on tuesdays only.")
+        code.stop()
+        code.hook("SessionEnd", reason="other")
+        settle(home)
+    assert cli.sql("select text, status from experiences") == [(lesson["lesson"], "active")]

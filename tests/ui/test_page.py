@@ -55,7 +55,7 @@ def test_open_keeps_the_token_off_command_lines_and_the_cookie_from_other_server
         given = (tmp_path / "pipe").read_text().strip()
         assert url.partition("=")[2] not in given
         page = context.new_page()
-        page.goto(given)
+        page.goto(given if "://" in given else f"file://{given}")
         expect(page.get_by_text("evolve import")).to_be_visible()
         assert context.cookies(page.url) and not context.cookies("http://127.0.0.1:1/")
 
@@ -202,6 +202,7 @@ def every_page(page, cli):
     }
     return [
         *(page.url, "/", "/experiences", link("/", q=MARKUP), link("/bench", session=MARKUP)),
+        *(link("/usage", by=by) for by in ("project", "session")),
         *(link(path, id=MARKUP) for path in ("/session", "/context")),
         *(link(path, id=name) for path, query in ids.items() for (name,) in cli.sql(query)),
         *(link("/search", q=MARKUP, id=MARKUP), link("/search", q="onerror", regex="on")),

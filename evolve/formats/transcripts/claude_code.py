@@ -20,7 +20,7 @@ _BOOKKEEPING = {
     *("content-replacement", "file-history-snapshot", "last-prompt", "mode", "permission-mode", "pr-link"),
     *("progress", "queue-operation", "summary", "tag", "worktree-state"),
     *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "atis-latch"),
-    *("call-started", "cost-state", "tools-used"),
+    *("call-started", "cost-state", "declined-call", "tools-used"),
 }
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
 """The records that name a session, and their field. Each kind outranks those before it."""
@@ -100,7 +100,7 @@ class ClaudeCode(Struct):
         reports = self._chain.usage(
             id, at, message.get("id", id), message.get("model"), *counts, cached_apart=True
         )
-        return [with_surcharges(usage, message["usage"]) for usage in reports]
+        return [with_surcharges(usage, message["usage"]) for usage in reports if isinstance(usage, Usage)]
 
     def _bookkeeping(self, record: HostRecord) -> list[Event]:
         kind = record["type"]

@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from evolve import regex
+from evolve.learning.findings import ONLY_ASKED
 from evolve.learning.lessons.meaning import HABIT, meaning_of
 from evolve.learning.lessons.terms import words_of
 
@@ -16,8 +17,8 @@ class Force(Enum):
     STANDING = 0.7
     RULE = 0.55
     FACT = 0.45
-    REQUEST = 0.25
-    """It says how or where to do something, which teaches only if it has to be said again."""
+    REQUEST = ONLY_ASKED
+    """It says how or where to do something."""
 
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ OPENER = regex.lazy(
     r"(?i)^(?:(?:no+(?:pe)?|nah|wait|stop|wrong|again|ok(?:ay)?|alright|hm+|ugh|oh|ah|well|sorry|yeah|yes"
     r"|thanks|btw|fyi|heads up|(?:that|this)(?:'s| is) (?:wrong|not right|incorrect|not what i \w+(?: for)?))"
     r"\s?[,.!:;—-]+\s*"
-    r"|(?:actually|but|and|also|please|pl[sz]|btw|fyi|(?:oh no|oh|no|yeah|yes|ok)(?= (?:i|it|we|you|they\w*|use"
+    r"|(?:actually|but|and|also|please|pl[sz]|btw|fyi|(?:oh no|oh|no|yeah|yes|ok)(?= (?:i|it|we|you|they\w*"
+    r"|use"
     r"|let's)\b)"
     r"|(?:as |like )?i (?:already )?(?:said|told you)(?: to)?)\b[,:]?\s*"
     r"|(?:不对|不是|不行|错了|不|等等|停|我说过了?)[，,。！!：:\s]+|[-*•]\s+|\d{1,2}[.)]\s+)+"
@@ -45,8 +47,8 @@ _FEW = r"(?:\S+ ){1,6}"
 
 _STANDING = regex.lazy(
     rf"(?:{_CLAUSE}|\b(?:we|should|must|to) )(?:always|never) (?!\w+[^e]ed\b|\w+[^s]s\b|mind\b)"
-    r"|\b(?:from now on|in (?:the )?future,|going forward|next time|as a (?:general )?rule|remember (?:to|that)"
-    r"|rule of thumb|for future reference|(?:keep|bear) (?:that |this )?in mind)"
+    r"|\b(?:from now on|in (?:the )?future,|going forward|next time|as a (?:general )?rule"
+    r"|remember (?:to|that)|rule of thumb|for future reference|(?:keep|bear) (?:that |this )?in mind)"
     rf"|{_CLAUSE}(?:every time|whenever|each time) (?:you|we) (?!\w+ed\b|are\b|can\b|want\b|like\b)"
     r"|^in (?:the )?future\b"
     rf"|\b(?:always|never)\b.* in (?:this|our) {_OURS}"
@@ -108,7 +110,8 @@ _ABOUT_US = regex.lazy(
     r"|refer to \S+ (?:repo|docs?|wiki|folder)|i(?: use| (?:generally |usually )?(?:prefer(?! to)|hate"
     r"|dislike)|'m using| am using| have everything| keep| work) (?!it\b|th[ai]|getting|seeing))"
     r"|\bthere(?: is|'s| are) no .{1,60}any ?more|\bby design\b|\b(?:just|only) for me\b|\bis where\b"
-    r"|\b(?:is|are) (?:frozen\W*$|off.limits|(?:auto-?)?generated (?:by|from)|owned by)|\w (?:owns|maintains) "
+    r"|\b(?:is|are) (?:frozen\W*$|off.limits|(?:auto-?)?generated (?:by|from)|owned by)"
+    r"|\w (?:owns|maintains) "
     r"|(?:端口|地址|路径|目录|版本|分支)[是在为叫] ?[!-~]"
 )
 _DESCRIBES = regex.lazy(
