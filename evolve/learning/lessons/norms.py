@@ -74,7 +74,7 @@ _RULE = regex.lazy(
             r"^(?!i |we |you )(?:\S+ ){1,5}(?:has to|requires?)\b|^make sure (?:to|you)\b"
             r"|^(?:you )?forgot to",
             rf"{_CLAUSE}(?:every|each|any) (?:new \S+|(?:\S+ )?{_WORK}) (?:\S+ )?(?:needs|gets|requires)\b",
-            rf"^(?:after|before) (?:any|every|each) |, so no (?!one|need|worries|problem|rush|idea)\w",
+            r"^(?:after|before) (?:any|every|each) |, so no (?!one|need|worries|problem|rush|idea)\w",
             r"^we (?:don'?t|do not) (?!have|know|need|see|get|seem|want|understand|care|think)\w",
             r"\bfollows? (?:the|this|our) (?:\w+ )?(?:pattern|convention|format|style)",
             # A choice.

@@ -43,7 +43,7 @@ _NOT_THEIRS = regex.lazy(
 """A paragraph in quotation marks, or a line of a log."""
 _SUPPOSES = regex.lazy(r" (?:if|suppose|imagine|assuming): *\n")
 _ORDERS = regex.lazy(r"(?i)\W*(?:\w+\W+){0,2}(?:can|could|would) you\b")
-_ERRAND = regex.lazy(r"(?i)let's |(?:just )?(?:keep going|go ahead|continue)")
+_ERRANDS = regex.lazy(r"(?i)^(?:(?:let's [^,]*|(?:just )?(?:keep going|go ahead|continue)), )+")
 _GOES_ON = regex.lazy(
     r"(?i)(?:because|since|otherwise|so |that way|it |it's|that |that's|they |this (?:is|way|will)"
     r"|anything else"
@@ -108,9 +108,8 @@ def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
 
 def _without_errands(sentence: str) -> str:
     """A habit opens every task, so it must not bring along the one-off requests that it was listed after."""
-    *errands, last = sentence.split(", ")
-    is_listed = errands and HABIT.search(last) and len(last.split()) > 2
-    return last if is_listed and _ERRAND.match(errands[0]) else sentence
+    rest = _ERRANDS.sub("", sentence)
+    return rest if HABIT.search(rest) else sentence
 
 
 def answered(agents_words: str, request: str, *, corrects: bool) -> str:
