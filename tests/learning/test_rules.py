@@ -218,6 +218,4 @@ def test_a_report_is_no_repository():
 
 
 def test_a_habit_leaves_behind_the_errands_that_it_was_listed_after():
-    assert active(corrected("yes, let's do this, go ahead, make small commits")) == [
-        "make small commits"
-    ]
+    assert active(corrected("yes, let's do this, go ahead, make small commits")) == ["make small commits"]
