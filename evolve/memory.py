@@ -104,6 +104,9 @@ class Memory:
         return StoredHistory(self._projector())
 
     def lessons(self, project: str | None) -> published.Lessons:
+        if self.mines and self.log.store.unmined.exists():
+            self.log.store.unmined.unlink(missing_ok=True)
+            self.task_ended()
         self._overdue = not self._settled.wait(0 if self._overdue else _WAIT_FOR_LESSONS)
         return published.lessons_for(self.log.store, project)
 

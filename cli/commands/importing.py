@@ -14,6 +14,7 @@ from evolve import config
 from evolve.cli import consent, next_steps, store
 from evolve.cli.options import common, home, time_option
 from evolve.cli.output import print_json, say, warn
+from evolve.files import write_atomically
 from evolve.formats.fields import scrub
 from evolve.formats.transcripts.transcript import Problem
 from evolve.hosts.install.checks import exclusions
@@ -73,6 +74,8 @@ def import_(
         warn(scrub(line))
     if not dry_run:
         seal(log, settings.seal_after_minutes)
+    if not dry_run and report.events:
+        write_atomically(log.store.unmined, b"", durable=False)
     if not dry_run and (unfinished or agreed):
         store.projector().catch_up()  # erasing drops the lessons that live sessions read
     if as_json:

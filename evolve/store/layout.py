@@ -49,6 +49,8 @@ class Store:
         self.snapshots, self.bookmarks = self.projections / "snapshots", self.projections / "claude-code"
         self.lessons, self.checking = self.projections / "lessons", self.projections / "checking"
         self.search = self.projections / "search"
+        self.unmined = self.projections / "unmined"
+        """An import leaves it, so that the next live session has the tables caught up for their lessons."""
         self.catalogue, self.imported = self.projections / "catalogue", self.projections / "imported"
 
     def lock(self, name: LockName, seconds: float | None = None) -> AbstractContextManager[None]:

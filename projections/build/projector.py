@@ -150,6 +150,7 @@ class Projector:
         from evolve.projections.build import batches, merging, writing
         from evolve.workers.local import Local
 
+        self.log.store.unmined.unlink(missing_ok=True)
         changed = changed_sessions(connection, stamps)
         query = "select session_id, state from internal.checkpoints where session_id in (select unnest(?))"
         saved = dict(connection.execute(query, [changed]).fetchall())

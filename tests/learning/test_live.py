@@ -1,5 +1,6 @@
 """Learning from end to end, through the public API."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -178,3 +179,10 @@ assert "pnpm" in session.context()[0]["content"] and session.context()
 assert "duckdb" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_imported_lesson_reaches_the_very_next_task(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("evolve.memory._WAIT_FOR_LESSONS", None)
+    (path := tmp_path / "chat.json").write_text(json.dumps([user("Never rebase here."), assistant("OK.")]))
+    cli("import", path, "--project", "shop")
+    assert "Never rebase" in task("next", user("Hello there"))
