@@ -1,4 +1,4 @@
-"""Writes the JSON Schemas from the types: `make schemas`."""
+"""Writes the JSON Schemas and the manual's reference from the code: `make schemas`."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from evolve.bench.report import Report
+from evolve.cli.reference import reference
 from evolve.events import Event
 from evolve.hosts.sidecar import protocol
 from evolve.recall import parameters
@@ -39,7 +40,8 @@ def generated() -> dict[str, bytes]:
     files: dict[str, Any] = {f"schemas/{name}.schema.json": opening | body for name, body in schemas.items()}
     # Hosts want a plugin's tools before its child can have started.
     files["evolve/hosts/plugin/tools.json"] = [tool["function"] for tool in parameters.schemas()]
-    return {path: msgspec.json.format(msgspec.json.encode(value)) + b"\n" for path, value in files.items()}
+    texts = {path: msgspec.json.format(msgspec.json.encode(value)) + b"\n" for path, value in files.items()}
+    return texts | {"docs/reference.md": reference().encode()}
 
 
 if __name__ == "__main__":

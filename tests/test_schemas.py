@@ -11,8 +11,9 @@ from tests.support.histories import logs
 SCHEMAS = Path(__file__).parent.parent / "schemas"
 
 
-def test_the_schemas_are_current():
-    paths = [*SCHEMAS.iterdir(), SCHEMAS.parent / "evolve/hosts/plugin/tools.json"]
+def test_the_schemas_and_the_reference_are_current():
+    others = "evolve/hosts/plugin/tools.json", "docs/reference.md"
+    paths = [*SCHEMAS.iterdir(), *(SCHEMAS.parent / name for name in others)]
     stored = {path.relative_to(SCHEMAS.parent).as_posix(): path.read_bytes() for path in paths}
     assert stored == generated(), "run `make schemas`"
 
