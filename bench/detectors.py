@@ -33,7 +33,7 @@ def _rows(path: Path) -> list[dict[str, Any]]:
 
 @click.group()
 def main() -> None:
-    """Recompute the figures in docs/learning.md, with the default settings."""
+    """Recompute the figures in docs/benchmarks.md, with the default settings."""
 
 
 @main.command()

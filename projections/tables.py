@@ -296,7 +296,7 @@ def _columns(row: type[TableRow]) -> Iterator[tuple[str, tuple[str, str]]]:
 _ROWS: list[type[TableRow]] = [*TableRow.__subclasses__(), StoredEventRow]
 ALL_TABLES = {table_of(row): Table(row.__doc__ or "", dict(_columns(row))) for row in _ROWS}
 TABLES = {name: table for name, table in ALL_TABLES.items() if not name.startswith("internal.")}
-"""Those that users may rely on. docs/tables.md is checked against them."""
+"""Those that users may rely on. docs/reference.md lists them."""
 
 TEXT_MARK = b"\x01"
 """JSON cannot hold this byte, so it can stand for a message's text in that message's event."""

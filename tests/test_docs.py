@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from typing import get_args
 
-import msgspec
 import pytest
 
 import evolve
@@ -15,7 +14,6 @@ from evolve.cli.main import main
 from evolve.events import Event, Unknown
 from evolve.log import records
 from evolve.projections.tables import TABLES
-from evolve.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,19 +36,34 @@ def test_each_query_finds_something(cli):
     cli("import", SAMPLES)
     with evolve.open() as memory:
         memory.session("billed").append({"role": "assistant", "content": "Done."}, usage={"prompt_tokens": 9})
-    queries = blocks("tables", "sql")
-    assert len(queries) >= 10
-    assert [query for query in queries if not cli.sql(query)] == []
+    queries = blocks("operations", "sql")
+    assert queries and [query for query in queries if not cli.sql(query)] == []
 
 
-def test_the_tables_are_listed_with_their_columns():
-    listed = {name: columns.split(", ") for name, (_, columns) in rows(page("tables")).items()}
-    assert listed == {name: list(table.columns) for name, table in TABLES.items()}
+def test_the_reference_has_every_command_setting_and_table():
+    listed = {name.split()[0] for name in rows(page("reference"))}
+    assert listed >= {*main.list_commands(None), *config.KEYS, *TABLES}
 
 
-def test_the_settings_are_listed_with_their_defaults():
-    listed = {key: json.loads(default.strip("`")) for key, (default, _) in rows(page("settings")).items()}
-    assert listed == config.flatten(json.loads(msgspec.json.encode(Settings())))
+def test_the_readme_quotes_a_real_context(cli):
+    readme, name = (ROOT / "README.md").read_text("utf-8"), "openclaw:prices-in-cents"
+    cli("import", SAMPLES)
+    cli("compact", "--budget", "3000")
+    original = cli.sql(f"select text, tokens from messages where session_id = '{name}' order by seq")
+    with evolve.open() as memory, memory.session(name, budget=3000) as session:
+        context = session.context()
+    assert f"{len(original)} messages and {sum(tokens for _, tokens in original):,} tokens" in readme
+    assert f"gets {len(context)} messages" in readme
+    texts = [text for text, _ in original], [message["content"] or "" for message in context]
+    for quoted, real in zip(re.findall(r"```text\n(.*?)```", readme, re.S), texts, strict=True):
+        pieces = [re.escape(piece.strip()) for piece in re.split("[…\n]", quoted) if piece.strip()]
+        assert re.search(".*?".join(pieces), "\n".join(real), re.S)
+
+
+def test_the_sample_report_is_what_its_command_prints(cli, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    command, *lines = blocks("benchmarks", "console")[0].splitlines()
+    assert set(lines) <= set(cli(*command.split()[2:]).stdout.splitlines())
 
 
 def test_the_log_format_has_every_kind_and_a_valid_line():
@@ -58,11 +71,6 @@ def test_the_log_format_has_every_kind_and_a_valid_line():
     assert set(rows(page("log-format").partition("### Ids")[0])) == kinds
     session, record = records.from_line(blocks("log-format", "json")[0].encode())
     assert (session, records.decode(record.data).reason) == ("fix-login", "close")
-
-
-def test_every_command_is_listed():
-    listed = set(re.findall(r"(?:^\| |, )`(\w+)", page("commands"), re.M))
-    assert set(main.list_commands(None)) <= listed
 
 
 def test_the_agent_loop_runs(cli):

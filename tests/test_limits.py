@@ -1,4 +1,4 @@
-"""The limits in docs/limits.md, and large or awkward input that is within them.
+"""The limits in docs/operations.md, and large or awkward input that is within them.
 
 A limit of hundreds of megabytes is lowered for its test.
 """
@@ -50,7 +50,7 @@ def session():
 
 
 def test_the_manual_states_the_limits():
-    page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text("utf-8")
+    page = (Path(__file__).parents[1] / "docs" / "operations.md").read_text("utf-8").partition("## Limits")[2]
     sizes = [records.MAX_EVENT_BYTES, json_values.MAX_VALUE, json_values.MAX_UNPACKED, json_values.MAX_VALUE]
     sizes += [rpc.MAX_LINE_BYTES, payload.MAX_BYTES, archive.MAX_FILE_BYTES, archive.MAX_LIST_BYTES]
     sizes += [sql.MAX_MEMORY] * 2

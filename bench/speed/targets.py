@@ -57,7 +57,7 @@ _PEER = {
     "ranked_common": "49 ms",
     "ranked_chinese": "1.5 s",
 }
-"""For comparison only: lossless-claw 0.15.3 at 100,000 messages, as docs/speed.md describes."""
+"""For comparison only: lossless-claw 0.15.3 at 100,000 messages, as docs/benchmarks.md describes."""
 _REFERENCE = 1100 / 106
 """Milliseconds that `json.loads` takes for a megabyte on the machine for which the targets were set."""
 

@@ -1,4 +1,4 @@
-"""What is left of forgotten sessions: hashes by which to know them again. docs/forget.md has the format."""
+"""What is left of forgotten sessions: hashes by which to know them again. See docs/log-format.md."""
 
 import os
 import re

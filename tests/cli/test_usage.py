@@ -88,7 +88,7 @@ def test_an_unknown_model_is_unpriced_until_the_user_prices_it(cli, add, home):
     assert re.search("mine .* unpriced\nTotal .* ≥ \\$1.50", shown) and "Qwen3-Coder-mine (1 of 2" in shown
 
     (home / "config.toml").write_text(
-        re.search("```toml\n(.*?)```", (DOCS / "usage.md").read_text("utf-8"), re.S)[1]
+        re.search("```toml\n(.*?)```", (DOCS / "operations.md").read_text("utf-8"), re.S)[1]
     )
     assert costs(cli, "model") == [("Qwen3-Coder-mine", 2.04), (SONNET, 1.5)]
     cli("config", "set", "model_prices", '[{"model": "claude-*", "input": 0, "output": 0}]')

@@ -1,1 +1,1 @@
-"""Erasing sessions, and what was drawn from them. docs/forget.md says what is reached."""
+"""Erasing sessions, and what was drawn from them. docs/security.md says what is reached."""
