@@ -36,28 +36,27 @@ _MEASURES: dict[str, tuple[str, Unit, float | None]] = {
     "grep": ("`evolve grep --mode full_text`", "ms", 250),
     "ranked_after_turn": ("Ranked search for the turn just appended", "ms", None),
     "catch_up": ("Catch up after a turn", "ms", 300),
-    "catch_up_slowest": ("The slowest of those", "ms", None),
+    "catch_up_slowest": ("The slowest of those", "ms", 500),
     "help": ("`evolve --help`", "ms", 150),
     "hook": ("Claude Code's tool hook", "ms", 100),
-    "rebuild": ("Rebuild of many sessions", "ms", 60_000),
+    "rebuild": ("Rebuild of many sessions", "ms", 45_000),
     "rebuild_memory": ("Peak memory of that", "MB", 1000),
     "catch_up_large": ("Catch up after a turn in that store", "ms", 300),
     "catch_up_slowest_large": ("The slowest of those", "ms", None),
 }
 _PEER = {
-    "append": "0.85 ms",
-    "assemble": "1.3 s",
-    "import": "34 s",
-    "import_memory": "892 MB",
-    "disk": "4.4x",
-    "disk_searched": "4.8x",
-    "regex_rare": "749 ms, no hit",
-    "regex_common": "578 ms",
-    "ranked_rare": "0.8 ms",
-    "ranked_common": "49 ms",
-    "ranked_chinese": "1.5 s",
+    "append": "0.97 ms",
+    "assemble": "743 ms",
+    "import": "48.5 s",
+    "disk": "4.6x",
+    "regex_rare": "540 to 724 ms",
+    "regex_common": "540 to 724 ms",
+    "ranked_rare": "1.2 ms",
+    "ranked_common": "56 ms",
+    "ranked_chinese": "1,950 ms",
+    "grep": "250 ms",
 }
-"""For comparison only: lossless-claw 0.15.3 at 100,000 messages, as docs/benchmarks.md describes."""
+"""For comparison only: lossless-claw 1.0.0-beta.4 at 100,000 messages, as docs/benchmarks.md describes."""
 _REFERENCE = 1100 / 106
 """Milliseconds that `json.loads` takes for a megabyte on the machine for which the targets were set."""
 
@@ -122,7 +121,13 @@ def report_of(found: Mapping[int | None, Sequence[Found]], machine: str) -> Spee
 
 def markdown(report: SpeedReport) -> Iterator[str]:
     """It reads in a terminal, and goes into the manual as it is."""
-    heads = ["Wall time (CPU time)", *(f"{size:,} messages" for size in report.messages), "Target", "Scaled"]
+    heads = [
+        "Wall time (CPU time)",
+        *(f"{size:,} messages" for size in report.messages),
+        "Target",
+        "Scaled",
+        "Units",
+    ]
     rows = [[*heads, "lossless-claw"]]
     rows += [[*_row(measure, report), _PEER.get(measure.name, "")] for measure in report.measures]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -131,7 +136,7 @@ def markdown(report: SpeedReport) -> Iterator[str]:
         yield f"| {' | '.join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])} |"
     passed = f"{sum(check.passed for check in report.checks)} of {len(report.checks)}"
     yield f"\n{report.machine}. The scale is {report.scale:.2f}. {passed} checks passed."
-    yield "lossless-claw's figures are of 0.15.3 at 100,000 messages, and are not measured by this command."
+    yield "lossless-claw's figures are of 1.0.0-beta.4 at 100,000 messages, and are not measured by this command."
 
 
 def _row(measure: Measure, report: SpeedReport) -> list[str]:
@@ -143,7 +148,14 @@ def _row(measure: Measure, report: SpeedReport) -> list[str]:
         scaled = measure.target * (report.scale if measure.unit == "ms" else 1)
         pairs = (measure.target, measure.met), (scaled, measure.met_scaled)
         verdicts = [f"{_amount(target, measure.unit)}, {'met' if met else 'missed'}" for target, met in pairs]
-    return [measure.title, *cells.values(), *verdicts]
+    return [measure.title, *cells.values(), *verdicts, _units(measure, report)]
+
+
+def _units(measure: Measure, report: SpeedReport) -> str:
+    """Its time over that of `json.loads` in the same run, which holds better from one machine to another."""
+    unit = next(one for one in report.measures if one.name == "json_loads").samples[-1].value
+    ratio = measure.samples[-1].value / unit
+    return "" if measure.unit != "ms" else f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.2g}"
 
 
 def _amount(value: float, unit: Unit, cpu: float | None = None) -> str:

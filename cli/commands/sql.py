@@ -9,7 +9,7 @@ from evolve.cli.options import common
 from evolve.cli.output import print_csv, print_json, print_table
 
 
-@click.command()
+@click.command(context_settings={"ignore_unknown_options": True})  # a query may open with a comment
 @click.argument("query")
 @click.option("--format", "style", type=click.Choice(["table", "json", "csv"]), default="table")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")

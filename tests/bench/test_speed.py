@@ -67,4 +67,4 @@ def test_a_target_is_judged_at_the_largest_size_as_stated_and_scaled():
     assert verdicts == {"assemble": (False, True), "assemble_growth": (False, False)}
     (row,) = [line for line in markdown(report) if "Assemble a turn" in line]
     cells = [cell.strip() for cell in row.split("|")[2:-2]]
-    assert cells == ["2 ms (1)", "7 ms (1)", "5 ms, missed", "10 ms, met"]
+    assert cells == ["2 ms (1)", "7 ms (1)", "5 ms, missed", "10 ms, met", "0.00078"]

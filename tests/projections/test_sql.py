@@ -80,3 +80,7 @@ def test_a_mistake_is_named(cli):
 def test_answers_are_never_stale(cli, home):
     Log(home).append("later", events_of([user("hi")]))
     assert cli.sql("select count(*) from sessions") == [(2,)]
+
+
+def test_a_query_may_open_with_a_comment(cli):
+    assert cli.sql("-- how many?\nselect 1 = 1") == [(True,)]
