@@ -136,7 +136,7 @@ def markdown(report: SpeedReport) -> Iterator[str]:
         yield f"| {' | '.join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])} |"
     passed = f"{sum(check.passed for check in report.checks)} of {len(report.checks)}"
     yield f"\n{report.machine}. The scale is {report.scale:.2f}. {passed} checks passed."
-    yield "lossless-claw's figures are of 1.0.0-beta.4 at 100,000 messages, and are not measured by this command."
+    yield "lossless-claw's figures are of 1.0.0-beta.4, and are not measured by this command."
 
 
 def _row(measure: Measure, report: SpeedReport) -> list[str]:
