@@ -17,6 +17,8 @@ _OUTPUT, _REPLY, _BEFORE, _SHORT = 600, 900, 600, 400
 """Characters: of a tool's hit, of a reply, of the words before a hit, and of any other companion."""
 _STEPS, _TURN = 3, 2000
 """Of the agent's messages in a turn: those that follow a hit, and those that are looked at."""
+_READ = 5
+"""Hits that are sure to be read. One further down is also shown where it is a companion."""
 _ACCOMPANIED = 8
 """Hits. Those further down stand by themselves."""
 
@@ -29,7 +31,7 @@ class Presenter:
         self, found: list[list[Passage]], matching: Iterable[Passage], before: datetime | None
     ) -> list[Hit]:
         """`found` has each message's passages. The later word is looked for among those `matching`."""
-        shown, hits = {passages[0].id for passages in found}, []
+        shown, hits = {passages[0].id for passages in found[:_READ]}, []
         for rank, passages in enumerate(found):
             best, companions = passages[0], list[Companion]()
             if best.is_spoken and rank < _ACCOMPANIED:
@@ -144,6 +146,7 @@ class Presenter:
     def _later(self, hit: Passage, matching: Iterable[Passage]) -> Iterator[Companion]:
         """The last sentence on the question's subject that takes something back, or else that decides."""
         found, needed = [], min(max(2, len(self._terms) // 2), len(self._terms))
+        rarer = self._terms[: max(len(self._terms) // 2, 1)]
         for passage in matching:
             if (
                 not passage.is_spoken
@@ -155,8 +158,9 @@ class Presenter:
             for sentence in sentences(passage.text):
                 reverses = bool(reversal_in(sentence))
                 if (reverses or "decides" in sentence.kinds) and not sentence.asks:
-                    shared = len(set(self._terms).intersection(terms_in(indexed(sentence.text))))
-                    if shared >= needed:
+                    has = set(self._terms).intersection(terms_in(indexed(sentence.text)))
+                    # An agent says "rather than" of many things, so it must name the subject.
+                    if (shared := len(has)) >= needed and (passage.kind == "asks" or has.intersection(rarer)):
                         order = reverses or passage.kind == "asks", passage.at or 0, passage.seq, shared
                         found.append((order, passage, start, start + max(len(sentence.text), _SHORT)))
                 start += len(sentence.text)

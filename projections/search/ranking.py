@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tantivy import DocAddress
 from tantivy import Query as Match
 
+from evolve.projections.search.analysis import indexed, terms_in
 from evolve.projections.search.hits import Presenter
 from evolve.projections.search.index import Snapshot
 from evolve.projections.search.passages import Passage
@@ -21,6 +22,8 @@ _SESSION_WEIGHT = 2.0
 _RECENT_BONUS = {"relevance": 0.5, "hybrid": 1.0}
 _SAME_SESSION = 0.6
 _PASSAGES_A_HIT = 2
+_FULL = 12
+"""Of the best passages, those that are looked through for all the words."""
 
 
 class _Candidate(NamedTuple):
@@ -42,7 +45,10 @@ def ranked(snapshot: Snapshot, query: Query, reach: Reach | None, ids: Sequence[
         candidates, count = _candidates(snapshot, match, query, wanted)
         several = len({one.session for one in candidates}) > 1 and query.sort != "recency"
         topics = topics_of(snapshot, question.terms, limits) if several else {}
-        found, complete = _messages(snapshot, _ordered(candidates, query, topics), query.limit)
+        ordered = _ordered(candidates, query, topics)
+        if several:
+            ordered = _fullest_first(snapshot, question.terms, candidates, ordered)
+        found, complete = _messages(snapshot, ordered, query.limit)
         if len(found) >= query.limit or count <= wanted:
             break
         wanted *= 8  # they were copies, or all of a few huge results
@@ -96,6 +102,18 @@ def _ordered(candidates: list[_Candidate], query: Query, topics: Mapping[int, fl
             (score * (1 + _RECENT_BONUS[query.sort] * recent[candidate.session]) * crowding, candidate)
         )
     return [candidates[0], *(candidate for _, candidate in sorted(scored, key=lambda pair: -pair[0]))]
+
+
+def _fullest_first(
+    snapshot: Snapshot, terms: Sequence[str], best: list[_Candidate], ordered: list[_Candidate]
+) -> list[_Candidate]:
+    """What was said with every word of the question need not make way for other sessions."""
+    if len(terms) < 2:
+        return ordered
+    spoken = ((one, passage) for one in best[1:_FULL] if (passage := snapshot.passage(one.address)).is_spoken)
+    full = [one for one, passage in spoken if set(terms_in(indexed(passage.text))).issuperset(terms)]
+    leading = {id(one) for one in (best[0], *full)}
+    return [best[0], *full, *(one for one in ordered if id(one) not in leading)]
 
 
 def _messages(

@@ -176,3 +176,12 @@ def test_what_was_said_outranks_output_that_has_the_words_more_often(memory):
         memory, assistant(said), *shell("cat a.go", "remote config remote.config(config.remote)")
     )
     assert parts(ask(session, "a config with a remote"))[0] == said
+
+
+def test_passages_with_every_word_come_before_other_sessions_with_one(memory, cli):
+    reasons = [f"We keep protocol seven for pushes, reason number {n}." for n in range(3)]
+    holding(memory, *map(assistant, reasons), *(assistant(f"Step {n} is done.") for n in range(40)))
+    for n in range(4):
+        holding(memory, assistant(f"Keep the pin {n}. Keep it tidy."), id=f"later{n}")
+    hits = cli.json("grep", "why keep seven for a push", "--mode", "full_text", "--limit", 3)
+    assert sorted(hit["snippet"] for hit in hits) == reasons
