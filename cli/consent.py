@@ -7,7 +7,7 @@ import click
 
 from evolve.cli.output import warn
 from evolve.events import DECISIONS
-from evolve.upkeep.forgetting.job import ErasingReport
+from evolve.upkeep.forgetting.report import ErasingReport
 
 _LISTED = 20
 

@@ -7,9 +7,9 @@ from evolve.bench.replay.recording import Recording, recording
 from evolve.errors import DamagedLog, InvalidInput, NewerFormat
 from evolve.events import DECISIONS
 from evolve.formats.transcripts.transcript import Problem
-from evolve.importing.merge import home_of
 from evolve.importing.reader import transcripts
 from evolve.log.log import Log
+from evolve.store.layout import home_of
 
 OnWarning = Callable[[str], None]
 

@@ -12,7 +12,7 @@ from evolve.errors import NotFound
 from evolve.projections.build import forgetting
 from evolve.upkeep.forgetting import backups
 from evolve.upkeep.forgetting.choosing import Families
-from evolve.upkeep.forgetting.job import ErasingReport
+from evolve.upkeep.forgetting.report import ErasingReport
 
 
 @click.command()

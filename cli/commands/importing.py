@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache, partial
 from pathlib import Path
 
 import click
@@ -17,13 +18,13 @@ from evolve.cli.output import print_json, say, warn
 from evolve.files import write_atomically
 from evolve.formats.fields import scrub
 from evolve.formats.transcripts.transcript import Problem
-from evolve.hosts.install.checks import exclusions
+from evolve.hosts.install.exclusions import excluded_by
 from evolve.importing.ingest import ImportOptions, ImportReport
-from evolve.importing.merge import import_all
 from evolve.importing.places import host_paths
+from evolve.importing.sources import import_all
 from evolve.log.log import Log
 from evolve.log.sealing import seal
-from evolve.upkeep.forgetting.job import ErasingReport
+from evolve.upkeep.forgetting.report import ErasingReport
 
 _REPEATS = 5
 """How many times one problem in one file is shown."""
@@ -57,7 +58,7 @@ def import_(
     if not sources:
         warn("No host's transcripts are in their usual places. Name a file or folder: evolve import PATH")
     unfinished = log.tombstones.unfinished.exists()
-    unstored, excluded = settings.unstored_patterns, exclusions(warn)
+    unstored, excluded = settings.unstored_patterns, cache(partial(excluded_by, warn=warn))
     agreed: list[ErasingReport] = []
     with _progress_bar() as (bar, ask):
 

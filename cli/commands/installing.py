@@ -9,15 +9,15 @@ import click
 from evolve.cli.options import common, home
 from evolve.cli.output import print_json, say, warn
 from evolve.errors import EvolveError, InvalidInput, NotFound
-from evolve.hosts.install.installers import INSTALLERS, present
+from evolve.hosts.install.installers import HOSTS, installer, present
 from evolve.hosts.install.plan import InstallPlan
 
-_HOSTS = click.Choice(list(INSTALLERS))
+_HOST = click.Choice(HOSTS)
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the change, and write nothing.")
 
 
 @click.command()
-@click.argument("host", type=_HOSTS, required=False)
+@click.argument("host", type=_HOST, required=False)
 @click.option("--yes", is_flag=True, help="Without a host's name: install into all that are found.")
 @_dry_run
 @common
@@ -39,12 +39,12 @@ def install(host: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("host", type=_HOSTS)
+@click.argument("host", type=_HOST)
 @_dry_run
 @common
 def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
     """Take evolve out of a host's settings. The store stays as it is."""
-    plan = INSTALLERS[host].uninstall()
+    plan = installer(host).uninstall()
     report = _finish(host, plan, dry_run, as_json, f"There is nothing to take out of {host}.")
     if as_json:
         print_json(report)
@@ -52,7 +52,7 @@ def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
 
 def _chosen(*, ask: bool) -> Iterator[str]:
     if not (found := present()):
-        raise NotFound(f"no host was found on this machine. Name one: {', '.join(INSTALLERS)}")
+        raise NotFound(f"no host was found on this machine. Name one: {', '.join(HOSTS)}")
     warn(f"Found {', '.join(found)}.")
     for name in found:
         try:
@@ -65,10 +65,10 @@ def _chosen(*, ask: bool) -> Iterator[str]:
 
 
 def _install(host: str, dry_run: bool, as_json: bool) -> dict[str, Any]:
-    plan, path = INSTALLERS[host].install(home()), INSTALLERS[host].config_path()
+    plan, path = installer(host).install(home()), installer(host).config_path()
     if not path.parent.exists():
         plan.notes.append(
-            f"{path.parent} was not there. If {host} lives elsewhere, set {INSTALLERS[host].HOME.variable}."
+            f"{path.parent} was not there. If {host} lives elsewhere, set {installer(host).HOME.variable}."
         )
     return _finish(host, plan, dry_run, as_json, f"evolve is already installed in {host}.")
 

@@ -118,7 +118,7 @@ class Forks:
             return {}, set()
         self._load(start.host)
         self._relate(session, start)
-        held = self._by_ids(session, start, nodes)
+        held = self._by_ids(session, start, nodes) if self._starts else {}
         if by_words := fork_style(start.host) == "same words":
             self._relate_by_opening(session, start, nodes)
         lost = {node.id for node in self._relatives.lost(session, start, nodes, self._family(session))}

@@ -1,6 +1,6 @@
 """Stores transcripts in the log."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from datetime import datetime
 from functools import partial
@@ -20,7 +20,7 @@ from evolve.importing.seen import Seen, SeenSession
 from evolve.importing.stored import Stored
 from evolve.log.log import Log
 from evolve.settings import matches
-from evolve.upkeep.forgetting.job import ErasingReport
+from evolve.upkeep.forgetting.report import ErasingReport
 
 
 class ImportReport(Struct):
@@ -61,8 +61,8 @@ class ImportOptions(Struct, frozen=True):
     """Patterns for sessions' ids and keys."""
     progress: Callable[[int, int], None] | None = None
     """It is told how many files or sessions are done, and of how many."""
-    excluded: Mapping[str, Sequence[str]] = {}
-    """By host, the patterns of its plugin's own settings."""
+    excluded: Callable[[str], Sequence[str]] = lambda _: ()
+    """For a host, the patterns of its plugin's own settings."""
     consent: Callable[[ErasingReport], bool] = lambda _: False
     """Whether to erase here what a merged store has forgotten."""
 
@@ -76,7 +76,7 @@ class ImportOptions(Struct, frozen=True):
         named: bool = True,
     ) -> bool:
         """Whether to, in which case the report counts it."""
-        theirs = self.excluded.get(start.host, ())
+        theirs = self.excluded(start.host)
         # An agent's session whose key is lost may be one of those, unless the user points at its file.
         may_be_theirs = theirs and start.agent and not start.key and not named
         if self.since and last_active() < self.since.timestamp():

@@ -99,7 +99,7 @@ def _lines(file: io.TextIOWrapper, warn: Warn, is_json: bool) -> Iterator[tuple[
             return
         if line.isspace():
             continue
-        if is_json and (strays := strays_in(line, indented=first)):
+        if is_json and not line.startswith('{"') and (strays := strays_in(line, indented=first)):
             warn(number, f"stray characters in front of the JSON were skipped: {line[:strays]!r:.40}")
             line = line[strays:]
         if first and not line[_skip_space(line, 0) :].startswith(("{", "[")):

@@ -1,7 +1,7 @@
 """Merges other stores into this one. Nothing is written to them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 from msgspec import structs
 
-from evolve.errors import EvolveError, InvalidInput, NotFound
+from evolve.errors import EvolveError, InvalidInput
 from evolve.events import (
     DECISIONS,
     Claim,
@@ -30,50 +30,22 @@ from evolve.formats.transcripts.transcript import Problem
 from evolve.ids import digest
 from evolve.importing import reconcile, union
 from evolve.importing.forks import Forks
-from evolve.importing.ingest import ImportOptions, ImportReport, import_paths
+from evolve.importing.ingest import ImportOptions, ImportReport
 from evolve.importing.stored import Stored
 from evolve.log import records
 from evolve.log.log import Log
-from evolve.store.layout import Store
+from evolve.store.layout import home_of
 from evolve.upkeep.forgetting import backups, elsewhere, erasing, marks, quotations
 from evolve.upkeep.forgetting.choosing import Families, last_active, readable
 
 
-def home_of(path: Path) -> Path | None:
-    """The store that this is the home or the `log` folder of."""
-    stores = [Store(path), *(it for it in [Store(path.resolve().parent)] if it.log == path.resolve())]
-    return next((s.home for s in stores if any(map(Path.is_dir, (s.hot, s.sealed, s.tombstones)))), None)
-
-
-def import_all(log: Log, paths: Sequence[Path], options: ImportOptions) -> ImportReport:
-    """As `import_paths`, where a path may also be a store or a backup. Their tombstones go first."""
-    stores = [path for path in paths if home_of(path) or _is_backup(path)]
-    for path in paths:
-        if not path.exists():
-            raise NotFound(f"{path}: no such file or folder")
-        if (home := home_of(path)) and log.store.log.exists() and log.store.log.samefile(Store(home).log):
-            raise InvalidInput(f"{path} is the store that it would be imported into")
-    if not options.dry_run:
-        erasing.finish(log)
-        log.tombstones.add_spares()
-    report = ImportReport()
-    for path in stores:
-        try:
-            with (
-                _opened(path) as source,
-                nullcontext() if options.dry_run else log.store.lock("import"),
-            ):
-                _Merge(source, path, log, options, report).run()
-        except EvolveError as error:
-            report.problems.append(Problem(path, None, str(error), "error"))
-    files = [] if report.reached(options.limit) else [path for path in paths if path not in stores]
-    return import_paths(log, files, options, report)
-
-
-def _is_backup(path: Path) -> bool:
-    from zipfile import is_zipfile
-
-    return path.suffix == ".zip" and path.is_file() and is_zipfile(path)
+def merge(log: Log, path: Path, options: ImportOptions, report: ImportReport) -> None:
+    """`path` is a store or a backup."""
+    try:
+        with _opened(path) as source, nullcontext() if options.dry_run else log.store.lock("import"):
+            _Merge(source, path, log, options, report).run()
+    except EvolveError as error:
+        report.problems.append(Problem(path, None, str(error), "error"))
 
 
 @contextmanager

@@ -2,15 +2,18 @@
 
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from evolve.errors import EvolveError
 from evolve.events import Event, SessionStarted
 from evolve.folds.matching import nodes_of
 from evolve.folds.order import Node
 from evolve.formats.transcripts.kinship import as_said
-from evolve.importing.forgotten import ForgottenFilter
 from evolve.log.log import Log
 from evolve.upkeep.catalogue import Catalogue
+
+if TYPE_CHECKING:
+    from evolve.importing.forgotten import ForgottenFilter
 
 
 class Stored:
@@ -18,13 +21,18 @@ class Stored:
 
     def __init__(self, log: Log, dry_run: bool, among: Collection[str] | None = None) -> None:
         """Relatives are looked for `among` these sessions, or else among all."""
-        self.log, self.forgotten = log, ForgottenFilter(log)
-        self._among, self._dry_run = among, dry_run
+        self.log, self._among, self._dry_run = log, among, dry_run
         self._pending: dict[str, list[Event]] = {}
 
     @cached_property
     def catalogue(self) -> Catalogue:
         return Catalogue(self.log, saving=not self._dry_run)
+
+    @cached_property
+    def forgotten(self) -> "ForgottenFilter":
+        from evolve.importing.forgotten import ForgottenFilter  # which no unchanged file needs
+
+        return ForgottenFilter(self.log)
 
     def read(self, session: str) -> list[Event]:
         return self.log.read(session) + self._pending.get(session, [])

@@ -84,3 +84,9 @@ class Store:
         """In seconds since the epoch."""
         path = self.hosts / f"{host}.{sign}"
         return path.stat().st_mtime if path.exists() else None
+
+
+def home_of(path: Path) -> Path | None:
+    """The store that this is the home or the `log` folder of."""
+    stores = [Store(path), *(it for it in [Store(path.resolve().parent)] if it.log == path.resolve())]
+    return next((s.home for s in stores if any(map(Path.is_dir, (s.hot, s.sealed, s.tombstones)))), None)

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from evolve.hosts.install import plugin
-from evolve.hosts.install.installers import INSTALLERS
+from evolve.hosts.install.installers import HOSTS, installer
 from evolve.hosts.install.plugin import COMMAND, FOLDER
 
 MINE = {
@@ -34,11 +34,11 @@ MINE = {
     ),
     "codex": json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say"}]}]}}, indent=2),
 }
-each_host = pytest.mark.parametrize("host", INSTALLERS)
+each_host = pytest.mark.parametrize("host", HOSTS)
 
 
 def put(host, text):
-    path = INSTALLERS[host].config_path()
+    path = installer(host).config_path()
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return path
@@ -49,7 +49,7 @@ def files(folder):
 
 
 def plugins():
-    return json5.loads(INSTALLERS["openclaw"].config_path().read_text())["plugins"]
+    return json5.loads(installer("openclaw").config_path().read_text())["plugins"]
 
 
 @each_host
@@ -73,8 +73,8 @@ def test_install_is_repeatable_and_uninstall_gives_back_every_byte(cli, tmp_path
 def test_without_a_file_uninstall_makes_none_and_install_makes_a_private_one(cli, tmp_path, host):
     cli("uninstall", host)
     assert files(tmp_path) == {}
-    assert INSTALLERS[host].HOME.variable in cli("install", host).stdout
-    assert os.name == "nt" or INSTALLERS[host].config_path().stat().st_mode & 0o077 == 0
+    assert installer(host).HOME.variable in cli("install", host).stdout
+    assert os.name == "nt" or installer(host).config_path().stat().st_mode & 0o077 == 0
     cli("uninstall", host)
     assert set(files(tmp_path).values()) <= {b"{}\n"}
 
@@ -89,7 +89,7 @@ def test_links_and_modes_stay_and_a_read_only_file_is_refused(cli, tmp_path, hos
     assert "read-only" in cli("install", host, code=1).stderr
     real.chmod(0o640)
     cli("install", host)
-    assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640 and len(INSTALLERS[host].entries()) == 1
+    assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640 and len(installer(host).entries()) == 1
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_file_that_cannot_be_used_is_named_and_left_alone(cli, tmp_path, host,
 def test_the_hosts_variables_say_where_the_files_are(cli, tmp_path, monkeypatch):
     for name in ("DSH_HOME", "OPENCLAW_STATE_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
         monkeypatch.setenv(name, str(tmp_path / name))
-    written = [Path(cli.json("install", host)["changes"][-1]["file"]) for host in INSTALLERS]
+    written = [Path(cli.json("install", host)["changes"][-1]["file"]) for host in HOSTS]
     assert [path.relative_to(tmp_path).as_posix() for path in written] == [
         "DSH_HOME/cordis.patch.yml",
         "OPENCLAW_STATE_DIR/openclaw.json",
@@ -135,7 +135,7 @@ def test_the_hosts_variables_say_where_the_files_are(cli, tmp_path, monkeypatch)
 def test_dsh_gets_one_row_and_the_store_only_if_one_was_chosen(cli, monkeypatch, home):
     monkeypatch.delenv("EVOLVE_HOME")
     assert "turns experiences on" in cli("install", "dsh").stdout
-    config, path = {"command": COMMAND, "evolution": {"enabled": True}}, INSTALLERS["dsh"].config_path()
+    config, path = {"command": COMMAND, "evolution": {"enabled": True}}, installer("dsh").config_path()
     row = {"id": "evolve", "name": str(FOLDER / "dsh.js"), "config": config}
     assert yaml.safe_load(path.read_text()) == [{"insert": [row]}]
     cli("install", "dsh", "--home", home)
@@ -175,8 +175,8 @@ def test_dsh_is_not_given_the_plugin_twice(cli):
     (profile / "package.json").write_text('{"dsh": {"profile": {"bundles": ["evolve-memory"]}}}')
     way = "dsh plugin --profile web remove evolve-memory"
     assert way in cli("install", "dsh").stdout and way in cli("uninstall", "dsh").stdout
-    assert INSTALLERS["dsh"].config_path().read_text() == "[]"
-    [entry] = INSTALLERS["dsh"].entries()
+    assert installer("dsh").config_path().read_text() == "[]"
+    [entry] = installer("dsh").entries()
     assert (entry.profile, entry.config["command"]) == ("web", COMMAND)
     assert cli.json("install", "dsh")["changes"] == []
     put("dsh", "- insert: [{id: evolve}]")
@@ -276,7 +276,7 @@ def test_a_change_goes_to_the_included_file_that_owns_the_key(cli, tmp_path, roo
     assert (folder / "openclaw.json").read_text() == root
     assert json5.loads((folder / "plugins.json5").read_text())["allow"] == ["a", "evolve"]
     assert list(json5.loads((folder / "entries.json5").read_text())) == ["a", "evolve"]
-    assert INSTALLERS["openclaw"].entries()[0].problems == []
+    assert installer("openclaw").entries()[0].problems == []
     cli("uninstall", "openclaw")
     assert files(tmp_path) == before
 
@@ -293,14 +293,14 @@ def test_openclaw_is_not_given_hard_links(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(plugin, "FOLDER", folder)
     cli("install", "openclaw")
     (tmp_path / "cached").hardlink_to(folder / "openclaw.js")
-    assert "hard links" in INSTALLERS["openclaw"].entries()[0].problems[0]
+    assert "hard links" in installer("openclaw").entries()[0].problems[0]
     cli("install", "openclaw")
-    assert INSTALLERS["openclaw"].entries()[0].problems == []
+    assert installer("openclaw").entries()[0].problems == []
     assert (folder / "openclaw.js").read_bytes() == (tmp_path / "cached").read_bytes()
 
 
 def hook_lines():
-    hooks = json.loads(INSTALLERS["claude-code"].config_path().read_text())["hooks"]
+    hooks = json.loads(installer("claude-code").config_path().read_text())["hooks"]
     return {event: [hook["command"] for group in hooks[event] for hook in group["hooks"]] for event in hooks}
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from evolve.hosts.install import codex_trust
 from evolve.hosts.install.hook_file import HookFile
-from evolve.hosts.install.installers import INSTALLERS
+from evolve.hosts.install.installers import HOSTS, installer
 from evolve.hosts.install.plugin import FOLDER
 from evolve.store.layout import Store
 from tests.hosts.test_install import each_host, put
@@ -30,14 +30,14 @@ def check(cli, code=0):
 
 
 def edit(host, old, new):
-    path = INSTALLERS[host].config_path()
+    path = installer(host).config_path()
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
 
 
 def trust():
     """As Codex's /hooks would. tests/real_hosts holds these hashes to Codex's own."""
-    hooks = HookFile(INSTALLERS["codex"].config_path())
+    hooks = HookFile(installer("codex").config_path())
     for at in (hook.at for event in hooks.events for hook in hooks.ours(event)):
         key = json.dumps(f"{hooks.draft.path}:{codex_trust._place(at)}")
         with hooks.draft.path.with_name("config.toml").open("a") as config:
@@ -45,7 +45,7 @@ def trust():
 
 
 def host_runs(host, at):
-    folder = INSTALLERS[host].config_path().parent
+    folder = installer(host).config_path().parent
     name = {
         "dsh": "sessions/--p--/s/session.v4.jsonl.zstd",
         "openclaw": "agents/main/agent/openclaw-agent.sqlite",
@@ -63,7 +63,7 @@ def host_runs(host, at):
 
 
 def test_hosts_without_evolve_are_not_checked_even_if_their_files_are_broken(cli):
-    for host in INSTALLERS:
+    for host in HOSTS:
         put(host, "{[")
     assert cli.json("doctor")["plugins"] == []
     put("claude-code", '{"hooks": evolve hook')
@@ -153,7 +153,7 @@ def test_a_hook_that_the_user_wrote_is_started_through_the_shell(cli):
 
 
 def profile_patch(name, text):
-    (folder := INSTALLERS["dsh"].config_path().parent / "profiles" / name).mkdir(parents=True)
+    (folder := installer("dsh").config_path().parent / "profiles" / name).mkdir(parents=True)
     (folder / "cordis.patch.yml").write_text(text)
 
 

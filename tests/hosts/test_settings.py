@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evolve.errors import InvalidInput
-from evolve.hosts.install.installers import INSTALLERS
+from evolve.hosts.install.installers import installer
 from evolve.hosts.sidecar.configuration import configured
 from tests.hosts.test_engine import chatter
 from tests.hosts.test_install_doctor import profile_patch
@@ -127,7 +127,7 @@ def test_config_shows_each_hosts_value_and_its_source(cli, monkeypatch):
     profile_patch(
         "web", "- {id: evolve, config: {budget: 9000, colour: red, 7: on, evolution: {routing: false}}}"
     )
-    claw = INSTALLERS["openclaw"].config_path()
+    claw = installer("openclaw").config_path()
     written = json.loads(claw.read_text())
     del written["plugins"]["entries"]["evolve"]["config"]["evolution"]
     claw.write_text(json.dumps(written))
@@ -135,7 +135,7 @@ def test_config_shows_each_hosts_value_and_its_source(cli, monkeypatch):
     assert "dsh, profile web has budget = 9000" in cli("config", "set", "budget", 50_000).stderr
 
     rows = {(row["host"], row["key"]): (row["value"], row["from"]) for row in cli.json("config")}
-    shared = INSTALLERS["dsh"].config_path()
+    shared = installer("dsh").config_path()
     web = str(shared.parent / "profiles/web/cordis.patch.yml")
     assert rows["dsh", "budget"] == rows["claude-code", "budget"] == (50_000, "config.toml")
     assert rows["dsh, profile web", "budget"] == (9000, web)

@@ -21,7 +21,7 @@ from hypothesis.stateful import (
 
 from evolve.events import ERASED
 from evolve.importing.ingest import ImportOptions
-from evolve.importing.merge import import_all
+from evolve.importing.sources import import_all
 from evolve.log.log import Log
 from evolve.log.sealing import seal
 from evolve.upkeep import backup

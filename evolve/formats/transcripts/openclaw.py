@@ -7,7 +7,7 @@ from typing import Any
 
 from evolve import regex
 from evolve.errors import InvalidInput
-from evolve.events import START, Block, Boundary, Event, Message, Origin, Sender, SessionStarted
+from evolve.events import START, Block, Boundary, Event, Message, Origin, Sender, SessionStarted, Text
 from evolve.folds.actions import parse_arguments
 from evolve.folds.order import Node
 from evolve.formats import content, fields
@@ -162,6 +162,8 @@ def sender_of(message: HostRecord) -> Sender | None:
 
 def _sender_in(blocks: Sequence[Block]) -> Sender | None:
     """Earlier releases name the sender only in the text that they put in front of a prompt."""
+    if not (blocks and isinstance(blocks[0], Text) and "Sender (" in blocks[0].text):
+        return None
     framing = takewhile(lambda piece: piece.origin == "harness", content.prompt(blocks[:1]))
     if not (found := _SENDER.search("".join(piece.text for piece in framing))):
         return None

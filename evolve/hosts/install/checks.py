@@ -3,7 +3,7 @@
 import json
 import os
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,9 +13,9 @@ import msgspec
 from msgspec import Struct
 
 from evolve.errors import EvolveError
-from evolve.hosts.install.installers import INSTALLERS
+from evolve.hosts.install.installers import HOSTS, installer, mentions_evolve
 from evolve.hosts.install.json_file import dig
-from evolve.hosts.install.plugin import ID, Installation, is_ours
+from evolve.hosts.install.plugin import Installation, is_ours
 from evolve.hosts.sidecar.configuration import configured
 from evolve.importing.databases import openclaw_store, sqlite
 from evolve.importing.places import transcript_places
@@ -40,34 +40,13 @@ class PluginCheck(Struct):
 def check_plugins(home: Path) -> list[PluginCheck]:
     """One check for each place where evolve is installed. No host is started, and no sign of life is left."""
     checks = []
-    for name, host in INSTALLERS.items():
+    for name in HOSTS:
         try:
-            checks += [_check(name, entry) for entry in host.entries()]
+            checks += [_check(name, entry) for entry in installer(name).entries()]
         except (EvolveError, OSError) as error:
-            if Store(home).last(name, "loaded") or _mentions_evolve(host.config_path()):
-                checks.append(PluginCheck(name, host.config_path(), home, problems=[str(error)]))
+            if Store(home).last(name, "loaded") or mentions_evolve(name):
+                checks.append(PluginCheck(name, installer(name).config_path(), home, problems=[str(error)]))
     return checks
-
-
-def exclusions(warn: Callable[[str], None]) -> dict[str, list[str]]:
-    """By host, the patterns of the sessions that its plugin is told not to store."""
-    found: dict[str, list[str]] = {}
-    for name, host in INSTALLERS.items():
-        try:
-            # A plugin that is switched off says nothing about its host's sessions.
-            entries = [configured({**entry.config, "enabled": True}) for entry in host.entries()]
-            found[name] = [pattern for entry in entries for pattern in entry.settings.unstored_patterns]
-        except (EvolveError, OSError) as error:
-            if _mentions_evolve(host.config_path()):
-                found[name] = ["**"]
-                warn(f"No session of {name} is imported, since it is not known which it excludes: {error}")
-    return found
-
-
-def _mentions_evolve(path: Path) -> bool:
-    with suppress(OSError):
-        return ID.encode() in path.read_bytes()
-    return False
 
 
 def _check(host: str, entry: Installation) -> PluginCheck:
@@ -161,7 +140,7 @@ def _skips_sessions(config: dict[str, Any], store: Path) -> bool:
 
 
 def _has_run_since(host: str, moment: float) -> bool:
-    for place in transcript_places(INSTALLERS[host].HOME):
+    for place in transcript_places(installer(host).HOME):
         # OpenClaw's database changes for many reasons besides a turn.
         if place.suffix == ".sqlite":
             with suppress(EvolveError, OSError), sqlite.opened(place) as database:

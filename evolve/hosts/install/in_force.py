@@ -8,7 +8,7 @@ from msgspec import Struct
 from evolve import config
 from evolve.config import Choices
 from evolve.errors import EvolveError
-from evolve.hosts.install.installers import INSTALLERS
+from evolve.hosts.install.installers import HOSTS, installer
 from evolve.hosts.install.plugin import Installation
 from evolve.hosts.sidecar.configuration import configured
 from evolve.hosts.sidecar.protocol import HostName
@@ -24,9 +24,9 @@ class HostSettings(Struct):
 
 def in_force(warn: Callable[[str], None]) -> list[HostSettings]:
     found = []
-    for name, host in INSTALLERS.items():
+    for name in HOSTS:
         try:
-            found += [_of(name, entry) for entry in host.entries()]
+            found += [_of(name, entry) for entry in installer(name).entries()]
         except (EvolveError, OSError) as error:
             warn(f"The settings of {name} are not known: {error}")
     return found

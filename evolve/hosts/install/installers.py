@@ -1,13 +1,14 @@
 """The hosts that evolve installs into."""
 
 import shutil
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 from evolve.formats.transcripts.transcript import HostFolder
-from evolve.hosts.install import claude_code, codex, dsh, openclaw
 from evolve.hosts.install.plan import InstallPlan
-from evolve.hosts.install.plugin import Installation
+from evolve.hosts.install.plugin import ID, Installation
 
 
 class Installer(Protocol):
@@ -23,20 +24,27 @@ class Installer(Protocol):
         """Wherever it has evolve, by `evolve install` or by other means."""
 
 
-INSTALLERS: dict[str, Installer] = {
-    "dsh": dsh,
-    "openclaw": openclaw,
-    "claude-code": claude_code,
-    "codex": codex,
-}
+HOSTS = ("dsh", "openclaw", "claude-code", "codex")
 _PROGRAMS = {"claude-code": "claude"}
 """Where a host's command has another name."""
+
+
+def installer(host: str) -> Installer:
+    """Each has its own file formats to load, so only the one that is asked for is."""
+    return cast(Installer, import_module(f"evolve.hosts.install.{host.replace('-', '_')}"))
+
+
+def mentions_evolve(host: str) -> bool:
+    """Whether its config does, for when that cannot be parsed."""
+    with suppress(OSError):
+        return ID.encode() in installer(host).config_path().read_bytes()
+    return False
 
 
 def present() -> list[str]:
     """The hosts whose folder or command is on this machine. None is started."""
     return [
         name
-        for name, host in INSTALLERS.items()
-        if host.config_path().parent.is_dir() or shutil.which(_PROGRAMS.get(name, name))
+        for name in HOSTS
+        if installer(name).config_path().parent.is_dir() or shutil.which(_PROGRAMS.get(name, name))
     ]

@@ -24,7 +24,8 @@ from evolve.upkeep import skill_files
 from evolve.upkeep.catalogue import Catalogue
 from evolve.upkeep.forgetting import backups, derived, elsewhere, quotations, tracing
 from evolve.upkeep.forgetting.choosing import Families, readable
-from evolve.upkeep.forgetting.job import ErasingJob, ErasingReport
+from evolve.upkeep.forgetting.job import ErasingJob
+from evolve.upkeep.forgetting.report import ErasingReport
 
 Purge = Callable[[Collection[str]], Collection[Path]]
 """Copies the tables without these sessions, and returns the new files. Without one, all must be rebuilt."""

@@ -1,4 +1,4 @@
-"""An erasing as it is saved before it begins, and as it is reported."""
+"""An erasing as it is saved before it begins."""
 
 import msgspec
 from msgspec import Struct
@@ -30,21 +30,3 @@ class ErasingJob(Struct):
     def save(self, tombstones: Tombstones) -> None:
         write_atomically(tombstones.unfinished, msgspec.json.encode(self))
         sync(tombstones.folder.parent)
-
-
-class ErasingReport(Struct):
-    sessions: list[str] = []
-    events: int = 0
-    experiences: list[str] = []
-    """Those that the sessions were evidence for."""
-    skills: list[str] = []
-    """The ids of the mutations that were drafted from those."""
-    quotations: dict[str, int] = {}
-    """By session that stays, the events that lose some text."""
-    forks: list[str] = []
-    """The relatives that stay."""
-    handed_over: dict[str, int] = {}
-    """By original that stays, the messages of its own that it gets from a fork that goes."""
-    backups: list[str] = []
-    """Those in the store that lose the same."""
-    unreached: list[str] = []

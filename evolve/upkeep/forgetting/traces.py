@@ -21,14 +21,13 @@ RAN_EVOLVE = "ran evolve"
 SHOWN_EARLIER = "shown earlier"
 """The key of a session that was shown lessons by a release which mined them otherwise."""
 
-_ID_END = re.compile(rb"_[0-9a-f]{14}")
-_PREFIXES = (b"msg", b"sum", b"exp", b"mut")
+_ID_END = re.compile(rb"_(?<=msg_|sum_|exp_|mut_)[0-9a-f]{14}")
+"""A pattern that opens with one certain byte is found many times as fast."""
 _EXPORT = re.compile(rb"evolve[^|;&]{0,200}?\b(?:export|sessions|sql)\b")
 
 
 def named_in(data: bytes) -> set[str]:
-    found = (data[max(end.start() - 3, 0) : end.end()] for end in _ID_END.finditer(data))
-    return {name.decode() for name in found if name.startswith(_PREFIXES)}
+    return {data[end.start() - 3 : end.end()].decode() for end in _ID_END.finditer(data)}
 
 
 def kin_key(kin: str) -> str:
@@ -57,8 +56,9 @@ class Traces(Struct):
         head, start = records.head_of(record.data), self.start
         yield from named_in(data)
         if head.kind in ("message", "boundary") and start:
-            yield from filter(None, [kinship.copy_key(start, head.id, head.at)])
-            if _EXPORT.search(data) or (b"# `" in data and b"## User" in data):
+            if copy := kinship.copy_key(start, head.id, head.at):
+                yield copy
+            if _EXPORT.search(data) or (b"`" in data and b"# `" in data and b"## User" in data):
                 yield RAN_EVOLVE
             opens = self.opening and not start.inherited and fork_style(start.host) == "same words"
             if opens or start.host in kinship.LIST_HOSTS:

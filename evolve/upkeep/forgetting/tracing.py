@@ -9,7 +9,8 @@ from evolve.learning.lessons.teachings import experience_of
 from evolve.log.log import Log
 from evolve.upkeep.forgetting import backups, derived, marks, quotations
 from evolve.upkeep.forgetting.choosing import Families
-from evolve.upkeep.forgetting.job import ErasingJob, ErasingReport
+from evolve.upkeep.forgetting.job import ErasingJob
+from evolve.upkeep.forgetting.report import ErasingReport
 from evolve.upkeep.forgetting.sharing import Shares
 from evolve.upkeep.forgetting.traces import RAN_EVOLVE
 
