@@ -91,10 +91,12 @@ def _names_recall(tool: str) -> bool:
 
 def is_recall(tool: str, arguments: str) -> bool:
     """One of evolve's tools, or a script of Codex's that calls no others."""
-    called = _CALLED.findall(arguments) if tool == "exec" and not arguments.startswith("{") else ()
-    return all(map(_names_recall, called or [tool]))
+    if tool == "exec" and not arguments.startswith("{") and (called := _CALLED.findall(arguments)):
+        return all(map(_names_recall, called))
+    return _names_recall(tool)
 
 
+@lru_cache(maxsize=256)
 def is_question(tool: str) -> bool:
     """A host's own tool, whose result is what the user answered."""
     return bool(_QUESTION.fullmatch(tool))

@@ -10,7 +10,8 @@ from evolve.tokens import CJK, quarters
 
 _PIECE = regex.lazy(
     r"(?s:[ \t]*```.{0,30000}?```\s*)|\|[^\n]{0,600}\|[ \t]*\n\s*"
-    r"|(?:[ \t]*(?:(?:\d+|[A-D])[.)]|[-*•]) )?[^\n]{1,600}?"
+    r"|(?:[ \t]*(?:(?:\d+|[A-D])[.)]|[-*•]) )?[^\n]"
+    r"(?:[^\n.!?。！？]{0,599}+|[^\n]{0,599}?)"  # most end at the first mark, to which it is quicker to leap
     r"(?:(?<!e\.g)(?<!i\.e)(?<!vs)(?<![#*][\dA-D])(?<!# [\dA-D])[.!?](?:\*\*)?(?=\s)|[。！？]|(?=\n)|\Z)\s*"
     r"|[^\n]{1,600}\s+|[^\n]{1,600}|\s+"
 )

@@ -8,7 +8,6 @@ from msgspec import Struct, field, structs
 from evolve.context.quoting import inert
 from evolve.events import Injection, Message, Routing, SessionStarted, Withdrawal
 from evolve.folds.timeline import Moment
-from evolve.learning.failures import failure_of
 from evolve.learning.findings import Signal
 from evolve.learning.lessons.experiences import Experience
 from evolve.learning.lessons.notes import enclosed, entries_in, entry_for, entry_for_checks, notes
@@ -86,7 +85,7 @@ class Coach(Struct):
             self.briefed, self.opened = False, moment.seq
         if moment.turn != self.turn:
             self.turn, self.turn_resets = moment.turn, 0
-        self.detector.add(moment, failure_of(moment.result) if moment.result else None, settings.stuck)
+        self.detector.add(moment, settings.stuck)
         if moment.result:
             self.calls += 1
             self.touched = sorted({*self.touched, *touched_in(moment.result.call.action)})[:_TOUCHED]

@@ -127,7 +127,7 @@ def _is_denial(result: Result) -> bool:
     )
 
 
-@lru_cache(maxsize=8)  # the learner and the coach each ask about the same result
+@lru_cache(maxsize=8)  # the detector and the miner each ask about the same result
 def _failure(text: str, command: str) -> Failure | None:
     lines = [line for raw in text.split("\n") if (line := raw.strip()[:_LINE]) and not _NOISE.match(line)]
     if lines in ([], ["(no output)"]) and only_looks(command):

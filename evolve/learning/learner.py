@@ -1,4 +1,4 @@
-"""The fold that draws every finding from one session."""
+"""The fold that draws the corrections and lessons from one session."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from evolve.events import Correction, Event, Message
 from evolve.folds.timeline import Moment, moments
 from evolve.learning.corrections.listener import Listener
 from evolve.learning.failures import failure_of
-from evolve.learning.findings import Corrected, Finding
+from evolve.learning.findings import Corrected, Finding, Lesson
 from evolve.learning.lessons.miner import Miner
 from evolve.learning.stuck.detector import Detector
 from evolve.settings import Settings
@@ -18,25 +18,22 @@ _HELD = 8000
 
 
 class Learner(Struct):
-    detector: Detector = field(default_factory=Detector)
     listener: Listener = field(default_factory=Listener)
     miner: Miner = field(default_factory=Miner)
     human: tuple[int, str] | None = None
 
-    def add(self, moment: Moment, settings: Settings) -> list[Finding]:
-        failure = failure_of(moment.result) if moment.result else None
-        findings: list[Finding] = []
-        if signal := self.detector.add(moment, failure, settings.stuck):
-            findings.append(signal)
-        if corrected := self._corrected(moment):
-            findings.append(corrected)
+    def add(self, moment: Moment, settings: Settings) -> list[Corrected | Lesson]:
+        corrected = self._corrected(moment)
+        findings: list[Corrected | Lesson] = [corrected] if corrected else []
         if settings.mines:
-            findings += self.miner.add(moment, failure, corrected)
+            findings += self.miner.add(
+                moment, failure_of(moment.result) if moment.result else None, corrected
+            )
         return findings
 
-    def finish(self, settings: Settings) -> list[Finding]:
+    def finish(self, settings: Settings) -> list[Lesson]:
         """What is pending at the end of the log. The learner is of no further use."""
-        return [*self.miner.close()] if settings.mines else []
+        return self.miner.close() if settings.mines else []
 
     def _corrected(self, moment: Moment) -> Corrected | None:
         event, cue = moment.event, self.listener.add(moment)
@@ -50,7 +47,8 @@ class Learner(Struct):
 
 
 def findings_in(events: Sequence[Event], settings: Settings) -> list[Finding]:
-    """Of a whole session."""
-    learner = Learner()
-    found = [finding for moment in moments(events) for finding in learner.add(moment, settings)]
-    return found + learner.finish(settings)
+    """Of a whole session, with its stuck signals."""
+    detector, learner, found = Detector(), Learner(), list[Finding]()
+    for moment in moments(events):
+        found += filter(None, [detector.add(moment, settings.stuck), *learner.add(moment, settings)])
+    return [*found, *learner.finish(settings)]

@@ -21,6 +21,7 @@ from evolve.log.tombstones import Tombstones, hashed
 from evolve.store.layout import Store
 
 MAX_SESSION_ID = 512
+_READ_BYTES = 2**17
 
 
 class Cursor(msgspec.Struct, frozen=True, array_like=True):
@@ -153,7 +154,7 @@ class Stream:
     def _new_records(self) -> Iterator[tuple[Record, int]]:
         # The hot file is opened before the segments are listed, so a seal in between hides nothing.
         try:
-            file = self.path.open("rb")
+            file = self.path.open("rb", buffering=_READ_BYTES)
         except FileNotFoundError:
             self._end, self._torn = 0, False
             yield from self._from_start(iter(()))

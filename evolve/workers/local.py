@@ -1,11 +1,5 @@
-"""Spreads jobs over workers. Those here are local processes; `cluster.py` has Dask's.
+"""Spreads jobs over workers. Those here are local processes; `cluster.py` has Dask's."""
 
-`multiprocessing` will not do for a library: it forks a program that may have threads, or runs its
-`__main__` again. loky's children import the files of the working folder, which may be anybody's checkout.
-So a worker is a plain child that reads jobs from a pipe, and ends when that closes.
-"""
-
-import gc
 import os
 import pickle
 import signal
@@ -22,16 +16,13 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Protocol, TypeVar
 
-from evolve.store.versions import code_version
+from evolve.workers.processes import GRACE, cores, start, stop, version_of
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _MOST = 4
 """More would only wait for the one process that takes their results."""
-_GRACE = 2.0
-"""Seconds in which a worker that is told to end may clear up."""
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from evolve.workers.local import serve; serve()"
 
 
 class Workers(Protocol):
@@ -79,10 +70,7 @@ class Local:
     """Works in this process until that has taken `alone` seconds of CPU, and then starts others."""
 
     def __init__(self, processes: int | None = None, alone: float = 1.0) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        has_python = sys.executable and not getattr(sys, "frozen", False)
-        self._processes = (processes or min(cores, _MOST)) if has_python else 1
-        self._alone = alone
+        self._processes, self._alone = processes or min(cores(), _MOST), alone
 
     def map(
         self,
@@ -101,8 +89,8 @@ class Local:
             idle = SimpleQueue[subprocess.Popen[bytes]]()
             with suppress(OSError):
                 for _ in following if len(following) > 1 else ():
-                    idle.put(process := _start())
-                    stack.callback(_stop, process)
+                    idle.put(process := start(__name__))
+                    stack.callback(stop, process)
             if idle.empty():
                 yield from chain.from_iterable(map(work, jobs))
                 return
@@ -111,23 +99,10 @@ class Local:
                 yield from work(job) if future.exception() else future.result()
 
 
-def _version(work: Callable[..., Any]) -> str:
-    """It differs in a child if evolve was upgraded under its parent."""
-    return code_version(*[work.__module__] if work.__module__.startswith("evolve.") else [])
-
-
-def _start() -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-c", _PROGRAM, *map(str, sys.path)]
-    pipe, windowless = subprocess.PIPE, getattr(subprocess, "CREATE_NO_WINDOW", 0)
-    return subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, creationflags=windowless
-    )
-
-
 def _ask(
     idle: SimpleQueue[subprocess.Popen[bytes]], work: Callable[[Job], Iterable[Result]], job: Job
 ) -> list[Result]:
-    request = pickle.dumps((_version(work), work, job))
+    request = pickle.dumps((version_of(work), work, job))
     process = idle.get()
     assert process.stdin and process.stdout
     try:
@@ -142,23 +117,11 @@ def _ask(
     return results
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    assert process.stdin and process.stdout
-    with suppress(OSError):
-        process.stdin.close()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(_GRACE)
-    process.kill()
-    process.wait()
-    process.stdout.close()
-
-
 def serve() -> None:
     """A worker's life. Any error ends it."""
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     requests = SimpleQueue[bytes]()
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    gc.set_threshold(100_000)  # folds make many objects and no cycles
 
     def listen() -> None:
         with suppress(EOFError, OSError, pickle.UnpicklingError):
@@ -166,14 +129,14 @@ def serve() -> None:
                 requests.put(pickle.load(sys.stdin.buffer))
         interrupt_main()  # a job unwinds, and removes its scratch files
         requests.put(b"")
-        time.sleep(_GRACE)
+        time.sleep(GRACE)
         os._exit(1)
 
     Thread(target=listen, daemon=True).start()
     try:
         while True:
             version, work, job = pickle.loads(requests.get())
-            if version != _version(work):
+            if version != version_of(work):
                 return
             pickle.dump(list(work(job)), answers)
             answers.flush()

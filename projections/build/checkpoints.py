@@ -4,28 +4,35 @@ A checkpoint is the fold's state just before the latest human message. Rows from
 Those of the turn under way are derived again each time, because a result or a further part changes them.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from operator import is_not
 
 import msgspec
 
 from evolve.events import Event, Message
 from evolve.folds.amendments import amended
-from evolve.folds.order import arrange
+from evolve.folds.order import Arranged, arrange
 from evolve.folds.timeline import Moment, Timeline
+from evolve.learning.learner import Learner
 from evolve.log.log import Log
-from evolve.log.records import Record, head_of
-from evolve.log.stream import Cursor, Diverged
-from evolve.projections.build.rows import RowsState, SessionFold, Unsettled, time
-from evolve.projections.tables import TEXT_MARK, CheckpointRow, MessageRow, StoredEventRow, TableRow
+from evolve.log.stream import Cursor, Diverged, Stream
+from evolve.projections.build.learning import LearningFold
+from evolve.projections.build.rows import RowsState, SessionFold, Unsettled
+from evolve.projections.build.stored_events import StoredEvent, as_stored, with_events
+from evolve.projections.tables import CheckpointRow, TableRow
 from evolve.settings import Settings
 
 PIECE_BYTES = 4 * 2**20
 """Rows are handed on after about this much of the log."""
+LONG_SESSION = 10_000
+"""Events. From so many on, a second process saves more time than it takes to start."""
 
-_ENOUGH = 16
-"""Bytes by which to look for a text first, since a long one takes long to look for."""
-_encode = msgspec.json.Encoder().encode
+
+class _TurnStart(msgspec.Struct):
+    index: int
+    cursor: Cursor
 
 
 class _Checkpoint(msgspec.Struct):
@@ -48,7 +55,10 @@ class Update(msgspec.Struct):
 def updates(
     log: Log, session: str, stamp: str, saved: bytes | None, settings: Settings | None
 ) -> Iterator[Update]:
-    """A long session comes in several, which belong together. Any damage is raised before the first."""
+    """A long session comes in several, which belong together. Any damage is raised before the first.
+
+    Without `settings` there are no rows of what is learned, or of the events, which spares most of the work.
+    """
     if saved:
         with suppress(Unsettled, Diverged):
             checkpoint = msgspec.msgpack.decode(saved, type=_Checkpoint)
@@ -61,49 +71,64 @@ def _fold(
     log: Log, session: str, stamp: str, saved: _Checkpoint | None, settings: Settings | None
 ) -> Iterator[Update]:
     stream = log.stream(session, saved.cursor if saved else None)
-    read, cursors = list[tuple[Event, Record, int]](), list[Cursor]()
-    for record, cursor in stream.scan():
-        read.append((event := stream.event(record), record, 2**20 if record.blob else len(record.data)))
-        cursors.append(cursor)
-        if type(event) is Message and not record.blob:  # now, so that the text is in memory only once
-            record.data = _without(event.text, record.data)
-    arrived = amended([event for event, _, _ in read])
-    records = {id(event): stored for event, stored in zip(arrived, read, strict=True)}
-    read.clear()
+    arranged, stored, turn = _read(stream, arranges=not saved, keeps_records=bool(settings))
+    count, end = len(arranged.events), stream.cursor
     if saved:
-        if stream.cursor.offset <= saved.end:
+        if end.offset <= saved.end:
             raise Unsettled  # the file changed and did not grow, so all of it needs checking
-        events = arrived
-        fold = SessionFold(session, settings, msgspec.msgpack.decode(saved.state, type=RowsState))
-        walk = _going_on(fold.state.timeline, events)
-        update = Update(session, [], stream.cursor.offset - saved.end, (fold.settled, saved.cursor.offset))
+        state, learner = msgspec.msgpack.decode(saved.state, type=tuple[RowsState, Learner])
+        walk = _going_on(state.timeline, arranged.events)
+        update = Update(session, [], end.offset - saved.end, (state.timeline.count, saved.cursor.offset))
     else:
-        arranged = arrange(arrived)
-        events = arranged.events
-        fold = SessionFold(session, settings, RowsState())
-        walk = fold.state.timeline.walk(arranged)
-        update = Update(session, [], len(events), (0, 0))
+        state, learner = RowsState(), Learner()
+        walk = state.timeline.walk(arranged)
+        update = Update(session, [], count, (0, 0))
 
-    checkpoint, turn = None, _latest_turn(arrived, events)
-    taken: list[tuple[Event, Record]] = []
-    size = 0
-    for index, event in enumerate(events):
-        if index == turn:
-            state = msgspec.Raw(msgspec.msgpack.encode(fold.state))
-            checkpoint = msgspec.msgpack.encode(_Checkpoint(cursors[index], state, stream.cursor.offset))
-        fold.add(next(walk))
-        if size >= PIECE_BYTES and fold.state.timeline.response_seq == fold.state.timeline.count - 1:
-            update.rows = _with_events(session, fold.final_messages(), taken)
-            yield update
-            update, taken, size = Update(session, []), [], 0
-        stored, record, weight = records.pop(id(event))
-        taken.append((stored, record))
-        size += weight
+    fold = SessionFold(session, settings.stuck if settings else None, state)
+    learning = LearningFold(session, settings, learner, fold.settled)
+    checkpoint, taken, size = None, list[StoredEvent](), 0
+    # Learning is nearly half of the work. Up to here, another process does it meanwhile.
+    apart = turn.index if turn else count - 1
+    apart = apart if settings and not saved and apart >= LONG_SESSION else -1
+    with learning.beside(arranged, apart) if apart >= 0 else nullcontext() as learned:
+        for index in range(count):
+            if learned and index == apart:
+                learning = learned()
+            if turn and index == turn.index:
+                packed = msgspec.Raw(msgspec.msgpack.encode((state, learning.learner)))
+                checkpoint = msgspec.msgpack.encode(_Checkpoint(turn.cursor, packed, end.offset))
+            fold.add(moment := next(walk))
+            if index >= apart:
+                learning.add(moment)
+            if size >= PIECE_BYTES and state.timeline.response_seq == state.timeline.count - 1:
+                update.rows = with_events(session, fold.final_messages(), taken)
+                yield update
+                update, taken, size = Update(session, []), [], 0
+            taken.append(one := stored.popleft())
+            size += one.size
 
-    update.rows, update.is_last = _with_events(session, fold.finish(), taken), True
-    end = stream.cursor
+    update.rows = with_events(session, fold.finish(), taken) + learning.finish()
+    update.is_last = True
     update.rows.append(CheckpointRow(session, stamp, f"{end.offset}:{end.crc}", end.line, checkpoint))
     yield update
+
+
+def _read(
+    stream: Stream, *, arranges: bool, keeps_records: bool
+) -> tuple[Arranged, deque[StoredEvent], _TurnStart | None]:
+    """Its new events, each also as it is stored, and where among them the latest turn begins."""
+    stored, cursors = list[StoredEvent](), list[Cursor]()
+    for record, cursor in stream.scan():
+        stored.append(as_stored(stream.event(record), record, keeps_records))
+        cursors.append(cursor)
+    arrived = amended([one.event for one in stored])
+    arranged = arrange(arrived) if arranges else Arranged(list(arrived), set(), set())
+    if any(map(is_not, arrived, arranged.events)):
+        places = dict(zip(map(id, arrived), stored, strict=True))
+        stored = [places[id(event)] for event in arranged.events]
+    turn = _latest_turn(arrived, arranged.events)
+    turn = 0 if turn is None and arrived and not arranges else turn
+    return arranged, deque(stored), None if turn is None else _TurnStart(turn, cursors[turn])
 
 
 def _going_on(timeline: Timeline, events: Sequence[Event]) -> Iterator[Moment]:
@@ -121,32 +146,4 @@ def _latest_turn(arrived: Sequence[Event], ordered: Sequence[Event]) -> int | No
             return None
         if isinstance(event, Message) and event.origin == "human" and not (event.aside or event.interjected):
             return index
-    return 0 if arrived is ordered else None
-
-
-def _without(text: str, data: bytes) -> bytes:
-    """A message's JSON with a mark for its text, if the `events` view could put that back exactly."""
-    if not text or b"\\u00" in (quoted := _encode(text)):  # DuckDB would write such an escape with capitals
-        return data
-    start = data.find(quoted[:_ENOUGH])
-    if not data.startswith(quoted, start) and (start := data.find(quoted)) < 0:
-        return data
-    return data[:start] + TEXT_MARK + data[start + len(quoted) :]
-
-
-def _with_events(session: str, rows: list[TableRow], taken: Sequence[tuple[Event, Record]]) -> list[TableRow]:
-    """Adds the events' own rows. One keeps its text unless a row of `messages` has the same."""
-    messages = [row for row in rows if type(row) is MessageRow and row.text]
-    texts = {id: (row.seq, row.text) for row in messages for id in row.event_ids}
-    for event, record in taken:
-        data, seq, kind = record.data, None, "message"
-        if type(event) is not Message:
-            kind = head_of(data).kind
-        elif TEXT_MARK in data:
-            seq, text = texts.get(event.id, (None, ""))
-            if text != event.text:
-                data, seq = data.replace(TEXT_MARK, _encode(event.text)), None
-        rows.append(
-            StoredEventRow(session, record.offset, kind, event.id, time(event.at), data, record.blob, seq)
-        )
-    return rows
+    return None

@@ -10,7 +10,7 @@ import duckdb
 from evolve.projections.build.projector import Projector
 from evolve.upkeep.forgetting import erasing
 from evolve.upkeep.forgetting.choosing import Families
-from evolve.upkeep.forgetting.job import ErasingReport
+from evolve.upkeep.forgetting.report import ErasingReport
 
 
 def preview(projector: Projector, families: Families, sessions: Sequence[str]) -> ErasingReport:

@@ -1,6 +1,6 @@
-"""The fold from one session's events to its rows."""
+"""The fold from one session's events to its rows, apart from corrections and lessons."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import msgspec
 
@@ -22,11 +22,10 @@ from evolve.events import (
 from evolve.folds.actions import is_recall, plain_arguments
 from evolve.folds.audience import Chat
 from evolve.folds.timeline import Moment, Timeline, joined
-from evolve.learning.findings import Corrected, Finding, Signal
-from evolve.learning.learner import Learner
+from evolve.learning.stuck.detector import Detector
 from evolve.projections import tables
 from evolve.projections.tables import MessageRow, TableRow, ToolCallRow
-from evolve.settings import Settings
+from evolve.settings import Stuck
 from evolve.tokens import PER_MESSAGE, shorten, size, tokens
 
 _YEAR_9999 = 253_402_214_400_000
@@ -42,7 +41,7 @@ class RowsState(msgspec.Struct):
     """What the fold carries from one turn to the next."""
 
     timeline: Timeline = msgspec.field(default_factory=Timeline)
-    learner: Learner = msgspec.field(default_factory=Learner)
+    detector: Detector = msgspec.field(default_factory=Detector)
     start: SessionStarted | None = None
     chat: Chat = Chat()
     title: str | None = None
@@ -78,9 +77,9 @@ class _Response(msgspec.Struct):
 class SessionFold:
     """Takes the moments of `state.timeline`, from the start or from a saved state."""
 
-    def __init__(self, session: str, settings: Settings | None, state: RowsState) -> None:
-        """Without `settings` nothing is learned, which spares most of the work."""
-        self.session, self.settings, self.state = session, settings, state
+    def __init__(self, session: str, limits: Stuck | None, state: RowsState) -> None:
+        """Without `limits` it looks for no loops."""
+        self.session, self.limits, self.state = session, limits, state
         self.settled = state.timeline.count
         """Rows with a lower `seq` are in the tables already."""
         self._rows: list[TableRow] = []
@@ -91,7 +90,6 @@ class SessionFold:
         self._looping: set[int] = set()
         self._aside_responses: dict[str, int] = {}
         self._summaries: dict[str, tuple[int, Summary]] = {}
-        self._corrections: dict[int, tables.CorrectionRow] = {}
 
     def add(self, moment: Moment) -> None:
         state, session, rows = self.state, self.session, self._rows
@@ -131,25 +129,19 @@ class SessionFold:
                 rows.append(tables.MilestoneRow(session, seq, id, reason, (), 0))
             case Routing(skills=skills):
                 rows += [tables.RoutingRow(session, seq, moment.task, skill) for skill in skills]
-        if self.settings and (findings := state.learner.add(moment, self.settings)):
-            self._found(findings)
-        detector = state.learner.detector
-        if moment.result and detector.loop:
-            self._looping.add(moment.result.call.seq)
-        elif detector.replies.loop and detector.replies.loop.seq == seq:
-            self._looping.add(seq)
+        if self.limits:
+            self._watch(moment, self.limits)
 
     def final_messages(self) -> list[TableRow]:
         """Hands over the rows that no later event can change, so that a long session need not hold them."""
         return self._messages_before(self.state.timeline.response_seq)
 
     def finish(self) -> list[TableRow]:
-        self._found(self.state.learner.finish(self.settings) if self.settings else ())
         rows, session, state = self._rows, self.session, self.state
         rows += [*self._messages_before(state.timeline.count), *self._awaited()]
         for used in self._usage.values():
             used.in_loop = used.seq in self._looping
-        rows += [*self._calls.values(), *self._usage.values(), *self._corrections.values()]
+        rows += [*self._calls.values(), *self._usage.values()]
         for name, (seq, s) in self._summaries.items():
             worded = s.text, tokens(s.text), s.model, s.fallback
             rows.append(tables.SummaryRow(name, session, seq, s.depth, *worded, time(s.at)))
@@ -168,6 +160,15 @@ class SessionFold:
                 )
             )
         return rows
+
+    def _watch(self, moment: Moment, limits: Stuck) -> None:
+        detector = self.state.detector
+        if signal := detector.add(moment, limits):
+            self._rows.append(tables.StuckSignalRow(self.session, signal.seq, signal.kind, signal.evidence))
+        if moment.result and detector.loop:
+            self._looping.add(moment.result.call.seq)
+        elif detector.replies.loop and detector.replies.loop.seq == moment.seq:
+            self._looping.add(moment.seq)
 
     def _messages_before(self, end: int) -> list[TableRow]:
         return [self._row(self._messages.pop(seq)) for seq in [seq for seq in self._messages if seq < end]]
@@ -237,18 +238,3 @@ class SessionFold:
             row = self._calls[self._own(result.call.seq), result.call.position]
             row.result_seq, row.is_error, row.exit_code = moment.seq, result.is_error, result.exit_code
             row.rejected = result.rejected
-
-    def _found(self, findings: Iterable[Finding]) -> None:
-        session = self.session
-        for found in findings:
-            seq = self._own(found.seq)
-            if isinstance(found, Signal):
-                self._rows.append(tables.StuckSignalRow(session, seq, found.kind, found.evidence))
-            elif isinstance(found, Corrected):
-                self._corrections[seq] = tables.CorrectionRow(
-                    session, seq, found.text, found.explicit, found.cue
-                )
-            else:
-                self._rows.append(
-                    tables.LessonRow(session, seq, found.project, msgspec.msgpack.encode(found))
-                )

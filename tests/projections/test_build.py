@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evolve.events import Message, Text
 from evolve.log.log import Log
 from evolve.log.sealing import seal
 from evolve.projections.build import checkpoints
@@ -86,6 +87,24 @@ def test_a_session_that_is_folded_in_pieces_gives_the_same_tables(events, size):
         whole = digest(log)
         patch.setattr(checkpoints, "PIECE_BYTES", size)
         assert digest(log, rebuild=True) == whole
+
+
+@settings(max_examples=15)
+@given(logs("s"))
+def test_learning_apart_gives_the_same_rows_and_checkpoint(events):
+    def rows(saved=None):
+        *others, checkpoint = update(log, saved).rows
+        return others, checkpoint.state
+
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        log = Log(Path(folder))
+        log.append("s", events)
+        whole, saved = rows()
+        patch.setattr(checkpoints, "LONG_SESSION", 0)
+        apart, saved_apart = rows()
+        assert apart == whole
+        log.append("s", [Message(id="more", role="user", origin="human", blocks=(Text("No, use pnpm."),))])
+        assert rows(saved_apart)[0] == rows(saved)[0]
 
 
 def test_events_are_the_logs_own_bytes_in_a_client_that_has_only_the_file(home, cli, tmp_path):

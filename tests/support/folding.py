@@ -9,6 +9,7 @@ from evolve.learning.coach import Coach
 from evolve.learning.findings import Lesson, Signal
 from evolve.learning.learner import Learner
 from evolve.learning.lessons.experiences import merge
+from evolve.learning.stuck.detector import Detector
 from evolve.settings import Settings
 from tests.support.chats import assistant, shell, step, user
 
@@ -34,7 +35,7 @@ class Run:
     def __init__(self, *items, name="s", hour=0, known=(), settings=None, resumed=False, **started):
         self.name, self.known, self.resumed = name, known, resumed
         self.settings = msgspec.convert(settings or {}, Settings)
-        self.timeline, self.learner, self.coach = Timeline(), Learner(), Coach()
+        self.timeline, self.detector, self.learner, self.coach = Timeline(), Detector(), Learner(), Coach()
         self.at, self.found, self.injections = (1000 + hour) * HOUR, [], []
         self._add(SessionStarted(id=START, at=self.at, host="test", **{"project": "shop", **started}))
         self.feed(*items)
@@ -58,10 +59,11 @@ class Run:
 
     def _add(self, event):
         moment = self.timeline.add(event)
+        self.found += filter(None, [self.detector.add(moment, self.settings.stuck)])
         self.found += self.learner.add(moment, self.settings)
         self.coach.add(moment, self.settings)
         if self.resumed:
-            self.learner, self.coach = restored(self.learner), restored(self.coach)
+            self.detector, self.learner, self.coach = map(restored, (self.detector, self.learner, self.coach))
 
     def findings(self, kind):
         return [f for f in self.found + restored(self.learner).finish(self.settings) if isinstance(f, kind)]

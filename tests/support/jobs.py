@@ -19,6 +19,12 @@ def fatal_elsewhere(job):
     yield number
 
 
+def joined(parent, fatal, pieces):
+    if fatal and os.getpid() != parent:
+        os._exit(9)
+    return b"".join(pieces), os.getpid() == parent
+
+
 def endless(folder):
     mark = folder / f"{os.getpid()}.busy"
     try:

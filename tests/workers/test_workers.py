@@ -1,5 +1,6 @@
 """Local processes and a real Dask cluster give what one process gives."""
 
+import itertools
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -21,16 +23,19 @@ from evolve.bench.replay.sources import from_store
 from evolve.bench.watch import Cancelled, Watch
 from evolve.errors import EvolveError
 from evolve.log.log import Log
-from evolve.projections.build import batches
+from evolve.projections.build import batches, checkpoints, learning
 from evolve.projections.build.projector import Projector
 from evolve.projections.sql import content_digest
 from evolve.settings import Settings
 from evolve.workers import cluster
+from evolve.workers.beside import beside
 from evolve.workers.local import Local
+from evolve.workers.processes import cores
 from tests.golden.figures import STORE
 from tests.support import jobs
 
 ROOT = Path(__file__).parents[2]
+two_cores = pytest.mark.skipif(cores() < 2, reason="with one core no other process is started")
 
 
 @pytest.fixture
@@ -86,6 +91,31 @@ def test_the_work_is_done_where_no_process_can_start(monkeypatch, tmp_path):
 def test_a_dead_workers_jobs_are_done_all_the_same():
     done = Local(2, alone=0).map(jobs.fatal_elsewhere, [(os.getpid(), n) for n in range(8)])
     assert sorted(done) == list(range(8))
+
+
+@two_cores
+@pytest.mark.parametrize("fatal", [False, True])
+def test_a_fold_beside_this_process_is_done_here_if_that_one_dies(fatal):
+    pieces = [b"a" * 2**20, b"", b"b"]
+    with beside(partial(jobs.joined, os.getpid(), fatal), lambda: pieces) as result:
+        assert result() == (b"".join(pieces), fatal)
+
+
+@two_cores
+def test_a_fold_that_is_given_up_leaves_no_process():
+    before = set(psutil.Process().children())
+    with beside(partial(jobs.joined, os.getpid(), False), lambda: itertools.repeat(b"")):
+        (helper,) = set(psutil.Process().children()) - before
+    assert not helper.is_running()
+
+
+@two_cores
+def test_learning_in_another_process_gives_the_same_tables(log, monkeypatch):
+    tables = rebuilt(log, Local(1))
+    monkeypatch.setattr(checkpoints, "LONG_SESSION", 1)
+    monkeypatch.setattr(learning, "_PIECE_BYTES", 5000)
+    monkeypatch.setattr(learning, "Timeline", None)  # so that a failure there would not pass unnoticed
+    assert rebuilt(log, Local(1)) == tables
 
 
 def test_a_jobs_error_is_raised():

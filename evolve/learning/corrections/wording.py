@@ -1,6 +1,7 @@
 """Separates what a human says from what they paste, quote or only suppose."""
 
 import re
+from functools import lru_cache
 
 from evolve import regex
 
@@ -10,8 +11,8 @@ _OPENING = 400
 """Characters of its own words in which cues count."""
 
 _PASTED = regex.lazy(
-    r"```.*?(?:```|\Z)|^[$❯➜] .*?(?:\n\n|\Z)"  # a shell's output runs to the next empty line
-    r"|^(?:[ \t]{2,}|[>⏺│|]|\w{0,40}(?:[Ee]rror|fatal|[Ww]arning): ).*?$",
+    r"```.*?(?:```|\Z)|^(?:[$❯➜] .*?(?:\n\n|\Z)"  # a shell's output runs to the next empty line
+    r"|(?:[ \t]{2,}|[>⏺│|]|\w{0,40}(?:[Ee]rror|fatal|[Ww]arning): )[^\n]*)",
     re.S | re.M,
 )
 _QUOTED = regex.lazy(r'"[^"\n]{6,200}"|“[^”\n]{2,200}”|「[^」\n]{2,200}」|`[^`\n]{1,200}`')
@@ -32,6 +33,7 @@ _UNASSERTED = regex.lazy(
 )
 
 
+@lru_cache(maxsize=8)  # the listener and the miner ask in turn
 def own_words(text: str, read: int = READ) -> str:
     """The start of a message, without the code and output pasted into it."""
     return _PASTED.sub("", text[:read].strip()).strip().replace("’", "'")

@@ -213,7 +213,9 @@ def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | N
 
 
 def _plain(said: str) -> str:
-    return _POLITE.sub(r"\1", _TAG.sub("", _HEDGE.sub("", said.lower())))
+    plain = _HEDGE.sub("", said.lower())
+    plain = _TAG.sub("", plain) if "?" in plain else plain
+    return polite[1] if (polite := _POLITE.match(plain)) else plain
 
 
 def is_question(sentence: str) -> bool:

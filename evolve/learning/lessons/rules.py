@@ -77,7 +77,7 @@ def lessons_of(text: str, source: tuple[int, str], occasion: Occasion) -> list[L
 def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
     """What was said, the part of it that is the lesson, and its force."""
     words = _NOT_THEIRS.sub("", own_words(text))
-    if len(words) > _PASTE and (found := _INTRODUCES.search(words, 0, len(words) - _PASTE)):
+    if ":" in words[:-_PASTE] and (found := _INTRODUCES.search(words, 0, len(words) - _PASTE)):
         words = words[: found.end()]
     words = _SUPPOSES.split(words, 1)[0]
     wishes = list(_REMEMBER.finditer(words)) if "emember" in words.lower() or "记住" in words else []

@@ -12,7 +12,7 @@ from evolve.folds.actions import parse_arguments
 from evolve.folds.secrets import discreet
 from evolve.folds.shell import commands_of, only_looks, place_of
 from evolve.folds.timeline import Call, Moment, Result
-from evolve.learning.failures import Failure
+from evolve.learning.failures import Failure, failure_of
 from evolve.learning.findings import Signal, SignalKind
 from evolve.learning.stuck.answers import may_guess, waste, without_query
 from evolve.learning.stuck.replies import Replies, quote
@@ -142,10 +142,10 @@ class Detector(Struct):
     loop: Signal | None = None
     """Set for as long as the latest result is part of a loop."""
 
-    def add(self, moment: Moment, failure: Failure | None, limits: Stuck) -> Signal | None:
+    def add(self, moment: Moment, limits: Stuck) -> Signal | None:
         event, said = moment.event, self.replies.add(moment, limits)
         if moment.result:
-            return None if moment.result.only_wraps else self._result(moment, moment.result, failure, limits)
+            return None if moment.result.only_wraps else self._result(moment, moment.result, limits)
         if isinstance(event, Boundary) and event.reason in ("new", "reset"):
             self._forget()
         elif isinstance(event, Message) and not event.aside:
@@ -166,9 +166,8 @@ class Detector(Struct):
         self.calls, self.loop, self.reported = {}, None, None
         self.stale = self.waits = self.last = 0
 
-    def _result(
-        self, moment: Moment, result: Result, failure: Failure | None, limits: Stuck
-    ) -> Signal | None:
+    def _result(self, moment: Moment, result: Result, limits: Stuck) -> Signal | None:
+        failure = failure_of(result)
         self.index += 1
         self.results = [*self.results[-4:], moment.event.id]
         sleeps = _sleeps(result.call)

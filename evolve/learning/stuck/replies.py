@@ -23,7 +23,7 @@ _AGAIN = 50
 _NUDGE = 60
 """Characters. A longer prompt is a scheduled one if it comes again, or material to be acknowledged."""
 
-_DATA = regex.lazy(r"(?ms)^ {0,8}```.*?^ {0,8}```|^ {0,8}\|[^\n]*|^\d{1,5}[.)] ")
+_DATA = regex.lazy(r"(?ms)\n(?: {0,8}```.*?^ {0,8}```| {0,8}\|[^\n]*|\d{1,5}[.)] )")
 """Code and tables repeat themselves by nature, and a list's numbers hide that its items do."""
 _LETTER = regex.lazy(r"[^\W\d]")
 _SENTENCE = regex.lazy(r"(?:\S+ ){3}\S|[\u3040-\u9fff]{6}")
@@ -92,14 +92,14 @@ def quote(text: str) -> str:
 
 
 def _checksum(text: str) -> int:
-    return crc32(" ".join(text.split()).encode(errors="replace"))
+    return crc32(text.encode(errors="replace").translate(None, b" \t\r\n"))
 
 
 def _circle(text: str) -> str | None:
     """The evidence, if the text ends in words that it has said many times."""
     if len(text) < _END:
         return None
-    prose = " ".join(_DATA.sub("", text)[-_SEARCHED:].split())
+    prose = " ".join(_DATA.sub("\n", f"\n{text}")[-_SEARCHED:].split())
     end = prose[-_END:]
     if len(end) < _END or not _LETTER.search(end):
         return None

@@ -6,7 +6,6 @@ from itertools import product
 from evolve import config
 from evolve.errors import InvalidInput
 from evolve.folds.timeline import Moment
-from evolve.learning.failures import failure_of
 from evolve.learning.findings import Signal
 from evolve.learning.stuck.detector import Detector
 from evolve.settings import Settings, Stuck
@@ -40,8 +39,7 @@ def signals_by_turn(moments: Iterable[Moment], limits: Sequence[Stuck]) -> list[
     """One mapping for each of `limits`. A threshold moves a signal within its turn, so turns are compared."""
     runs = [(Detector(), stuck, dict[int, list[Signal]]()) for stuck in limits]
     for moment in moments:
-        failure = failure_of(moment.result) if moment.result else None
         for detector, stuck, found in runs:
-            if signal := detector.add(moment, failure, stuck):
+            if signal := detector.add(moment, stuck):
                 found.setdefault(moment.turn, []).append(signal)
     return [found for _, _, found in runs]
