@@ -20,7 +20,7 @@ import zstandard
 import evolve
 from evolve.errors import DamagedLog, InvalidInput
 from evolve.events import Message, Opaque
-from evolve.hosts.hooks import payload
+from evolve.hosts.hooks import process
 from evolve.hosts.sidecar import rpc
 from evolve.importing import json_values
 from evolve.log import blobs, records
@@ -52,7 +52,7 @@ def session():
 def test_the_manual_states_the_limits():
     page = (Path(__file__).parents[1] / "docs" / "operations.md").read_text("utf-8").partition("## Limits")[2]
     sizes = [records.MAX_EVENT_BYTES, json_values.MAX_VALUE, json_values.MAX_UNPACKED, json_values.MAX_VALUE]
-    sizes += [rpc.MAX_LINE_BYTES, payload.MAX_BYTES, archive.MAX_FILE_BYTES, archive.MAX_LIST_BYTES]
+    sizes += [rpc.MAX_LINE_BYTES, process.MAX_BYTES, archive.MAX_FILE_BYTES, archive.MAX_LIST_BYTES]
     sizes += [sql.MAX_MEMORY] * 2
     stated = re.findall(r"(\d+) ([MG])iB", page)
     assert [int(number) << {"M": 20, "G": 30}[unit] for number, unit in stated] == sizes
@@ -151,7 +151,7 @@ def test_a_line_that_is_too_long_for_the_engine_loses_only_itself(monkeypatch):
 
 
 def test_a_hook_that_is_sent_too_much_says_so_and_does_not_fail(cli, monkeypatch, tmp_path):
-    monkeypatch.setattr(payload, "MAX_BYTES", MIB)
+    monkeypatch.setattr(process, "MAX_BYTES", MIB)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     assert "larger than 1 MiB" in cli("hook", input=b" " * 2 * MIB).stdout
 

@@ -12,6 +12,7 @@ import click
 from evolve.cli.options import home, home_option
 from evolve.cli.serve import mcp_protocol
 from evolve.hosts.hooks.servers import ServerSign
+from evolve.hosts.hooks.standby import standing_by
 from evolve.projections.search import project_tools
 from evolve.recall.parameters import REMEMBER
 from evolve.store.layout import Store
@@ -30,7 +31,8 @@ def mcp(project: str | None) -> None:
     tools = _ProjectTools(home(), project or project_of(str(Path.cwd())))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
-        mcp_protocol.serve(sys.stdin.buffer, sys.stdout.buffer, tools)
+        with standing_by(Store(home())):
+            mcp_protocol.serve(sys.stdin.buffer, sys.stdout.buffer, tools)
     finally:
         tools.sign.take_down()
 

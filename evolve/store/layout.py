@@ -80,6 +80,16 @@ class Store:
         """By process, those that `evolve mcp` has put up."""
         return {int(path.name[4:]): path for path in self.hosts.glob("mcp-*") if path.name[4:].isdecimal()}
 
+    def standby(self, pid: int) -> Path:
+        return self.hosts / f"standby-{pid}"
+
+    def standbys(self) -> list[Path]:
+        """The sockets of the processes that answer for hooks. In one order, so that one of them does most."""
+        return sorted(self.hosts.glob("standby-*"))
+
+    def ticket(self, name: str) -> Path:
+        return self.hosts / f"ticket-{name}"
+
     def last(self, host: str, sign: SignOfLife) -> float | None:
         """In seconds since the epoch."""
         path = self.hosts / f"{host}.{sign}"

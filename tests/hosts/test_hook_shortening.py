@@ -4,37 +4,17 @@ import json
 import re
 import subprocess
 import sys
-from contextlib import contextmanager
 from random import Random
 
 import pytest
 
 from evolve.bench.shortening import Saving
 from evolve.settings import Settings
-from tests.support.claude_code import Code, run
+from tests.support.claude_code import Code, run, serving
 from tests.support.transcripts import codex, codex_chat, read, write
 
 pytestmark = pytest.mark.usefixtures("hooked")
 LONG = "\n".join(f"module {n} was compiled" for n in range(1200))
-
-
-@contextmanager
-def serving(*flags, command=(sys.executable, "-m", "evolve", "mcp")):
-    """`evolve mcp`, started by this process as the hooks are."""
-    with subprocess.Popen(
-        [*command, *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as server:
-
-        def ask(method, **params):
-            print(json.dumps({"id": 1, "method": method, "params": params}), file=server.stdin, flush=True)
-            return json.loads(server.stdout.readline())["result"]
-
-        def call(name, _meta=None, **given):
-            return ask("tools/call", name=name, arguments=given, _meta=_meta)["content"][0]["text"]
-
-        ask("tools/list")
-        server.call = call
-        yield server
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 from tests.support.transcripts import claude
 
@@ -28,6 +29,25 @@ def printed(payload, *arguments):
 
 def run(payload, *arguments):
     return json.loads(printed(payload, *arguments) or "{}")
+
+
+@contextmanager
+def serving(*flags, command=(sys.executable, "-m", "evolve", "mcp")):
+    """`evolve mcp`, started by this process as the hooks are."""
+    with subprocess.Popen(
+        [*command, *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as server:
+
+        def ask(method, **params):
+            print(json.dumps({"id": 1, "method": method, "params": params}), file=server.stdin, flush=True)
+            return json.loads(server.stdout.readline())["result"]
+
+        def call(name, _meta=None, **given):
+            return ask("tools/call", name=name, arguments=given, _meta=_meta)["content"][0]["text"]
+
+        ask("tools/list")
+        server.call = call
+        yield server
 
 
 class Code:

@@ -35,7 +35,7 @@ def prepare(store: Store, payload: Payload, limit: int) -> None:
         case "PostToolBatch":
             batches.note(store, payload.session_id, limit)
         case "PreToolUse":  # of evolve's own tools, which are to find all that came before
-            servers.introduce(store, payload.transcript.name)
+            servers.introduce(store, payload.hook_pid, payload.transcript.name)
             _await_call(payload)
         case "PostToolUse" if store.server_signs() and tokens(text_in(payload.tool_response)) > limit:
             _await_call(payload)  # by then it has also noted which tools the agent was given

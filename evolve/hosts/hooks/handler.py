@@ -82,7 +82,7 @@ def _after_calls(session: LiveSession, mark: Bookmark[Any], payload: Payload) ->
             one.whole
             and is_long
             and host.offers_recall(payload, mark)
-            and servers.is_served(session.log.store)
+            and servers.is_served(session.log.store, payload.hook_pid)
         ):
             result = structs.replace(result, blocks=(Text(one.whole.text),))
             reducer = partial(shortened, one.whole)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evolve.errors import InvalidInput
 from evolve.events import Message, ToolCall
@@ -13,7 +13,6 @@ from evolve.files import read_part
 from evolve.formats.fields import arguments_text
 from evolve.importing import json_values
 
-MAX_BYTES = json_values.MAX_VALUE
 _LATEST_BYTES = 2**20
 
 
@@ -82,6 +81,8 @@ class Payload(ToolUse, kw_only=True):
     tool_calls: list[ToolUse] = []
     error: Any = None
     is_interrupt: bool | None = None
+    hook_pid: int = 0
+    """Of the process that the host gave this to."""
 
     @property
     def transcript(self) -> TranscriptFile:
@@ -118,15 +119,13 @@ class Returned(Struct):
     whole: Replaceable | None = None
 
 
-def read(data: bytes) -> Payload:
+def read(data: bytes, pid: int) -> Payload:
     """Read as a transcript's line is, so that a lone surrogate in a tool's output comes out the same."""
-    if len(data) > MAX_BYTES:
-        raise InvalidInput(f"the hook's input is larger than {MAX_BYTES >> 20} MiB")
     values = json_values.value_in(data, 1, lambda *_: None)
     if len(values) != 1 or not values[0]:
         raise InvalidInput("the hook's input is not a JSON object")
     try:
-        return msgspec.convert(values[0], Payload)
+        return structs.replace(msgspec.convert(values[0], Payload), hook_pid=pid)
     except msgspec.ValidationError as error:
         raise InvalidInput(f"the hook's input is not Claude Code's or Codex's: {error}") from None
 

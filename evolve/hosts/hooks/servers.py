@@ -31,23 +31,23 @@ class ServerSign:
         return ""
 
 
-def is_served(store: Store) -> bool:
-    return any(_signs(store))
+def is_served(store: Store, hook: int) -> bool:
+    return any(_signs(store, hook))
 
 
-def introduce(store: Store, session: str) -> None:
+def introduce(store: Store, hook: int, session: str) -> None:
     """Claude Code does not tell a server which session calls it."""
-    for sign in _signs(store):
+    for sign in _signs(store, hook):
         write_atomically(sign, session.encode(), durable=False)
 
 
-def _signs(store: Store) -> Iterator[Path]:
-    """Of the servers that this hook's host has started."""
+def _signs(store: Store, hook: int) -> Iterator[Path]:
+    """Of the servers that were started by the same host as the process `hook`."""
     if not (signs := store.server_signs()):
         return
     import psutil
 
-    above = {process.pid for process in psutil.Process().parents()}
+    above = {process.pid for process in psutil.Process(hook).parents()}
     for pid, sign in signs.items():
         try:
             process = server = psutil.Process(pid)

@@ -1,0 +1,62 @@
+"""How a hook hands its input to a standby, which has everything loaded already.
+
+The standby greets with a ticket, and the hook makes a file of that name in the store. So a sandboxed command
+that can reach the socket, but not write to the store, is not served.
+"""
+
+import marshal
+import os
+from collections.abc import Callable
+from contextlib import chdir, suppress
+from typing import TYPE_CHECKING
+
+from evolve.store.layout import Store
+
+if TYPE_CHECKING:
+    from socket import socket
+
+_GREETING_SECONDS = 0.03
+"""A standby that takes longer is busy, and the hook does better by itself."""
+_REQUEST_SECONDS = 2.0
+_INSTALLATION = os.fsencode(__file__).hex().encode()
+
+
+def ask(store: Store, data: bytes) -> str | None:
+    """The hook's output, or None if no standby gave it."""
+    for path in store.standbys():
+        import socket
+
+        with suppress(OSError, EOFError, ValueError), socket.socket(socket.AF_UNIX) as line:
+            line.settimeout(_GREETING_SECONDS)
+            try:
+                with chdir(path.parent):  # a socket's address has room for a short path only
+                    line.connect(path.name)
+            except ConnectionRefusedError:  # it was killed
+                path.unlink()
+                continue
+            with line.makefile("rb") as received:
+                installation, ticket = received.readline().split()
+                if installation == _INSTALLATION:
+                    store.ticket(ticket.decode()).touch(0o600)
+                    line.settimeout(None)
+                    line.sendall(marshal.dumps((os.getpid(), os.getcwd(), dict(os.environ), data)))  # noqa: PTH109
+                    return str(marshal.load(received))
+    return None
+
+
+def take(store: Store, line: "socket", answer: Callable[[bytes, int], str]) -> None:
+    """The standby's side. It answers in the hook's folder and environment."""
+    ticket = os.urandom(16).hex()
+    try:
+        line.settimeout(_REQUEST_SECONDS)
+        line.sendall(b"%b %b\n" % (_INSTALLATION, ticket.encode()))
+        received = line.makefile("rb")
+        received.peek(1)
+    finally:
+        store.ticket(ticket).unlink()  # which fails if there is none
+    with received:
+        pid, folder, variables, data = marshal.load(received)
+    os.environ.clear()
+    os.environ.update(variables)
+    with chdir(folder):
+        line.sendall(marshal.dumps(answer(data, pid)))
