@@ -24,7 +24,7 @@ ERASED = "[Erased: this drew on a session that was forgotten.]"
 """Stands where a quotation was."""
 
 
-class _BlockBase(Struct, frozen=True, omit_defaults=True, tag_field="type"):
+class _BlockBase(Struct, frozen=True, omit_defaults=True, gc=False, tag_field="type"):
     pass
 
 
@@ -68,7 +68,7 @@ class Opaque(_BlockBase, frozen=True, tag="opaque"):
 Block = Text | Thinking | Image | ToolCall | Opaque
 
 
-class _EventBase(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="kind"):
+class _EventBase(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False, tag_field="kind"):
     id: str
     """Unique in its stream: the host's entry id, `#n` for a position in a file, `@n` for a log offset."""
     at: Int64 | None = None

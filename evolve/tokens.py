@@ -13,10 +13,12 @@ PER_IMAGE = 1000
 
 CJK = "\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef\U00020000-\U0003134f"
 _CJK_RUNS = regex.lazy(f"[{CJK}]+")
-_KINDS = bytes(
+SHAPES = bytes(
     ord("0" if c.isdigit() else "a" if c.islower() else "A" if c.isupper() else " ")
     for c in map(bytes, zip(range(256), strict=True))
 )
+"""Translates each byte to `0`, `a`, `A` or a space."""
+_ASCII = bytes(range(128))
 _MARKS = b'"{}[]()<>;:|&^%$@!~'
 """Not those that draw a rule, since a run of one of them is a single token."""
 
@@ -25,7 +27,9 @@ def quarters(text: str) -> int:
     """Length in quarter tokens, which adds up exactly over the pieces of a text."""
     if text.isascii():
         return len(text)
-    return len(text) + 3 * sum(map(len, _CJK_RUNS.findall(text)))
+    # Mostly a few arrows or quotes, and the pattern would take ten times as long to pass over the rest.
+    rare = text.encode(errors="replace").translate(None, _ASCII).decode()
+    return len(text) + 3 * sum(map(len, _CJK_RUNS.findall(rare)))
 
 
 def tokens(text: str) -> int:
@@ -78,7 +82,7 @@ def surplus(text: str) -> int:
     Tokenisers part a text wherever digits begin or case changes, as all through numbers, hex and base64.
     """
     data = text.encode(errors="replace")
-    kinds, length = data.translate(_KINDS), quarters(text)
+    kinds, length = data.translate(SHAPES), quarters(text)
     numbers = kinds.count(b"0") / 8 + 1.7 * (kinds.count(b"a0") + kinds.count(b"A0") + kinds.count(b" 0"))
     rare = (len(data) - len(text) - (length - len(text)) * 2 // 3) / 4  # other scripts, and symbols
     rare += 2 * data.count(0xF0)  # emoji

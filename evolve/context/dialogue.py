@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from evolve.context.entries import Entry
 from evolve.context.quoting import inert, wrap
-from evolve.events import Message
+from evolve.events import ToolCall
 from evolve.folds.actions import is_question, parse_arguments
 from evolve.formats import fields
 from evolve.tokens import head, shorten
@@ -23,7 +23,7 @@ Speaker = Literal["user", "brief", "agent", "report"]
 """A `brief` is the task that a subagent or a harness' agent was given. A `report` is a subagent's answer."""
 
 
-class Remark(Struct, frozen=True, array_like=True):
+class Remark(Struct, frozen=True, array_like=True, gc=False):
     id: str
     speaker: Speaker
     text: str
@@ -44,8 +44,9 @@ def remarks_in(entries: Iterable[Entry]) -> Iterator[Remark]:
         if message.origin == "human":
             yield from _remark(entry, "user", name=(message.sender and message.sender.name) or "")
         elif message.origin == "model":
-            asked = list(_questions(message))
-            in_passing = bool(message.calls) and not asked and len(message.text) <= _PASSING
+            calls = message.calls
+            asked = list(_questions(calls)) if calls else []
+            in_passing = bool(calls) and not asked and len(message.text) <= _PASSING
             yield from _remark(entry, "agent", *asked, in_passing=in_passing)
         elif message.origin == "tool" and entry.answer and entry.answer.task and not entry.answer.failed:
             yield from _remark(entry, "report", name=shorten(entry.answer.task, 15))
@@ -53,9 +54,9 @@ def remarks_in(entries: Iterable[Entry]) -> Iterator[Remark]:
             yield from _remark(entry, "brief")
 
 
-def _questions(message: Message) -> Iterator[str]:
+def _questions(calls: Iterable[ToolCall]) -> Iterator[str]:
     """Those that it puts to the person through a tool."""
-    for given in (parse_arguments(call.arguments) for call in message.calls if is_question(call.tool)):
+    for given in (parse_arguments(call.arguments) for call in calls if is_question(call.tool)):
         listed = given.get("questions")
         for item in listed if isinstance(listed, list) else [given]:
             yield fields.text(fields.table(item).get("question")) or ""

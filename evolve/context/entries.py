@@ -13,7 +13,7 @@ _DELEGATES = regex.lazy(r"(?i)^task$|agent$|spawn|delegate")
 _TASKS = ("description", "label", "task", "prompt", "message")
 
 
-class Answer(Struct, frozen=True):
+class Answer(Struct, frozen=True, gc=False):
     """What a result says about its call."""
 
     seq: int
@@ -47,7 +47,7 @@ def _answer(result: Result) -> Answer:
     return Answer(call.seq, call.position, call.tool, call.action, *outcome, nested)
 
 
-class Entry(Struct):
+class Entry(Struct, gc=False):
     id: str
     seq: int
     message: Message

@@ -37,7 +37,7 @@ _WRITTEN = 2
 """An agent returns to its own edits more than to what it read."""
 
 
-class FilePiece(Struct, array_like=True):
+class FilePiece(Struct, array_like=True, gc=False):
     id: str
     seq: int
     file: str
@@ -104,10 +104,10 @@ class Passages(Struct):
         for entry in entries:
             self._outdate(entry)
             for path, text, written in _texts(entry):
-                source = entry.id, entry.seq, _short(path), written
+                source, place = (entry.id, entry.seq, _short(path), written), _short(path, 4)
                 lines = [line for line in text.split("\n") if len(line) <= 400]
                 for start in range(0, len(lines), _LINES):
-                    self.kept.append(FilePiece(*source, lines[start : start + _LINES], _short(path, 4)))
+                    self.kept.append(FilePiece(*source, lines[start : start + _LINES], place))
         del self.kept[:-_KEPT]
 
     def _outdate(self, entry: Entry) -> None:

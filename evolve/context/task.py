@@ -111,7 +111,10 @@ class TaskState(Struct):
 
 def _agrees(answer: Remark, reply: Remark) -> bool:
     """An "ok" to a mere report accepts nothing."""
-    is_yes, labels = accepts(answer.text), picked(answer.text[:200]) if len(answer.text) <= 400 else set()
+    is_yes, asks = accepts(answer.text), "?" in reply.text or "？" in reply.text
+    if not (is_yes or asks):
+        return False
+    labels = picked(answer.text[:200]) if len(answer.text) <= 400 else set()
     if not (is_yes or labels or answer.text.lower().startswith(("let's ", "lets "))):
         return False
     said = sentences(reply.text)

@@ -128,13 +128,15 @@ class Work(Struct):
             path = shorten(answer.action.paths[0], 60) if answer.action.paths else ""
             self.runs[label] = Run(result.id, result.seq, True, outcome, commands, path)
         elif commands:
-            self.runs = {name: run for name, run in self.runs.items() if not _is_outdone(run, commands)}
-            verdicts = (
-                lines if len(lines) == 1 else [line for line in lines[-5:] if _VERDICT.search(line[:200])]
-            )
-            self.runs[label] = Run(
-                result.id, result.seq, False, shorten(verdicts[-1], 20) if verdicts else "ok", commands
-            )
+            passed = {command.words for command in commands}
+            self.runs = {
+                name: run
+                for name, run in self.runs.items()
+                # Its last command, which the others prepare for, has now passed: as it is, or over more.
+                if not (run.commands and (run.commands[-1].words in passed or _is_covered(run, commands)))
+            }
+            verdicts = (line for line in lines[:-6:-1] if len(lines) == 1 or _VERDICT.search(line[:200]))
+            self.runs[label] = Run(result.id, result.seq, False, shorten(next(verdicts, "ok"), 20), commands)
 
     def lines(self, limit: int) -> list[str]:
         room, runs = _Room(limit), list(reversed(self.runs.items()))
@@ -193,16 +195,13 @@ def _last_words(commands: Sequence[Command]) -> list[str]:
     return [word for before, word in pairs if not (before.startswith("-") and word.isdigit())]
 
 
-def _is_outdone(run: Run, passed: Sequence[Command]) -> bool:
-    """Its last command, which the others prepare for, has now passed: as it is, or over more than then."""
-    return any(
-        _covers(command, earlier, widely=run.failed) for earlier in run.commands[-1:] for command in passed
-    )
+def _is_covered(run: Run, passed: Sequence[Command]) -> bool:
+    return run.failed and any(_covers(command, run.commands[-1]) for command in passed)
 
 
-def _covers(passed: Command, earlier: Command, *, widely: bool) -> bool:
-    if not widely or passed.words == earlier.words or passed.head != earlier.head:
-        return passed.words == earlier.words
+def _covers(passed: Command, earlier: Command) -> bool:
+    if passed.head != earlier.head:
+        return False
     places = (word.removeprefix("./").rstrip(".") for word in passed.operands[passed.head.count(" ") :])
     words = [word.removeprefix("./") for word in earlier.words]
     return all(place.isdigit() or any(word.startswith(place) for word in words) for place in places)

@@ -38,7 +38,7 @@ _SEARCH = regex.lazy(r"grep|glob|search|find|^ls$|^list")
 _READ = regex.lazy(r"read|view|open|^cat$")
 
 
-class Action(msgspec.Struct, frozen=True):
+class Action(msgspec.Struct, frozen=True, gc=False):
     kind: ActionKind
     command: str = ""
     """A shell's command line or a search's pattern."""

@@ -41,6 +41,7 @@ _KINDS = {word: kind for kind, words in _CUES.items() for word in words.split()}
 _CJK_CUES = [word for word in _KINDS if not word.isascii()]
 _UNDOING = frozenset(["instead", "rather", "actually", "switch", "scratch", "改用", "改成", "换成"])
 _FIRM = _UNDOING | {word for word, kind in _KINDS.items() if kind in ("decides", "constrains")} | {"because"}
+_FIRM_CJK = [cue for cue in _FIRM if not cue.isascii()]
 _PLAIN = frozenset(STOP_WORDS.split()) | _KINDS.keys() | {"ok", "okay", "yes", "now", "ll", "going", "mind"}
 
 _GIVEN_UP = regex.lazy(
@@ -133,12 +134,13 @@ def _sentence(text: str) -> Sentence:
     return Sentence(text, quarters(text), kinds, subject, weight)
 
 
+@lru_cache(maxsize=2**16)  # each level of a backlog's summaries asks again
 def firmness(text: str) -> int:
     """A quick count of its words that bind. A reversal counts for more than what it may have undone."""
     plain = text.lower()
     found = _FIRM.intersection(plain.replace(",", " ").replace("’", "'").split())
     if not plain.isascii():
-        found |= {cue for cue in _FIRM if not cue.isascii() and cue in plain}
+        found |= {cue for cue in _FIRM_CJK if cue in plain}
     return len(found) + 2 * bool(found & _UNDOING)
 
 

@@ -6,11 +6,11 @@ from typing import Any
 from unicodedata import normalize
 
 from evolve import regex
-from evolve.tokens import CJK
+from evolve.tokens import CJK, SHAPES
 
 _WORDS = regex.lazy(rf"([{CJK}]+)|([^\W_{CJK}]+)")
-_HUMP = regex.lazy(r"[A-Z](?:(?<=[a-z0-9].)|(?=[A-Z][a-z]{2}))")
-_WORD_END = regex.lazy(r"[A-Za-z0-9]{0,60}")
+_HUMP = regex.lazy(r"A(?:(?<=[a0].)|(?=Aaa))")
+"""In a text's shape, where it is found far sooner than any of 26 capitals."""
 _PARTS = regex.lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _ACCENT = regex.lazy("[\u0300-\u036f]")
 STOP_WORDS = """
@@ -47,13 +47,12 @@ def _stemmer() -> Any:
 
 def humps(text: str) -> str:
     """The parts of its camelCase names. They go behind the text, where they break up no phrase."""
-    names, end = dict[str, None](), 0
-    while hump := _HUMP.search(text, end):
+    names, end, shape = dict[str, None](), 0, text.encode("ascii", "replace").translate(SHAPES).decode()
+    while hump := _HUMP.search(shape, end):
         at = hump.start()
-        before, after = _WORD_END.match(text[max(at - 40, end) : at][::-1]), _WORD_END.match(text, at)
-        assert before and after
-        end = after.end()
-        names[text[at - before.end() : end]] = None
+        start = max(shape.rfind(" ", max(at - 40, end), at) + 1, at - 40, end)
+        end = space if (space := shape.find(" ", at, at + 60)) >= 0 else at + 60
+        names[text[start:end]] = None
     parts = (_PARTS.findall(name) for name in names)
     return " ".join(" ".join(words) for words in parts if len(words) <= 8)  # more is base64
 
