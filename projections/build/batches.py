@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from evolve.errors import DamagedLog
 from evolve.log.log import Log
@@ -62,15 +63,19 @@ class Batch(Struct):
 
 def in_arrow(rows: Iterable[TableRow]) -> dict[str, pa.Table]:
     """By table."""
-    by_type = defaultdict[type[TableRow], list[tuple[Any, ...]]](list)
+    by_type = defaultdict[type[TableRow], list[TableRow]](list)
     for row in rows:
-        by_type[type(row)].append(structs.astuple(row))
-    found = {}
-    for kind, values in by_type.items():
-        columns = ALL_TABLES[table_of(kind)].columns
-        schema = pa.schema({name: _ARROW[sql.split()[0]] for name, (sql, _) in columns.items()})
-        found[table_of(kind)] = pa.table(list(zip(*values, strict=True)), schema=schema)
-    return found
+        by_type[type(row)].append(row)
+    pool = pa.system_memory_pool()  # Arrow's own holds on to what is freed
+    return {
+        table_of(kind): pa.table(
+            {
+                name: pa.array(list(map(attrgetter(name), alike)), _ARROW[sql.split()[0]], memory_pool=pool)
+                for name, (sql, _) in ALL_TABLES[table_of(kind)].columns.items()
+            }
+        )
+        for kind, alike in by_type.items()
+    }
 
 
 def jobs(

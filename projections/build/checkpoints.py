@@ -24,7 +24,7 @@ from evolve.projections.build.stored_events import StoredEvent, as_stored, with_
 from evolve.projections.tables import CheckpointRow, TableRow
 from evolve.settings import Settings
 
-PIECE_BYTES = 4 * 2**20
+PIECE_BYTES = 2 * 2**20
 """Rows are handed on after about this much of the log."""
 LONG_SESSION = 10_000
 """Events. From so many on, a second process saves more time than it takes to start."""
@@ -116,19 +116,26 @@ def _fold(
 def _read(
     stream: Stream, *, arranges: bool, keeps_records: bool
 ) -> tuple[Arranged, deque[StoredEvent], _TurnStart | None]:
-    """Its new events, each also as it is stored, and where among them the latest turn begins."""
-    stored, cursors = list[StoredEvent](), list[Cursor]()
+    """Its new events, each also as it is stored, and the latest turn if all from there on is in order."""
+    stored, turn = list[StoredEvent](), None if arranges else _TurnStart(0, stream.cursor)
     for record, cursor in stream.scan():
-        stored.append(as_stored(stream.event(record), record, keeps_records))
-        cursors.append(cursor)
+        event = stream.event(record)
+        if (
+            stored
+            and type(event) is Message
+            and event.origin == "human"
+            and not (event.aside or event.interjected)
+        ):
+            turn = _TurnStart(len(stored), cursor)
+        stored.append(as_stored(event, record, keeps_records))
     arrived = amended([one.event for one in stored])
     arranged = arrange(arrived) if arranges else Arranged(list(arrived), set(), set())
     if any(map(is_not, arrived, arranged.events)):
         places = dict(zip(map(id, arrived), stored, strict=True))
         stored = [places[id(event)] for event in arranged.events]
-    turn = _latest_turn(arrived, arranged.events)
-    turn = 0 if turn is None and arrived and not arranges else turn
-    return arranged, deque(stored), None if turn is None else _TurnStart(turn, cursors[turn])
+    if turn and any(map(is_not, arrived[turn.index :], arranged.events[turn.index :])):
+        turn = None
+    return arranged, deque(stored), turn
 
 
 def _going_on(timeline: Timeline, events: Sequence[Event]) -> Iterator[Moment]:
@@ -136,14 +143,3 @@ def _going_on(timeline: Timeline, events: Sequence[Event]) -> Iterator[Moment]:
         if not timeline.continued_by(event):
             raise Unsettled
         yield timeline.add(event)
-
-
-def _latest_turn(arrived: Sequence[Event], ordered: Sequence[Event]) -> int | None:
-    """Where the latest human message is, if everything from there on arrived in order."""
-    for index in reversed(range(1, len(arrived))):
-        event = arrived[index]
-        if event is not ordered[index]:
-            return None
-        if isinstance(event, Message) and event.origin == "human" and not (event.aside or event.interjected):
-            return index
-    return None

@@ -17,7 +17,7 @@ from evolve.projections.tables import CorrectionRow, LessonRow, TableRow
 from evolve.settings import Settings
 from evolve.workers.beside import beside
 
-_PIECE_BYTES = 4 * 2**20
+_PIECE_BYTES = 2 * 2**20
 """Sent to another process at a time. With less it would wait, as the sending thread seldom has a turn."""
 
 
