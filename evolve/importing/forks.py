@@ -49,6 +49,7 @@ class Forks:
         self._relatives = relatives
         self._starts: dict[str, SessionStarted] = {}
         self._hosts: set[str] = set()
+        self._any_stored = False
         self._kin: dict[str, set[str]] = defaultdict(set)
         self._noted: dict[str, list[str]] = defaultdict(list)
         """By key, the sessions that have got it since the relatives were asked."""
@@ -131,7 +132,7 @@ class Forks:
         if host not in self._hosts:
             self._hosts.add(host)
             for session, start in self._relatives.starts(host).items():
-                self._starts[session] = start
+                self._starts[session], self._any_stored = start, True
                 self._relate(session, start)
 
     def _relate(self, session: str, start: SessionStarted) -> None:
@@ -151,7 +152,7 @@ class Forks:
 
     def _holding(self, session: str, keys: Iterable[str]) -> dict[str, list[str]]:
         keys, found = list(keys), {}
-        listed = self._relatives.holding(keys)
+        listed = self._relatives.holding(keys) if self._any_stored else {}
         for key in keys:
             if key in listed or key in self._noted:
                 holders = (*listed.get(key, ()), *self._noted.get(key, ()))

@@ -7,7 +7,6 @@ from msgspec import Struct, field, structs
 
 from evolve.context.quoting import inert
 from evolve.events import Injection, Message, Routing, SessionStarted, Withdrawal
-from evolve.folds.actions import Action
 from evolve.folds.timeline import Moment
 from evolve.learning.findings import Signal
 from evolve.learning.lessons.experiences import Experience
@@ -65,8 +64,8 @@ class Coach(Struct):
     briefed: bool = False
     opened: int = 0
     """The `seq` at which the task began."""
-    touched: list[Action] = []
-    """The calls answered since the model's latest message, without what they wrote."""
+    touched: list[str] = []
+    """The programs and files of the calls answered since the model's latest message."""
     routed: list[str] = []
     """The skills that have matched this task."""
     told: list[Injection] = []
@@ -89,9 +88,8 @@ class Coach(Struct):
         self.detector.add(moment, settings.stuck)
         if moment.result:
             self.calls += 1
-            action = moment.result.call.action
-            self.touched = [*self.touched[-_TOUCHED:], Action(action.kind, action.command, action.paths)]
-            self.shell = self.shell or action.kind == "shell"
+            self.touched = sorted({*self.touched, *touched_in(moment.result.call.action)})[:_TOUCHED]
+            self.shell = self.shell or moment.result.call.action.kind == "shell"
             self.loop = self.detector.loop or self.loop
         elif isinstance(event, Message) and not event.aside:
             if event.origin == "human":
@@ -187,7 +185,7 @@ class Coach(Struct):
         found = (
             for_request(self.request, here, stored)
             if occasion == "request"
-            else for_touch(set().union(*map(touched_in, self.touched if stored else ())), here, stored)
+            else for_touch(self.touched, here, stored)
         )
         unknown = (e for e in found if e.experience_id not in known and not e.is_check)
         if chosen := _fitting(occasion, unknown, MAX_CHARACTERS - self.characters, MAX_ITEMS):

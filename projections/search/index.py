@@ -187,7 +187,7 @@ class SearchIndex:
         saved, count = next(before.all(term("note", f"state {session}")), None), 0
         about, chat = Searchable(), Chat()
         for update in updates(self._log, session, stamp, saved, None):
-            if update.replaces:
+            if update.replaces and session in before.stamps:
                 unsettled = Query.range_query(SCHEMA, "seq", FieldType.Integer, update.replaces[0], 2**62)
                 outdated = Query.boolean_query([(Occur.Must, own), (Occur.Must, unsettled)])
                 writer.delete_documents_by_query(outdated if update.replaces[1] else own)
