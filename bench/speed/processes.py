@@ -3,8 +3,9 @@
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -23,6 +24,13 @@ class ScratchStore:
 
     def evolve(self, *arguments: object, given: bytes = b"") -> bytes:
         return self._run("evolve", *arguments, given=given)
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """`evolve mcp` runs meanwhile, as it does under a host."""
+        command = [sys.executable, "-P", "-m", "evolve", "mcp"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, env=self._variables):
+            yield
 
     def phase(self, *arguments: object) -> phases.Found:
         return msgspec.json.decode(self._run(phases.__name__, *arguments), type=phases.Found)

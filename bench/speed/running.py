@@ -5,6 +5,7 @@ import os
 import platform
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -31,7 +32,10 @@ def run_speed(sizes: Sequence[int], *, rebuild_sessions: int = 0, tell: Callable
             tell(f"Measuring {size:,} messages")
             found[size] = [*_imported(store(), size), *_live(store(), size)]
         tell("Measuring the command line and the hook")
-        found[None] = [_help(store()), _hook(store(), min(max(sizes), _HOOKED_MESSAGES))]
+        hooked = min(max(sizes), _HOOKED_MESSAGES)
+        found[None] = [_starts(store()), _hook(store(), hooked, "hook")]
+        with (served := store()).serving():
+            found[None].append(_hook(served, hooked, "hook_served"))
         if rebuild_sessions:
             tell(f"Making and rebuilding {rebuild_sessions:,} sessions")
             found[None] += _rebuild(store(), rebuild_sessions)
@@ -57,6 +61,7 @@ def _imported(store: ScratchStore, size: int) -> Iterator[Found]:
     # A shared machine's speed drifts, so the yardstick is taken at several moments.
     parses = [store.phase("parse", source)]
     yield _commands(store, "import", ("import", source), ("status",))
+    yield Found({"import_again": middle(timed(store.evolve, "import", source) for _ in range(_STARTS))})
     yield _commands(store, "index", ("project",))
     parses.append(store.phase("parse", source))
     yield _has(store, size)
@@ -84,11 +89,14 @@ def _has(store: ScratchStore, messages: int) -> Found:
     return Found(checks={f"the tables have all {messages:,} messages": stored == messages})
 
 
-def _help(store: ScratchStore) -> Found:
-    return Found({"help": middle(timed(store.evolve, "--help") for _ in range(_STARTS))})
+def _starts(store: ScratchStore) -> Found:
+    listed = partial(store.evolve, "mcp", given=b'{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}\n')
+    commands = {"help": partial(store.evolve, "--help"), "mcp": listed}
+    checks = {"the MCP server lists its tools": b"lcm_grep" in listed()}
+    return Found({name: middle(timed(run) for _ in range(_STARTS)) for name, run in commands.items()}, checks)
 
 
-def _hook(store: ScratchStore, size: int) -> Found:
+def _hook(store: ScratchStore, size: int, name: str) -> Found:
     """Claude Code has written a call, and not yet its result, when it starts the hook."""
     transcript = store.home.with_name("speed.jsonl")
 
@@ -111,7 +119,7 @@ def _hook(store: ScratchStore, size: int) -> Found:
         call, written = block if block["type"] == "tool_use" else None, written + 1
         synthetic.write(transcript, [record])
     # The hooks have recorded everything but the last result.
-    return Found({"hook": middle(times)}, _has(store, written - 1).checks)
+    return Found({name: middle(times)}, _has(store, written - 1).checks)
 
 
 def _rebuild(store: ScratchStore, number: int) -> Iterator[Found]:
@@ -124,7 +132,9 @@ def _rebuild(store: ScratchStore, number: int) -> Iterator[Found]:
         )
     store.evolve("import", folder)
     store.evolve("seal", "--all")
-    yield _commands(store, "rebuild", ("project", "--rebuild"))
+    # The two halves of `evolve project --rebuild`.
+    yield _commands(store, "rebuild", ("status",))
+    yield _commands(store, "rebuild_index", ("project",))
     yield _has(store, 99 * number)
     found = store.phase("catch_up", "openclaw:s0")
     yield Found({f"{name}_large": figure for name, figure in found.figures.items()}, found.checks)

@@ -10,18 +10,22 @@ from evolve.bench.speed.phases import Found
 
 Unit = Literal["ms", "MB", "x"]
 
+_UNIT, _UNIT_MEGABYTES = 800, 106
+"""Milliseconds that `json.loads` takes over 100,000 messages on the machine for which the targets are set."""
 _MEASURES: dict[str, tuple[str, Unit, float | None]] = {
     "source": ("The source JSONL", "MB", None),
     "json_loads": ("`json.loads` over it", "ms", None),
     "append": ("Append, unsynced", "ms", 0.15),
     "append_synced": ("Append that ends a turn, synced", "ms", None),
-    "assemble": ("Assemble a turn", "ms", 5),
+    "assemble": ("Assemble a turn", "ms", 3),
     "assemble_growth": ("The same, against the smallest session", "x", 2),
     "reopen": ("Reopen and assemble", "ms", 1000),
-    "first_open": ("Open an import, summarise it and assemble", "ms", None),
-    "import": ("Import, then all tables", "ms", 10_000),
-    "import_memory": ("Peak memory of that", "MB", 500),
-    "index": ("Then the search index", "ms", 11_000),
+    "first_open": ("Open an import, summarise it and assemble", "ms", 15 * _UNIT),
+    "import": ("Import, then all tables", "ms", 9 * _UNIT),
+    "import_memory": ("Peak memory of that", "MB", 456),
+    "import_again": ("Import the same file again", "ms", None),
+    "import_again_ratio": ("The same, against `evolve --help`", "x", 2),
+    "index": ("Then the search index", "ms", 10 * _UNIT),
     "index_memory": ("Peak memory of that", "MB", 500),
     "disk": ("Disk against the source, sealed, with tables and index", "x", 1.1),
     "disk_searched": ("The same, summarised", "x", None),
@@ -38,9 +42,12 @@ _MEASURES: dict[str, tuple[str, Unit, float | None]] = {
     "catch_up": ("Catch up after a turn", "ms", 300),
     "catch_up_slowest": ("The slowest of those", "ms", 500),
     "help": ("`evolve --help`", "ms", 150),
-    "hook": ("Claude Code's tool hook", "ms", 100),
-    "rebuild": ("Rebuild of many sessions", "ms", 45_000),
+    "mcp": ("`evolve mcp`, listing its tools", "ms", 500),
+    "hook": ("Claude Code's tool hook, by itself", "ms", 100),
+    "hook_served": ("The same while `evolve mcp` runs", "ms", 100),
+    "rebuild": ("Rebuild the tables of many sessions", "ms", 45_000),
     "rebuild_memory": ("Peak memory of that", "MB", 1000),
+    "rebuild_index": ("Then their search index", "ms", None),
     "catch_up_large": ("Catch up after a turn in that store", "ms", 300),
     "catch_up_slowest_large": ("The slowest of those", "ms", None),
 }
@@ -57,8 +64,6 @@ _PEER = {
     "grep": "250 ms",
 }
 """For comparison only: lossless-claw 1.0.0-beta.4 at 100,000 messages, as docs/benchmarks.md describes."""
-_REFERENCE = 1100 / 106
-"""Milliseconds that `json.loads` takes for a megabyte on the machine for which the targets were set."""
 
 
 class Sample(Struct):
@@ -103,9 +108,13 @@ def report_of(found: Mapping[int | None, Sequence[Found]], machine: str) -> Spee
     for size in sizes[1:]:
         growth = figures[size]["assemble"].value / figures[sizes[0]]["assemble"].value
         figures[size]["assemble_growth"] = Figure(growth)
+    for size in sizes if None in found else ():
+        ratio = figures[size]["import_again"].value / figures[None]["help"].value
+        figures[size]["import_again_ratio"] = Figure(ratio)
     largest = figures[sizes[-1]]
     # Windows counts CPU time too coarsely for a small file.
-    scale = (largest["json_loads"].cpu or largest["json_loads"].value) / largest["source"].value / _REFERENCE
+    scale = (largest["json_loads"].cpu or largest["json_loads"].value) / largest["source"].value
+    scale *= _UNIT_MEGABYTES / _UNIT
     measures = []
     for name, (title, unit, target) in _MEASURES.items():
         samples = [Sample(size, of[name].value, of[name].cpu) for size, of in figures.items() if name in of]

@@ -15,9 +15,8 @@ def test_a_small_run_measures_everything_and_leaves_the_store_alone(cli, home, m
     monkeypatch.setattr(running, "_rehearse", lambda _: None)
     report = cli.json("bench", "speed", "--messages", 60)
     measures = {measure["name"]: measure for measure in report["measures"]}
-    assert {"append", "assemble", "reopen", "import", "disk", "ranked_chinese", "help", "hook"} < set(
-        measures
-    )
+    assert {"append", "assemble", "reopen", "import", "disk", "ranked_chinese", "help"} < set(measures)
+    assert {"import_again_ratio", "mcp", "hook", "hook_served"} < set(measures)
     assert all(sample["value"] > 0 for measure in measures.values() for sample in measure["samples"])
     assert all((measure["met"] is None) == (measure["target"] is None) for measure in measures.values())
     assert len(report["checks"]) >= 15 and all(check["passed"] for check in report["checks"])
@@ -30,6 +29,8 @@ def test_a_small_rebuild(tmp_path, tmp_path_factory):
     assert {name for part in found for name in part.figures} == {
         "rebuild",
         "rebuild_memory",
+        "rebuild_index",
+        "rebuild_index_memory",
         "catch_up_large",
         "catch_up_slowest_large",
     }
@@ -57,7 +58,7 @@ def test_the_sessions_are_seeded_and_of_the_stated_shape(tmp_path):
 
 def test_a_target_is_judged_at_the_largest_size_as_stated_and_scaled():
     def found(assemble):
-        times = {"json_loads": Figure(9000, 2200), "assemble": Figure(assemble, 1)}
+        times = {"json_loads": Figure(9000, 2400), "assemble": Figure(assemble, 1)}
         return [phases.Found(times | {"source": Figure(106)})]
 
     report = report_of({1000: found(2), 5000: found(7)}, "A machine")
@@ -67,4 +68,4 @@ def test_a_target_is_judged_at_the_largest_size_as_stated_and_scaled():
     assert verdicts == {"assemble": (False, True), "assemble_growth": (False, False)}
     (row,) = [line for line in markdown(report) if "Assemble a turn" in line]
     cells = [cell.strip() for cell in row.split("|")[2:-2]]
-    assert cells == ["2 ms (1)", "7 ms (1)", "5 ms, missed", "10 ms, met", "0.00078"]
+    assert cells == ["2 ms (1)", "7 ms (1)", "3 ms, missed", "9 ms, met", "0.00078"]
