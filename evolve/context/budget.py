@@ -8,21 +8,17 @@ from evolve.settings import MIN_BUDGET
 from evolve.tokens import surplus
 
 _MOST_RATE = 4
-_SAMPLE = 10_000
 _summary_surplus = lru_cache(maxsize=32)(surplus)
 
 
 def surplus_in(window: Window) -> int:
     """What the context's dense text adds to its size by the ruler."""
     total = sum(map(_summary_surplus, [window.notes, *(node.summary.text for node in window.front)]))
-    entries = (*window.system, *window.offers, *window.tail)
-    unknown = [entry for entry in entries if entry.surplus is None]
-    for entry in (measured := unknown[:: len(unknown) // _SAMPLE + 1]):
-        entry.surplus = surplus(readable(entry.message))
-    # Of a long backlog, which is about to be summarised, a sample stands for the rest.
-    rest = sum(entry.tokens for entry in unknown if entry.surplus is None)
-    rate = sum(entry.surplus or 0 for entry in measured) / max(sum(entry.tokens for entry in measured), 1)
-    return total + sum(entry.surplus or 0 for entry in entries) + int(rate * rest)
+    for entry in (*window.system, *window.offers, *window.tail):
+        if entry.surplus is None:
+            entry.surplus = surplus(readable(entry.message))
+        total += entry.surplus
+    return total
 
 
 def corrected(window: Window, budget: int, *, hosted: bool) -> int:

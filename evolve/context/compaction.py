@@ -41,6 +41,8 @@ _CONDENSED = 0.88
 _COLD = 0.8
 """From this share of the threshold on, it is worth cutting at a moment when the cache has lapsed anyway."""
 
+_BACKLOG = 10
+"""Budgets. So much is cut whatever its density, and it is enough to measure what that leaves."""
 _MOST_NOTES = 12_000
 _PASSING = 400
 """Tokens for a summary that is condensed before the model sees it."""
@@ -76,7 +78,9 @@ def fit(
     now = now or (latest.at if latest else None)
     eagerness = _COLD if settings.cache_lapses(window.answered_at, now) else 1.0
     for _ in range(4):  # what a cut leaves can be denser than what it found
-        used, dense = total(assemble(window)), 0 if is_settled and window.cuts == cuts else surplus_in(window)
+        used = total(assemble(window))
+        spared = window.cuts == cuts and (is_settled or used > _BACKLOG * budget)
+        dense = 0 if spared else surplus_in(window)
         if window.cuts > cuts and used + dense <= budget:
             return
         before, limit = (
