@@ -1,6 +1,7 @@
 """When a hook replaces a result, and when it must not. tests/real_hosts has what the hosts make of that."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -9,7 +10,9 @@ from random import Random
 import pytest
 
 from evolve.bench.shortening import Saving
+from evolve.hosts.hooks import claude_code, payload
 from evolve.settings import Settings
+from evolve.store.layout import Store
 from tests.support.claude_code import Code, run, serving
 from tests.support.transcripts import codex, codex_chat, read, write
 
@@ -45,6 +48,17 @@ def test_the_original_opens_before_and_after_the_host_records_its_replacement(co
         assert LONG in server.call("lcm_expand", id=name, tokenCap=20_000)
     assert cli.sql("select text from messages where role = 'tool'") == [(LONG,)]
     assert cli.json("import", tmp_path / "projects")["events"] == 0
+
+
+def test_a_record_that_only_names_the_call_is_not_taken_for_its_message(code, home, monkeypatch):
+    call = code.call("Bash", command="make")
+    code.path.write_text(json.dumps({"type": "call-started", "toolUseId": call["tool_use_id"]}) + "\n")
+    given = payload.read(json.dumps(code.payload("PreToolUse", **call)).encode(), os.getpid())
+    waits = []
+    monkeypatch.setattr(claude_code, "_LAG_SECONDS", 60)
+    monkeypatch.setattr(claude_code.time, "sleep", lambda _: waits.append(code.flush()))
+    claude_code.prepare(Store(home), given, 1000)
+    assert len(waits) == 1
 
 
 def test_only_a_live_server_of_this_host_on_this_store_counts(code, tmp_path, home):

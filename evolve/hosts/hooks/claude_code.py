@@ -1,5 +1,6 @@
 """Claude Code's side of a hook: how it gives a tool's result, and how it takes one back."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -42,9 +43,10 @@ def prepare(store: Store, payload: Payload, limit: int) -> None:
 
 
 def _await_call(payload: Payload) -> None:
-    """Claude Code writes its transcript a moment late."""
-    deadline, mark = time.monotonic() + _LAG_SECONDS, payload.tool_use_id.encode()
-    while mark not in payload.transcript.latest() and time.monotonic() < deadline:
+    """Claude Code writes its messages a moment late. A record that only names the call comes before them."""
+    deadline = time.monotonic() + _LAG_SECONDS
+    block = re.compile(b'"id": ?"%b"' % re.escape(payload.tool_use_id.encode()))
+    while not block.search(payload.transcript.latest()) and time.monotonic() < deadline:
         time.sleep(0.02)
 
 
