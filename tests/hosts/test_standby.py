@@ -5,6 +5,7 @@ import marshal
 import os
 import shutil
 import socket
+import subprocess
 import sys
 import time
 from contextlib import chdir, contextmanager, suppress
@@ -130,6 +131,33 @@ def test_who_has_not_written_to_the_store_is_not_served(home, tmp_path):
         with suppress(ConnectionResetError):
             assert line.recv(1) == b""
     assert not Log(home).sessions()
+
+
+def test_it_is_out_of_the_terminals_reach_and_starts_nothing_for_a_hook(home, tmp_path, only_by_standby):
+    code = Code(tmp_path)
+    with standby(home) as process:
+        assert os.getsid(process.pid) == process.pid
+        only_by_standby()
+        code.stop()
+        assert run(code.payload("SessionEnd")) == {}
+        assert Log(home).read("claude-code:s")[-1].reason == "close"
+        assert not process.children()
+
+
+ELSEWHERE = {
+    "encoding": ("env", "LC_ALL=C", "PYTHONUTF8=0", "PYTHONCOERCECLOCALE=0"),
+    "container": ("unshare", "--user", "--map-root-user", "--mount"),
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can these differ")
+@pytest.mark.parametrize("other", ELSEWHERE)
+def test_one_to_which_a_path_may_mean_something_else_is_not_asked(other, home, tmp_path, only_by_standby):
+    if subprocess.run([*ELSEWHERE[other], "true"]).returncode:
+        pytest.skip("this machine allows no namespaces")
+    with standby(home, command=(*ELSEWHERE[other], sys.executable, "-m", "evolve", "mcp")):
+        only_by_standby()
+        assert "did its own work" in run(Code(tmp_path).payload("Stop"))["systemMessage"]
 
 
 def test_it_ends_with_a_server_that_is_killed(home):

@@ -6,19 +6,22 @@ from pathlib import Path
 from evolve.errors import EvolveError
 from evolve.ids import digest
 
+HookAnswer = tuple[str, list[list[str]]]
+"""What to print, and the commands to leave running."""
 
-def answer(home: Path, data: bytes, pid: int) -> str:
+
+def answer(home: Path, data: bytes, pid: int) -> HookAnswer:
     """`pid` is that of the process which the host started."""
-    session = ""
+    session, chores = "", list[list[str]]()
     try:
         # In here, so that a broken installation is told like any other failure.
         from evolve.hosts.hooks import handler, payload
 
         given = payload.read(data, pid)
         session = given.session_id
-        return handler.handle(home, given)
+        return handler.handle(home, given, chores), chores
     except Exception as error:
-        return notice(error, session)
+        return notice(error, session), chores
 
 
 def notice(error: Exception, session: str = "") -> str:

@@ -23,18 +23,8 @@ class Chores(msgspec.Struct):
     source: TranscriptFile
     mine: bool
 
-    def detach(self) -> None:
-        import subprocess
-
-        # The host waits for whoever holds the hook's output, and Ctrl-C reaches its whole group.
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, msgspec.json.encode(self).decode()],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
-        )
+    def command(self) -> list[str]:
+        return [sys.executable, "-P", "-m", __name__, msgspec.json.encode(self).decode()]
 
     def run(self) -> None:
         home = Path(self.home)

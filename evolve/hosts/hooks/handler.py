@@ -29,8 +29,8 @@ _SUMMARISE_EVERY = 50
 """Events. Summaries that were asked for take a moment, or cannot be made yet."""
 
 
-def handle(home: Path, payload: Payload) -> str:
-    """What to print, once all that it speaks of is stored."""
+def handle(home: Path, payload: Payload, chores: list[list[str]]) -> str:
+    """What to print, once all that it speaks of is stored. It adds to `chores` the commands to start."""
     log, event, source = Log(home, _LOCK_SECONDS), payload.hook_event_name, payload.transcript
     log.store.note(source.host, "loaded")
     memory = Memory(log, config.load(home), upkeep=False)
@@ -47,7 +47,7 @@ def handle(home: Path, payload: Payload) -> str:
             overgrown = _overgrown(session, mark)
     finally:
         if memory.upkeep_due or overgrown:
-            Chores(str(home), source, memory.upkeep_due).detach()
+            chores.append(Chores(str(home), source, memory.upkeep_due).command())
     return output
 
 

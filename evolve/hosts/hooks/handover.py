@@ -1,4 +1,4 @@
-"""How a hook hands its input to a standby, which has everything loaded already.
+"""How a hook hands its input to a standby, which keeps loaded what each hook would load anew.
 
 The standby greets with a ticket, and the hook makes a file of that name in the store. So a sandboxed command
 that can reach the socket, but not write to the store, is not served.
@@ -6,10 +6,13 @@ that can reach the socket, but not write to the store, is not served.
 
 import marshal
 import os
+import sys
 from collections.abc import Callable
 from contextlib import chdir, suppress
 from typing import TYPE_CHECKING
 
+from evolve.hosts.hooks.answering import HookAnswer
+from evolve.ids import digest
 from evolve.store.layout import Store
 
 if TYPE_CHECKING:
@@ -18,11 +21,10 @@ if TYPE_CHECKING:
 _GREETING_SECONDS = 0.03
 """A standby that takes longer is busy, and the hook does better by itself."""
 _REQUEST_SECONDS = 2.0
-_INSTALLATION = os.fsencode(__file__).hex().encode()
 
 
-def ask(store: Store, data: bytes) -> str | None:
-    """The hook's output, or None if no standby gave it."""
+def ask(store: Store, data: bytes) -> HookAnswer | None:
+    """None if no standby has answered."""
     for path in store.standbys():
         import socket
 
@@ -35,21 +37,22 @@ def ask(store: Store, data: bytes) -> str | None:
                 path.unlink()
                 continue
             with line.makefile("rb") as received:
-                installation, ticket = received.readline().split()
-                if installation == _INSTALLATION:
+                theirs, ticket = received.readline().split()
+                if theirs == _circumstances():
                     store.ticket(ticket.decode()).touch(0o600)
                     line.settimeout(None)
                     line.sendall(marshal.dumps((os.getpid(), os.getcwd(), dict(os.environ), data)))  # noqa: PTH109
-                    return str(marshal.load(received))
+                    output, chores = marshal.load(received)
+                    return output, chores
     return None
 
 
-def take(store: Store, line: "socket", answer: Callable[[bytes, int], str]) -> None:
+def take(store: Store, line: "socket", answer: Callable[[bytes, int], HookAnswer]) -> None:
     """The standby's side. It answers in the hook's folder and environment."""
     ticket = os.urandom(16).hex()
     try:
         line.settimeout(_REQUEST_SECONDS)
-        line.sendall(b"%b %b\n" % (_INSTALLATION, ticket.encode()))
+        line.sendall(b"%b %b\n" % (_circumstances(), ticket.encode()))
         received = line.makefile("rb")
         received.peek(1)
     finally:
@@ -60,3 +63,9 @@ def take(store: Store, line: "socket", answer: Callable[[bytes, int], str]) -> N
     os.environ.update(variables)
     with chdir(folder):
         line.sendall(marshal.dumps(answer(data, pid)))
+
+
+def _circumstances() -> bytes:
+    """A standby can stand in for a hook if it runs the same code, and a path means the same to both."""
+    mounts = os.path.realpath("/proc/self/ns/mnt").rpartition("/")[2]  # which differ in a container
+    return digest(ascii(__file__), sys.getfilesystemencoding(), mounts).encode()

@@ -19,20 +19,36 @@ def run(arguments: Sequence[str], home: Path | None = None) -> None:
         data = sys.stdin.buffer.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise InvalidInput(f"the hook's input is larger than {MAX_BYTES >> 20} MiB")
-        output = _output(Store(find_home(_home_in(arguments) or home)), data)
+        output, chores = _answer(Store(find_home(_home_in(arguments) or home)), data)
+        for command in chores:
+            _detach(command)
     except Exception as error:
         output = answering.notice(error)
     sys.stdout.buffer.write(output.encode())
     sys.stdout.buffer.flush()
 
 
-def _output(store: Store, data: bytes) -> str:
+def _answer(store: Store, data: bytes) -> answering.HookAnswer:
     if len(data) <= _SMALL_BYTES:
         if batches.can_wait(store, data):
-            return ""
-        if (output := handover.ask(store, data)) is not None:
-            return output
+            return "", []
+        if answer := handover.ask(store, data):
+            return answer
     return answering.answer(store.home, data, os.getpid())
+
+
+def _detach(command: list[str]) -> None:
+    import subprocess
+
+    # The host waits for whoever holds the hook's output, and Ctrl-C reaches its whole group.
+    subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+    )
 
 
 def _home_in(arguments: Sequence[str]) -> str | None:

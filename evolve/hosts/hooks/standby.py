@@ -32,6 +32,7 @@ def standing_by(store: Store) -> Iterator[None]:
 def serve() -> None:
     """Until its input closes, or evolve is upgraded."""
     store, started = Store(pickle.load(sys.stdin.buffer)), time.time()
+    os.setsid()  # it also serves other terminals, so this one's Ctrl-Z must not stop it
     path = store.standby(os.getpid())
     os.chdir(private_dir(path.parent))
     path.unlink(missing_ok=True)
