@@ -386,7 +386,7 @@ def test_dense_text_counts_for_more_and_prose_and_code_do_not():
 def test_a_backlog_of_dense_text_is_cut_to_the_budget_at_once(turns):
     noise, run = random.Random(0), Run(Settings(budget=8000))
     said = (",".join(str(value * 39) for value in noise.randbytes(300)) for _ in range(turns))
-    for event in events_of([chat for text in said for chat in (assistant("Go on"), user(text))]):
+    for event in events_of([chat for row in said for chat in (assistant("Go on"), user(row))]):
         run.add(event)
     assert 1000 < len(re.findall(r"\d{1,3}|,", text_of(run.context()))) <= 8000
 

@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
@@ -18,16 +17,9 @@ import evolve
 from evolve.log.log import Log
 from evolve.store.layout import Store
 from tests.support.claude_code import Code, run, serving
+from tests.support.waiting import until
 
 pytestmark = [pytest.mark.usefixtures("hooked"), pytest.mark.skipif(os.name == "nt", reason="it has none")]
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return found
 
 
 @contextmanager

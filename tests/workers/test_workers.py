@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -33,6 +32,7 @@ from evolve.workers.local import Local
 from evolve.workers.processes import cores
 from tests.golden.figures import STORE
 from tests.support import jobs
+from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
 two_cores = pytest.mark.skipif(cores() < 2, reason="with one core no other process is started")
@@ -43,14 +43,6 @@ def log(home, monkeypatch):
     """The golden store, with a job for each session."""
     monkeypatch.setattr(batches, "_JOB_BYTES", 1)
     return Log(shutil.copytree(STORE, home))
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def rebuilt(log, workers):
