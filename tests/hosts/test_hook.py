@@ -230,6 +230,11 @@ def told_once(cause, payload, *arguments):
     assert run(payload, *arguments) == {}
 
 
+def test_each_session_is_told_of_a_wrong_command_line(tmp_path):
+    for session in ("a", "b"):
+        told_once("takes only --home", Code(tmp_path, session).payload("Stop"), "hook", "--hom")
+
+
 @pytest.mark.parametrize("data", [b"", b"\xff{", b"[1]", b'{"hook_event_name": 3}'])
 def test_bad_input_is_told_once(data):
     told_once("input is not", data)

@@ -1,6 +1,7 @@
 """From a hook's input to its output. It never fails, since exit code 2 would block a prompt or a call."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from evolve.errors import EvolveError
@@ -10,7 +11,7 @@ HookAnswer = tuple[str, list[list[str]]]
 """What to print, and the commands to leave running."""
 
 
-def answer(home: Path, data: bytes, pid: int) -> HookAnswer:
+def answer(home: Callable[[], Path], data: bytes, pid: int) -> HookAnswer:
     """`pid` is that of the process which the host started."""
     session, chores = "", list[list[str]]()
     try:
@@ -19,7 +20,7 @@ def answer(home: Path, data: bytes, pid: int) -> HookAnswer:
 
         given = payload.read(data, pid)
         session = given.session_id
-        return handler.handle(home, given, chores), chores
+        return handler.handle(home(), given, chores), chores
     except Exception as error:
         return notice(error, session), chores
 

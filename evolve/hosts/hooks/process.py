@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from evolve.errors import InvalidInput
@@ -19,7 +20,7 @@ def run(arguments: Sequence[str], home: Path | None = None) -> None:
         data = sys.stdin.buffer.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise InvalidInput(f"the hook's input is larger than {MAX_BYTES >> 20} MiB")
-        output, chores = _answer(Store(find_home(_home_in(arguments) or home)), data)
+        output, chores = _answer(lambda: find_home(_home_in(arguments) or home), data)
         for command in chores:
             _detach(command)
     except Exception as error:
@@ -28,13 +29,14 @@ def run(arguments: Sequence[str], home: Path | None = None) -> None:
     sys.stdout.buffer.flush()
 
 
-def _answer(store: Store, data: bytes) -> answering.HookAnswer:
+def _answer(home: Callable[[], Path], data: bytes) -> answering.HookAnswer:
     if len(data) <= _SMALL_BYTES:
-        if batches.can_wait(store, data):
-            return "", []
-        if answer := handover.ask(store, data):
-            return answer
-    return answering.answer(store.home, data, os.getpid())
+        with suppress(InvalidInput):  # told below, when it is known to which session
+            if batches.can_wait(store := Store(home()), data):
+                return "", []
+            if answer := handover.ask(store, data):
+                return answer
+    return answering.answer(home, data, os.getpid())
 
 
 def _detach(command: list[str]) -> None:

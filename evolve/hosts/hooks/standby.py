@@ -43,7 +43,7 @@ def serve() -> None:
                 if _changed_since(started):
                     return
                 with suppress(OSError, EOFError), listener.accept()[0] as line:
-                    handover.take(store, line, partial(answering.answer, store.home))
+                    handover.take(store, line, partial(answering.answer, lambda: store.home))
         finally:
             path.unlink()
 
