@@ -99,7 +99,7 @@ def _lines(file: io.TextIOWrapper, warn: Warn, is_json: bool) -> Iterator[tuple[
             return
         if line.isspace():
             continue
-        if is_json and not line.startswith('{"') and (strays := strays_in(line, indented=first)):
+        if is_json and (strays := strays_in(line, indented=first)):
             warn(number, f"stray characters in front of the JSON were skipped: {line[:strays]!r:.40}")
             line = line[strays:]
         if first and not line[_skip_space(line, 0) :].startswith(("{", "[")):
@@ -120,7 +120,7 @@ def strays_in(line: str | bytes, *, indented: bool = False) -> int:
     """How much stands in front of a whole record, or of the first line of `indented` JSON."""
     head = line[:_MOST_STRAYS]
     head = head if isinstance(head, str) else head.decode("latin-1")
-    if _RECORD.match(head, start := _skip_space(head, 0)):
+    if head.startswith('{"') or _RECORD.match(head, start := _skip_space(head, 0)):
         return 0
     for found in _BRACKET.finditer(head, start):
         rest = line[found.start() :]

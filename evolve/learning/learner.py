@@ -7,7 +7,6 @@ from msgspec import Struct, field
 from evolve.events import Correction, Event, Message
 from evolve.folds.timeline import Moment, moments
 from evolve.learning.corrections.listener import Listener
-from evolve.learning.failures import failure_of
 from evolve.learning.findings import Corrected, Finding, Lesson
 from evolve.learning.lessons.miner import Miner
 from evolve.learning.stuck.detector import Detector
@@ -26,9 +25,7 @@ class Learner(Struct):
         corrected = self._corrected(moment)
         findings: list[Corrected | Lesson] = [corrected] if corrected else []
         if settings.mines:
-            findings += self.miner.add(
-                moment, failure_of(moment.result) if moment.result else None, corrected
-            )
+            findings += self.miner.add(moment, corrected)
         return findings
 
     def finish(self, settings: Settings) -> list[Lesson]:

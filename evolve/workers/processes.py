@@ -25,8 +25,6 @@ serve()"""
 
 def cores() -> int:
     """That workers could use."""
-    if not sys.executable or getattr(sys, "frozen", False):
-        return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -36,7 +34,9 @@ def version_of(work: Callable[..., Any]) -> str:
 
 
 def start(module: str) -> subprocess.Popen[bytes]:
-    """It runs that module's `serve`."""
+    """It runs that module's `serve`. Raises `OSError` if none can start."""
+    if not sys.executable or getattr(sys, "frozen", False):
+        raise OSError("this program has no Python to start")
     command = [sys.executable, "-c", _PROGRAM.format(module), *map(str, sys.path)]
     pipe, windowless = subprocess.PIPE, getattr(subprocess, "CREATE_NO_WINDOW", 0)
     return subprocess.Popen(

@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Struct, field
 
 from evolve.events import Event
-from evolve.folds.order import Arranged, Thread
+from evolve.folds.order import Arranged
 from evolve.folds.timeline import Moment, Timeline
 from evolve.learning.findings import Corrected, Lesson
 from evolve.learning.learner import Learner
-from evolve.projections.build.rows import Unsettled
+from evolve.projections.build.rows import still_open
 from evolve.projections.tables import CorrectionRow, LessonRow, TableRow
 from evolve.settings import Settings
 from evolve.workers.beside import beside
@@ -59,9 +59,7 @@ class LearningFold(Struct):
     def _found(self, findings: Iterable[Corrected | Lesson]) -> None:
         session = self.session
         for found in findings:
-            seq = found.seq
-            if self.settled and seq < self.settled:
-                raise Unsettled
+            seq = still_open(found.seq, self.settled)
             if isinstance(found, Corrected):
                 self.corrections[seq] = CorrectionRow(session, seq, found.text, found.explicit, found.cue)
             else:
@@ -71,8 +69,8 @@ class LearningFold(Struct):
 def _folded(
     fold: LearningFold, abandoned: set[str], missing: set[str], pieces: Iterable[bytes]
 ) -> LearningFold:
-    timeline = Timeline(Thread(missing=missing))
+    timeline = Timeline()
     for events in map(msgspec.json.Decoder(Event).decode_lines, pieces):
-        for moment in [timeline.add(event, event.id in abandoned) for event in events]:
+        for moment in list(timeline.walk(Arranged(events, abandoned, missing))):  # quicker than in turns
             fold.add(moment)
     return fold

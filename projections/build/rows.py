@@ -51,6 +51,13 @@ class RowsState(msgspec.Struct):
     tokens: int = 0
 
 
+def still_open(seq: int, settled: int) -> int:
+    """`seq`, if its rows can still be changed."""
+    if settled and seq < settled:
+        raise Unsettled
+    return seq
+
+
 def time(at: int | None) -> int | None:
     return at if at is not None and 0 < at < _YEAR_9999 else None
 
@@ -93,7 +100,7 @@ class SessionFold:
 
     def add(self, moment: Moment) -> None:
         state, session, rows = self.state, self.session, self._rows
-        seq = self._own(moment.seq)
+        seq = still_open(moment.seq, self.settled)
         state.chat = state.chat.after(moment.event)
         match moment.event:
             case Message() as message:
@@ -107,7 +114,7 @@ class SessionFold:
                 seq = (
                     self._aside_responses.setdefault(aside, seq)
                     if aside
-                    else self._own(state.timeline.response_seq)
+                    else still_open(state.timeline.response_seq, self.settled)
                 )
                 counts = (
                     used.input_tokens,
@@ -205,11 +212,6 @@ class SessionFold:
             row = self._row(_Response(moment, result, [seen.id], PER_MESSAGE + tokens(text)))
             yield msgspec.structs.replace(row, message_id=seen.id)
 
-    def _own(self, seq: int) -> int:
-        if self.settled and seq < self.settled:
-            raise Unsettled
-        return seq
-
     def _message(self, moment: Moment, message: Message) -> None:
         state = self.state
         if moment.continues:
@@ -235,6 +237,6 @@ class SessionFold:
                 path=next(iter(call.action.paths), None),
             )
         if result := moment.result:
-            row = self._calls[self._own(result.call.seq), result.call.position]
+            row = self._calls[still_open(result.call.seq, self.settled), result.call.position]
             row.result_seq, row.is_error, row.exit_code = moment.seq, result.is_error, result.exit_code
             row.rejected = result.rejected

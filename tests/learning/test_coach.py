@@ -170,6 +170,7 @@ def test_a_resume_anywhere_changes_nothing(pieces):
     straight, resumed = Run(pieces, known=known), Run(pieces, known=known, resumed=True)
     assert (straight.found, straight.injections) == (resumed.found, resumed.injections)
     assert (straight.learner, straight.coach) == (resumed.learner, resumed.coach)
+    assert straight.detector == resumed.detector
 
 
 def test_state_stays_small():
@@ -177,4 +178,4 @@ def test_state_stays_small():
     for i in range(600):
         run.feed(shell(f"tool{i} {'x' * 300}", f"error: {i} " + "错" * 700, i % 2), edit(i, "p" * 5000))
     run.feed(shell("a" * 1_000_000, "error: " + "1a" * 1_000_000, 1))
-    assert len(msgspec.msgpack.encode([run.learner, run.coach])) < 200_000
+    assert len(msgspec.msgpack.encode([run.detector, run.learner, run.coach])) < 200_000

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from websockets.sync.client import connect
 
+from tests.support import waiting
 from tests.support.model import text_of
 
 HOSTS = Path(__file__).resolve().parents[2] / "build" / "hosts"
@@ -29,11 +30,7 @@ _SWITCHES = (
 
 
 def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.2)
-    return value
+    return waiting.until(condition, PATIENCE, every=0.2)
 
 
 def free_port():

@@ -3,9 +3,9 @@
 import time
 
 
-def until(condition):
-    deadline = time.monotonic() + 120
+def until(condition, seconds=120, every=0.02):
+    deadline = time.monotonic() + seconds
     while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(every)
     return found

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from evolve.events import START, Boundary, Event, Message, Text, Title, ToolCall, Usage
+from evolve.events import START, Boundary, Event, Message, Text, Title, Usage
 from evolve.folds.actions import is_question
 from evolve.folds.order import Node
 from evolve.formats import authors, fields
@@ -118,9 +118,7 @@ class Chain(Struct):
 
     def _typed_into(self, message: Message) -> tuple[Text, ...]:
         if message.call_id is None:
-            for block in message.blocks:
-                if type(block) is ToolCall and is_question(block.tool):
-                    self._questions.add(block.call_id)
+            self._questions |= {call.call_id for call in message.calls if is_question(call.tool)}
             return ()
         asked = message.call_id in self._questions and not message.is_error
         self._questions.discard(message.call_id)

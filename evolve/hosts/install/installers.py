@@ -2,9 +2,8 @@
 
 import shutil
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Protocol
 
 from evolve.formats.transcripts.transcript import HostFolder
 from evolve.hosts.install.plan import InstallPlan
@@ -31,7 +30,24 @@ _PROGRAMS = {"claude-code": "claude"}
 
 def installer(host: str) -> Installer:
     """Each has its own file formats to load, so only the one that is asked for is."""
-    return cast(Installer, import_module(f"evolve.hosts.install.{host.replace('-', '_')}"))
+    match host:
+        case "dsh":
+            from evolve.hosts.install import dsh
+
+            return dsh
+        case "openclaw":
+            from evolve.hosts.install import openclaw
+
+            return openclaw
+        case "claude-code":
+            from evolve.hosts.install import claude_code
+
+            return claude_code
+        case "codex":
+            from evolve.hosts.install import codex
+
+            return codex
+    raise KeyError(host)
 
 
 def mentions_evolve(host: str) -> bool:

@@ -7,7 +7,7 @@ from evolve.folds.secrets import discreet, whole
 from evolve.folds.timeline import Moment
 from evolve.ids import digest
 from evolve.learning.corrections.wording import own_words
-from evolve.learning.failures import Failure
+from evolve.learning.failures import failure_of
 from evolve.learning.findings import Corrected, Lesson
 from evolve.learning.lessons import rules
 from evolve.learning.lessons.procedures import Procedures
@@ -50,7 +50,7 @@ class Miner(Struct):
     remedies: Remedies = field(default_factory=Remedies)
     procedures: Procedures = field(default_factory=Procedures)
 
-    def add(self, moment: Moment, failure: Failure | None, corrected: Corrected | None) -> list[Lesson]:
+    def add(self, moment: Moment, corrected: Corrected | None) -> list[Lesson]:
         event = moment.event
         lessons: list[Lesson] = []
         self.seq = moment.seq
@@ -62,7 +62,9 @@ class Miner(Struct):
             self.proposed, self.opening, self.acted = "", "", False
         self.at = event.at or self.at
         if moment.result and not moment.result.only_wraps:
-            lessons += self._stamped(self._step(self.steps.add(moment, moment.result, failure)))
+            lessons += self._stamped(
+                self._step(self.steps.add(moment, moment.result, failure_of(moment.result)))
+            )
         elif isinstance(event, Message):
             if event.origin == "human" and not event.aside:
                 if not corrected:
