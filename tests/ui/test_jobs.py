@@ -80,8 +80,8 @@ def test_errors_are_followed_across_pages_and_show_their_ends(page, home):
     page.wait_for_load_state()
     assert end.evaluate(at_end)
     click(page, "Read all")
-    page.wait_for_load_state()
     expect(page.locator("#text")).to_contain_text("fatal: the very end")
+    page.wait_for_load_state()
     assert page.locator("#text").evaluate(at_end)
 
 

@@ -14,6 +14,7 @@ def test_from_the_total_to_the_loop_that_cost_most(page, add):
     expect(page.locator(".stats > div").last).to_contain_text("Inside loops$3.00")
     expect(page.locator("#groups tr", has_text="mystery")).to_contain_text("unpriced")
     expect(page.get_by_text("list prices")).to_be_visible()
+    page.wait_for_load_state()  # the stylesheet resizes the chart
     first, second = (
         bar.bounding_box() for bar in page.get_by_role("img", name="Cost by day").locator("g").all()
     )
