@@ -11,7 +11,7 @@ from evolve.context.entries import Entry, answered
 from evolve.context.passages import delegated_change, printed_file
 from evolve.context.quoting import inert
 from evolve.context.reducers.kinds import FAILURE, SOURCE_FILE
-from evolve.folds.results import running_process, unframed
+from evolve.folds.results import is_called_off, running_process, unframed
 from evolve.folds.shell import Command, commands_of, only_looks
 from evolve.regex import lazy
 from evolve.tokens import quarters, shorten
@@ -73,6 +73,8 @@ class Work(Struct):
     def _note(self, asked: Entry, result: Entry) -> None:
         assert result.answer
         answer, action, text = result.answer, result.answer.action, result.whole.text
+        if is_called_off(text):
+            return
         file = printed_file(action) or (action.paths[0] if action.kind == "read" else "")
         if answer.task and not answer.failed:
             for path in [path for path in self.files if delegated_change(result, path)]:

@@ -24,6 +24,7 @@ _CLOSING_STATUS = regex.lazy(
 )
 _REFUSAL = regex.lazy(
     r"\s*(?:Error\b[: ]|ERROR: |<tool_use_error>|(?:\w+_\w+|exec|shell) (?:verification )?failed\b"
+    r"|File does not exist\."
     r'|Script failed\n|\{\s*"status": ?"error"|\{\s*"error": ?["{])'
 )
 _FAILED_WITH = regex.lazy(
@@ -73,6 +74,10 @@ _STOPPED = regex.lazy(
     r"|(?:rejected|aborted|denied|cancell?ed) by (?:the )?user"
     r"|The user (?:chose to keep planning|dismissed the plan)|Permission for this tool use was denied"
 )
+_REJECTED = "The user doesn't want to proceed with this tool use."
+_CALLED_OFF = regex.lazy(
+    r"(?:<tool_use_error>)?(?:Cancelled(?::|\Z)|Sibling tool call|Skipped due to queued)"
+)
 
 
 class _WrappedStatus(msgspec.Struct):
@@ -117,10 +122,14 @@ def is_rejection(result: Message, action: Action, failed: bool, code: int | None
     """A command that ran to its end, or a file, may have the same words as the host's note."""
     if result.rejected:
         return True
-    noted = failed or (
-        result.is_error is None and action.kind in ("shell", "edit") and len(result.text) < 200
-    )
+    is_note = len(result.text) < 200 or result.text.startswith(_REJECTED)
+    noted = failed or (result.is_error is None and action.kind in ("shell", "edit") and is_note)
     return noted and code in (None, -1) and is_refusal(result.text)
+
+
+def is_called_off(text: str) -> bool:
+    """Whether the host dropped the call or cut it short, so that it neither worked nor failed."""
+    return bool(_CALLED_OFF.match(text)) or text[-100:].rpartition("\n")[2] == "Command aborted"
 
 
 def running_process(text: str) -> str | None:

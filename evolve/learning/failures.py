@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from evolve import regex
-from evolve.folds.results import ERROR_LINE
+from evolve.folds.results import ERROR_LINE, is_called_off
 from evolve.folds.shell import only_looks
 from evolve.folds.timeline import Result
 from evolve.ids import digest
@@ -48,7 +48,6 @@ _CAUSE = regex.lazy(
     )
 )
 """Errors that come from how a machine or a project is set up, and so will come again."""
-_CALLED_OFF = regex.lazy(r"(?:<tool_use_error>)?(?:Cancelled|Sibling tool call|Command aborted|Skipped due)")
 _DENIED = regex.lazy(
     r"(?i)\W{0,3}(?:tool_use_error>|error:? )?"
     r"(?:permission (?:to|for) (?s:.{1,600}?)(?:has been|was|is) denied"
@@ -112,7 +111,7 @@ def failure_of(result: Result) -> Failure | None:
     if _is_denial(result):  # one barrier, whatever the tool and the words
         key, line = digest("denied by the host"), result.text.strip().partition("\n")[0][:_LINE]
         return Failure(key, key, line, denied=True)
-    if not result.is_error or _CALLED_OFF.match(result.text):
+    if not result.is_error or is_called_off(result.text):
         return None
     return _failure(output(result.text), result.call.action.command[:_LINE])
 

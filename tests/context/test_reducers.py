@@ -10,6 +10,7 @@ from tests.support.chats import step, user
 
 rng = random.Random(1)
 WORDS = "valve pump filter gasket sensor relay bearing nozzle".split()  # noqa: SIM905
+LETTERS = str.maketrans("0123456789", "ghijklmnop")
 FACTS = ["The override code is ZEBRA-4471.", "Never exceed 83 bar in winter.", "维修热线是 400-820-1234。"]
 
 
@@ -210,3 +211,14 @@ def test_of_a_huge_result_only_the_ends_and_the_failures_are_read_and_line_numbe
     assert sum(len(stretch) for _, stretch in stretches(text)) < MOST_READ < len(text) / 2
     shown = seen(session, text).split("\n")
     assert shown[shown.index("FAILED test_middle") - 1].endswith("-150000]") and shown[-1] == lines[-1]
+
+
+def test_json_that_the_host_has_cut_gets_the_room_of_data_unless_it_is_a_file(session):
+    rows = [
+        {"id": n, "title": " ".join(f"{rng.getrandbits(24):x}".translate(LETTERS) for _ in range(9))}
+        for n in range(200)
+    ]
+    text = "Total output lines: 900\n\n" + json.dumps(rows, indent=2)[:-40]
+    shown = seen(session, text, command="tracker list --json")
+    assert shown.startswith("[Shortened (json)") and len(shown) < len(text) / 3 and rows[0]["title"] in shown
+    assert seen(session, text, "read", path="dump.log") == text

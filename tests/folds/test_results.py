@@ -6,8 +6,9 @@ import evolve
 from evolve.events import Message, Text
 from evolve.folds.actions import Action, action_of
 from evolve.folds.results import outcome
-from tests.support.chats import shell, user
+from tests.support.chats import shell, step, user
 from tests.support.living import play
+from tests.support.missed import REJECTED
 
 FRAME = "Chunk ID: 1a\nWall time: 0.1 seconds\n"
 PATCH = (
@@ -40,6 +41,7 @@ PATCH = (
         ("boom\nexit status 2", False, (False, None)),
         ("Command 'make' returned non-zero exit status 2.", None, (True, 2)),
         ("Errors are values", None, (False, None)),
+        ("File does not exist. Note: your current working directory is /a.", None, (True, None)),
     ],
 )
 def test_a_failure_is_read_where_a_host_writes_it(text, flag, expected):
@@ -102,3 +104,20 @@ def test_a_file_that_ends_like_a_failed_command_is_no_failure():
 )
 def test_calls_mean_the_same_on_every_host(tool, arguments, expected):
     assert action_of(tool, arguments if isinstance(arguments, str) else json.dumps(arguments)) == expected
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        f"{REJECTED}Wait for the review.",
+        "<tool_use_error>Cancelled: parallel tool call Bash(ls) errored</tool_use_error>",
+        "Building 3 of 9\n\nCommand aborted",
+    ],
+)
+def test_a_call_that_was_stopped_leaves_what_was_known_of_its_command(note):
+    stopped = [step("bash", note, command=command) for command in ("make check", "make deploy")]
+    filler = [shell(f"cat part{n}.txt", " ".join(f"w{n}x{k}" for k in range(200))) for n in range(12)]
+    with evolve.open() as memory, memory.session("s", budget=3000) as session:
+        shown = play(session, user("Ship it."), shell("make check", "error: no disk", 2), stopped, filler)
+    assert "Failed when last tried:\n- make check -> exit 2: error: no disk" in shown
+    assert "make deploy" not in shown

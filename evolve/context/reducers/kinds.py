@@ -21,6 +21,7 @@ _CODE = regex.lazy(
     r"[{(\[;,]\s*$|^\s*[})\]]|^\s*(?:def|class|func|function|import|from|package|const|let|var|return|if|for"
     r"|type|export|pub|fn|use|#include)\b|^\s*(?://|/\*|\* |<[/a-z])|^\s+[\w.\[\]\"', ]+ :?= |\):$"
 )
+_JSON_MEMBER = regex.lazy(r'\s*"[^"]+": ')
 _DEFINITION = regex.lazy(
     r"^(?: *\d+(?:→|\t))?\s{0,4}(?:(?:export|pub|public|private|async|static|default) )*"
     r"(?:def|class|func|function|fn|type|interface|struct|enum|impl|trait|module)\b"
@@ -47,6 +48,8 @@ def kind_of(text: str, path: str = "") -> str:
     def share(test: Callable[[str], object], lines: list[str] = bare) -> float:
         return sum(bool(test(line)) for line in lines) / max(len(lines), 1)
 
+    if share(_JSON_MEMBER.match) > 0.4:  # which the host has cut, or a command has printed with more
+        return "json"
     if share(_HIT.match) > 0.7 and share(lambda line: re.match(r"[\d\[(:T.-]{8}", line)) < 0.3:
         return "search"
     if share(_CODE.search) > 0.3:
@@ -166,6 +169,7 @@ def _source(lines: Lines) -> list[float]:
 
 PRIORITIES: dict[str, Callable[[Lines], list[float]]] = {
     "diff": _diff,
+    "json": _source,
     "log": _log,
     "prose": _prose,
     "repetitive": _repetitive,

@@ -46,7 +46,7 @@ def shrink(entry: Entry, limit: int, most: int) -> Reduction | None:
     data = load_json(output) if is_data and len(output) <= MOST_READ else None
 
     def allowed(kind: str) -> int:
-        kind = "document" if file and (is_data or kind == "prose") else kind
+        kind = "document" if file and (is_data or kind in ("prose", "json")) else kind
         return max(limit, min(limit * _ROOM.get(kind, 1), most))
 
     if data is not None:
@@ -65,7 +65,7 @@ def shrink(entry: Entry, limit: int, most: int) -> Reduction | None:
     ):
         part, share = lines.part(indexes), (room - _NOTICE_TOKENS) // left
         if (
-            kind in ("log", "prose", "source")
+            kind in ("log", "prose", "source", "json")
             and not (SOURCE_FILE.search(file) or is_report)
             and part.is_repetitive()
         ):
