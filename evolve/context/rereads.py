@@ -18,6 +18,8 @@ from evolve.tokens import head, tokens
 
 _SCANNED = 60_000
 _LINES, _SOURCES = 6000, 400
+_TELLING = 60
+"""Characters. A shorter result, such as a host's note that there was no output, recurs by chance."""
 _CUTS = 3
 """For how many cuts it is kept, unless it is fetched once more."""
 
@@ -125,6 +127,8 @@ def _looks(result: Entry) -> bool:
 
 def _sample(text: str) -> set[int]:
     """A quarter of its telling lines, or all of a few."""
-    lines = (NUMBERED.sub("", line).strip() for line in unframed(text[:_SCANNED])[1].split("\n"))
+    if len(output := unframed(text[:_SCANNED])[1]) < _TELLING:
+        return set()
+    lines = (NUMBERED.sub("", line).strip() for line in output.split("\n"))
     hashes = {crc32(line.encode()) for line in lines if len(line) >= 30}
     return {value for value in hashes if value % 4 == 0} or hashes

@@ -70,6 +70,15 @@ _ACCEPTS = regex.lazy(
     r"|\W*(?:好的?|可以|同意|行|没问题|就这样)(?:\W|$|吧)"
     r"|\W*(?:\d|[a-d]|(?:the )?(?:first|second|third)(?: one)?)(?:,? please)?\W*$"
 )
+_MOVES_ON = regex.lazy(
+    r"(?i)\W*ok(?:ay)?\b(?:\W*(?:yeah|so|now|and)\b)*\W*"
+    r"(?:(?:i|we|if|what|why|how|there)\b|(?!that|this)(?:the )?\w+(?:'s| is| are| was| works| worked)\b)"
+)
+"""An "ok" that only clears the throat for a statement or a question."""
+_GOES_AHEAD = regex.lazy(
+    r"(?i)\b(?:let'?s|go (?:ahead|on|for|with)|do (?:it|that|this|so)|start|continue|proceed|agree"
+    r"|like (?:it|that|this)|fine|good|great|right|perfect|(?:for|with) me)\b"
+)
 _PICKS = regex.lazy(
     r"(?im)(?:^|\b(?:do|try|with|option|take|use|and) )(\d|(?-i:[A-D]))"
     r"(?=[.,):]?(?:$| (?:and|then|please|first)\b)|[.,):] )"
@@ -146,7 +155,9 @@ def firmness(text: str) -> int:
 
 def accepts(reply: str) -> bool:
     """Whether a person's message opens by saying yes."""
-    return bool(_ACCEPTS.match(reply)) and not all(sentence.asks for sentence in sentences(reply))
+    if not _ACCEPTS.match(reply) or (_MOVES_ON.match(reply) and not _GOES_AHEAD.search(reply, 0, 300)):
+        return False
+    return not all(sentence.asks for sentence in sentences(reply))
 
 
 def picked(reply: str) -> set[str]:

@@ -153,6 +153,11 @@ def test_what_is_a_yes():
     )
 
 
+def test_an_ok_before_another_matter_is_no_yes():
+    assert not any(map(accepts, ["ok, the build works", "Okay so I rebooted it.", "ok now we need docs"]))
+    assert all(map(accepts, ["ok, add a test", "ok, that works", "Ok I agree.", "ok, CI is green, go ahead"]))
+
+
 OPTIONS = (
     "There are three ways.\n\n**A. Retry on failure.** {}\n\n**B. Estimate from the count.** {}\n\n"
     "**C. Use large batches.** {}\n\nIf you want, I can sketch one."
@@ -342,6 +347,12 @@ def test_what_is_fetched_again_unchanged_is_recorded_and_kept(changed):
     )
     hiders = [event.hidden_by[:4] for event in only(Reread, run.log)]
     assert (hiders, again in text_of(run.context())) == (([], False) if changed else (["sum_"], True))
+
+
+def test_a_second_result_without_output_is_nothing_fetched_again():
+    silent = [step("bash", "(Bash completed with no output)", command=f"grep {x} a.py") for x in "ab"]
+    run = played(user("Go"), *silent[0], *work(25, 100), *silent[1])
+    assert only(Cut, run.log) and not only(Reread, run.log)
 
 
 def test_a_result_that_is_asked_for_again_is_not_shortened_again():
