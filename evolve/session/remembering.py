@@ -47,6 +47,7 @@ def remember(
         if exchange := teachings.quoted_in(quotation, said):
             printed = partial(_is_printed, walked, history, reach)
             doubt = teachings.doubt_about(text, quotation, exchange, printed)
+            quotation = teachings.in_full(quotation, exchange)
             evidence.insert(0, Evidence(session, exchange.event_id))
             everywhere = given.all_projects and not doubt and is_for_every_project(exchange.text)
             break

@@ -12,7 +12,8 @@ from evolve.folds.audience import Audience
 from evolve.ids import digest
 from evolve.learning.corrections.wording import squeezed
 from evolve.learning.findings import ONLY_ASKED, SPEAKER, Lesson, LessonKind
-from evolve.learning.lessons.meaning import Related, meaning_of
+from evolve.learning.lessons.meaning import Related, meaning_of, narrowness
+from evolve.learning.lessons.norms import Force
 from evolve.learning.lessons.terms import topics_in
 
 ExperienceStatus = Literal["active", "candidate", "deprecated", "retracted"]
@@ -134,7 +135,7 @@ class _Ledger:
             family = f"{self.family(session_id)} {lesson.evidence if lesson.kind == 'correction' else ''}"
             weights[family] = max(weights.get(family, 0), lesson.weight)
         wordings = Counter(lesson.text for lesson in lessons)
-        best = max(reversed(lessons), key=lambda lesson: (lesson.weight, wordings[lesson.text]))
+        best = max(reversed(lessons), key=lambda one: (one.weight, _breadth(one), wordings[one.text]))
         errors = {error for lesson in lessons for error in lesson.errors}
         anywhere = best.kind == "correction" or not all(lesson.platform for lesson in lessons)
         platforms = set() if anywhere else {lesson.platform or "" for lesson in lessons}
@@ -200,6 +201,10 @@ def _as_first_said(lessons: Iterable[_SessionLesson]) -> Iterator[_SessionLesson
         yield session_id, lesson
 
 
+def _breadth(lesson: Lesson) -> int:
+    return -narrowness(lesson.text.removeprefix(SPEAKER)) if lesson.kind == "correction" else 0
+
+
 def _counts(supports: list[_SessionLesson]) -> bool:
     """A request teaches only if it came again in other words. The same words are a template's."""
     requests = {lesson.text for _, lesson in supports}
@@ -219,7 +224,9 @@ def _without_outdated(experiences: list[Experience]) -> list[Experience]:
             if rule.project != other.project:
                 continue
             restates = rule.stated_by and meaning.repeats(its)
-            if rule.status == "active" and (restates or meaning.replaces(its)):
+            # "No, use npm" may be meant for once. It takes more to undo what the user asked to be remembered.
+            is_firm = rule.standing or meaning.is_explicit or other.confidence < Force.DECLARED.value
+            if rule.status == "active" and (restates or (is_firm and meaning.replaces(its))):
                 winner, loser = rule, other
             elif _is_twin(rule, other) or _is_twin(other, rule):
                 winner, loser = (rule, other) if rule.stated_by else (other, rule)

@@ -28,6 +28,16 @@ _NEGATIVE = regex.lazy(r"n't\b|\b(?:dont|not|never|stop|avoid|no longer)\b|(?:^|
 _TWICE_NEGATIVE = regex.lazy(
     r"(?:n't|\b(?:dont|not|never))(?: (?:forget|stop)\b|\b[^,;.]* (?:without|unless)\b)|(?:不要|别)忘"
 )
+HEADING = regex.lazy(
+    r"(?:\w+ ){0,4}?(always|never|avoid|don'?ts?|do not|must not|not to|forbidden|not allowed|禁止|不要|不能)"
+    r"(?: (?:do|ever|any|of|these|the|following|this|things))*[:：] ?"
+)
+"""Of a list, such as "Things you must never do:"."""
+_NO_LONGER = regex.lazy(r".*\b(?:(?:don't|do not)(?=.* any ?more)|no longer) (?:need|have) to (.+)")
+_ALLOWED = regex.lazy(r"you (?:can|may) (.+) (?:now|again)\b.*\b(?:that|the) rule\b")
+_WITHDRAWN = regex.lazy(r"\b(?:forget|ignore|disregard) what i (?:said|told you) (?:\w+ )?about (.+)")
+LIFTS = _NO_LONGER, _ALLOWED, _WITHDRAWN
+"""The ways to end a rule without giving another."""
 _SETS = regex.lazy(
     r"^(.{3,80}?) (?:is|are|should be|must be|(?:go|live|belong)s? (?:in|under)|(?:run|listen)s? on)"
     r" (?:now )?(?:(?:in|on|at|the|port) )*(\S+?)\W*(?:now|instead)?\W*$"
@@ -36,9 +46,9 @@ _EXACT = regex.lazy(r"[\d/`_]")
 _CHANGES = regex.lazy(r"\b(?:now(?! on)|instead)\b")
 _NUMBER = regex.lazy(r"\b\d+(?:\.\d+)*")
 _BOUNDS = "under below over within most least max maximum minimum limit target be"
-_LIMITS = regex.lazy(r"\b(?:in|on|for|when|if|unless|before|after|during|except|without)\b")
+_LIMITS = regex.lazy(r"\b(?:in|on|for|when|if|unless|before|after|during|except|with|without)\b")
 _REASON = regex.lazy(r"[.;] | [-—] |\b(?:because|since)\b|, (?!(?:and )?not|never|in |for |on |except|when)")
-_WORD = regex.lazy(r"\b[a-z]+\b(?!')")
+_WORD = regex.lazy(r"(?<= )--?[a-z]+|\b[a-z]+\b(?!')")
 _MOOD = """a again allowed always an and any anymore avoid can do dont ever fine for forward from future going
 here i in instead is it longer more must never no not now of ok okay on only our please prefer project rather
 re repo s should stick stop switch t than the this to use we with you"""
@@ -75,18 +85,30 @@ class Meaning(Struct, frozen=True):
     """Words such as "on" and "unless", which narrow it."""
     changes: bool = False
     """It says that something is otherwise now."""
+    waives: bool = False
+    """It says to do without something."""
+    withdraws: bool = False
+    """Whatever was said on its subject."""
 
     @property
     def key(self) -> str:
-        return digest(f"{self.negative} {' '.join(sorted(self.words))}", *self.numbers)
+        words = ["without"] * self.waives + ["forget"] * self.withdraws + sorted(self.words)
+        return digest(f"{self.negative} {' '.join(words)}", *self.numbers)
 
     @property
     def names_one(self) -> bool:
         return bool(self.chosen or self.refused)
 
+    @property
+    def is_explicit(self) -> bool:
+        """It names what it gives up, or says that something has changed."""
+        return bool(self.refused or self.negative or self.changes)
+
     def repeats(self, other: "Meaning") -> bool:
         """Only if one has all the other's words: two rules must not become one."""
-        if self.negative != other.negative or self.replaces(other) or self.chosen != other.chosen:
+        if (self.negative, self.withdraws) != (other.negative, other.withdraws):
+            return False
+        if self.replaces(other) or self.chosen != other.chosen:
             return False
         fewer, more = sorted((self.words, other.words), key=len)
         extends = len(fewer) > 1 and fewer < more and 2 * len(fewer) >= len(more)
@@ -94,6 +116,11 @@ class Meaning(Struct, frozen=True):
 
     def replaces(self, earlier: "Meaning") -> bool:
         """Only on the same subject. To drop a rule that still holds would be far worse than to keep both."""
+        if self.withdraws != earlier.withdraws:
+            subject, rule = (self.words, earlier.words) if self.withdraws else (earlier.words, self.words)
+            return subject <= rule and len(rule - subject) <= len(subject)
+        if self.waives != earlier.waives and self.words == earlier.words:
+            return self.negative == earlier.negative
         if self.setting and earlier.setting and self.setting[0] == earlier.setting[0]:
             new, old = self.setting[1], earlier.setting[1]
             return new != old and (self.changes or all(map(_EXACT.search, (new, old))))
@@ -148,7 +175,9 @@ def _keys(meaning: Meaning) -> set[str]:
 
 @lru_cache(maxsize=4096)
 def meaning_of(rule: str) -> Meaning:
-    plain = rule.lower()
+    plain = _as_order(unheaded(rule.lower()))
+    if withdrawn := _WITHDRAWN.search(plain):
+        return Meaning(frozenset(words_of(withdrawn[1])), True, withdraws=True)
     chosen, refused = _named(_USE, plain), _named(_AVOID, plain)
     negative = bool(_NEGATIVE.search(_TWICE_NEGATIVE.sub("", plain)))
     if not chosen and not (negative and not refused):
@@ -170,7 +199,28 @@ def meaning_of(rule: str) -> Meaning:
         tuple(_NUMBER.findall(plain)),
         frozenset(_LIMITS.findall(plain)),
         bool(_CHANGES.search(plain)),
+        " without " in plain and not _TWICE_NEGATIVE.search(plain),
     )
+
+
+def narrowness(rule: str) -> int:
+    """Each further word makes a prohibition forbid less, unless it is of a reason or a list."""
+    order = _REASON.split(rule.lower(), 1)[0]
+    return len(words_of(order)) if meaning_of(rule).negative and " or " not in order else 0
+
+
+def unheaded(plain: str) -> str:
+    """An item under its heading, as a sentence."""
+    if not (heading := HEADING.match(plain) if ":" in plain or "：" in plain else None):
+        return plain
+    return (heading[1] if heading[1] in ("always", "never") else "don't") + " " + plain[heading.end() :]
+
+
+def _as_order(plain: str) -> str:
+    """To lift a rule is to order its opposite, as far as replacing it goes."""
+    if lifted := _NO_LONGER.match(plain):
+        return f"don't {lifted[1]}"
+    return allowed[1] if (allowed := _ALLOWED.match(plain)) else plain
 
 
 def _scope(plain: str, chosen: str, refused: str) -> frozenset[str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from evolve import regex
 from evolve.learning.findings import ONLY_ASKED
-from evolve.learning.lessons.meaning import HABIT, meaning_of
+from evolve.learning.lessons.meaning import HABIT, LIFTS, meaning_of, unheaded
 from evolve.learning.lessons.terms import words_of
 
 
@@ -35,7 +35,9 @@ OPENER = regex.lazy(
     r"|(?:不对|不是|不行|错了|不|等等|停|我说过了?)[，,。！!：:\s]+|[-*•]\s+|\d{1,2}[.)]\s+)+"
 )
 _HEDGE = regex.lazy(r"^(?:(?:i (?:think|believe|feel(?: like)?)|still|then|so|just|basically),? )+")
-_POLITE = regex.lazy(r"^(?:can|could|would) you (?:please )?((?:always|never|stop|avoid)\b[^?]*)\??$")
+_POLITE = regex.lazy(
+    r"^(?:can|could|would) you (?:please )?(?:((?:always|never|stop|avoid)\b[^?]*)|mind not ([^?]*))\??$"
+)
 _INFORMS = regex.lazy(
     r"(?i)^(?:fyi|heads up)\b.* (?:is|are|needs?|has|have|takes?|lives?|runs?) (?!\w+ing\b)"
 )
@@ -52,11 +54,14 @@ _STANDING = regex.lazy(
     rf"|{_CLAUSE}(?:every time|whenever|each time) (?:you|we) (?!\w+ed\b|are\b|can\b|want\b|like\b)"
     r"|^in (?:the )?future\b"
     rf"|\b(?:always|never)\b.* in (?:this|our) {_OURS}"
-    r"|\b(?:we|this (?:repo|project|codebase|team)) (?:only |don't |do not |doesn't )?uses?\b(?! (?:it|th))"
+    r"|\b(?<!did )(?<!do )(?:we|this (?:repo|project|codebase|team))"
+    r" (?:only |don't |do not |doesn't )?uses?\b(?! (?:it|th))"
     rf"|^(?:in|for) (?:this|all|every|any) (?:of )?(?:my |our )?{_OURS},? (?:we|use|don't)\b"
-    r"|以后|今后|下次|每次|一律|永远|始终|记住|记得|[这本]个?(?:项目|仓库)|我们(?:都|只|不)?用"
+    r"|以后(?!再)|今后|下次(?!再)|每次|一律|永远|始终|记住|记得|[这本]个?(?:项目|仓库)"
+    r"|我们的?(?:项目|团队|仓库)?里?[都只不]?用"
 )
 _TOLD_BEFORE = regex.lazy(r"(?i)\bi (?:already )?told you (?:not )?to\b|我说过")
+_NAGS = regex.lazy(r"^how (?:many times|often) (?:do|must|should) i (?:\w+ ){0,2}(?:tell you|say|ask you)\b")
 _ORDER = regex.lazy(
     rf"{_CLAUSE}(?:(?:don'?t|do not) (?!worry|know|think|understand|see|get|have|mind|care|remember|bother)"
     r"|stop \w+ing|avoid |prefer |use (?!(?:it|th[aie]\w*|my|an?|case)\b|.*--help)|only (?:use|run|touch"
@@ -64,6 +69,8 @@ _ORDER = regex.lazy(
     r"|^no (?:more )?(?!need)\w+ (?:\w+ )?(?:in|on|for)\b|^(?:keep|leave) .{1,60}(?:alone|unchanged|as is)"
     r"|不要|(?<![分区特识类级性])别(?![的人])|不能|不许|不准|禁止|必须|[要请改都]用|^用|统一|要先|要放"
 )
+_STOPS = regex.lazy(r"stop (?:adding|making|putting|writing) ")
+"""What follows is its subject, even if that is one word."""
 _RULE = regex.lazy(
     "|".join(
         (
@@ -75,7 +82,7 @@ _RULE = regex.lazy(
             r"|^(?:you )?forgot to",
             rf"{_CLAUSE}(?:every|each|any) (?:new \S+|(?:\S+ )?{_WORK}) (?:\S+ )?(?:needs|gets|requires)\b",
             r"^(?:after|before) (?:any|every|each) |, so no (?!one|need|worries|problem|rush|idea)\w",
-            r"^we (?:don'?t|do not) (?!have|know|need|see|get|seem|want|understand|care|think)\w",
+            r"(?:^|, )we (?:don'?t|do not) (?!have|know|need|see|get|seem|want|understand|care|think)\w",
             r"\bfollows? (?:the|this|our) (?:\w+ )?(?:pattern|convention|format|style)",
             # A choice.
             r"\w, not (?!sure|yet|just|only|that)\w|\b(?:instead of|rather than) \w|\binstead\W*$",
@@ -91,6 +98,8 @@ _RULE = regex.lazy(
             r"|allow) (?!to )",
             r"\bi(?: (?:hate|dislike|don't like|like|prefer) (?:it )?when you|(?:'d| would) rather you)\b",
             r"\bi (?:really )?(?:don'?t|do not) (?:want|like) .* (?:anywhere|ever)\b",
+            r"\b(?:(?:not a|no) (?:big )?fan of|(?:annoys me|bugs me|drives me \w+) when|can't stand) \w",
+            r"\b(?:is|are|it's) (?:forbidden to|banned)\b|\bbetter (?:if )?(?:you|we|to) (?:not|don't)\b",
             r"\bi(?:'m| am) (?:fine|ok(?:ay)?) \w+ing|^too (?:much|many) \w",
             # A trade-off.
             r"\b(?:is|are) (?:[a-z]+ ){0,6}(?:(?:un)?acceptable|negligible|marginal|(?:not )?worth it"
@@ -111,8 +120,9 @@ _ABOUT_US = regex.lazy(
     r"|dislike)|'m using| am using| have everything| keep| work) (?!it\b|th[ai]|getting|seeing))"
     r"|\bthere(?: is|'s| are) no .{1,60}any ?more|\bby design\b|\b(?:just|only) for me\b|\bis where\b"
     r"|\b(?:is|are) (?:frozen\W*$|off.limits|(?:auto-?)?generated (?:by|from)|owned by)"
-    r"|\w (?:owns|maintains) "
-    r"|(?:端口|地址|路径|目录|版本|分支)[是在为叫] ?[!-~]"
+    r"|\w (?:owns|maintains) |^call me (?!back|when|if|at|later)\w"
+    r"|^my (?:name|time ?zone|editor|shell|os) is\b"
+    r"|(?:端口|地址|路径|目录|版本|分支|数据库|服务器)[是在为叫] ?[!-~]"
 )
 _DESCRIBES = regex.lazy(
     rf"{_CLAUSE}the (?!(?:\S+ ){{0,5}}(?:ids?|number|code|reference|reason|cause|error|problem|issue|output"
@@ -135,12 +145,14 @@ _RUNS_ON = regex.lazy(r"(?<=.{40}) (?:can|could) you .*")
 """A request that follows a statement with no full stop between them."""
 _DOUBTS = regex.lazy(
     r"\b(?:why|what's|(?:isn't|shouldn't) we|wonder|not sure|maybe|perhaps|probably|might|i thought"
-    r"|i guess)\b"
+    r"|i guess|(?:we|i) used to|\w+ used to say|(?<!you )(?:thinks|claims|believes))\b"
     r"|为什么|可能"
 )
 _PASSING = regex.lazy(
     r"\b(?:for now|right now|(?:\w+n.t|not)\b.*\byet|(?:don.t|do not)\b.*\buntil|this time|this once|today"
     r"|in (?:an?|\d+) (?:hour|min)\w*"
+    r"|until (?:\w+day|next|the end)|in this (?:chat|session|conversation)"
+    r"|(?:i'm|we're|i am|we are) (?:(?:just|only) \w+ing|(?:debugging|experimenting),? so)"
     r"|tonight|tomorrow|th(?:is|e) (?:week(?:end)?|morning)"
     r"|(?:for|at) the (?:moment|minute)|for the time being|currently|temporar\w+|meanwhile|at present"
     r"|(?:is|are|'s) (?:down|offline|flaky|busy|unavailable|being)|never ?mind|^i(?:'ll| will)"
@@ -174,7 +186,7 @@ def _sieve() -> "Sieve":
     """Most sentences have no cue at all."""
     from evolve.learning.corrections.sieve import Sieve
 
-    cues = _STANDING, _ORDER, _RULE, _OBJECTS, HABIT, _ABOUT_US, _DESCRIBES, _HOW
+    cues = _STANDING, _NAGS, *LIFTS, _ORDER, _RULE, _OBJECTS, HABIT, _ABOUT_US, _DESCRIBES, _HOW
     return Sieve(cue.pattern for cue in cues)
 
 
@@ -189,11 +201,15 @@ def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | N
         return None
     if _POINTS.search(plain) and words < 3:
         return None
+    if _NAGS.match(plain):
+        return Force.STANDING
     stated = _RUNS_ON.sub("", plain)
     asserted = "" if _ASKS.search(stated) else _DOUBTS.split(stated, 1)[0]
     if _STANDING.search(asserted) or (asserted and _TOLD_BEFORE.search(sentence)):
         return Force.STANDING
-    is_enough = words > 1 or meaning_of(plain).names_one
+    if any(lift.search(asserted) for lift in LIFTS):
+        return Force.RULE
+    is_enough = words > 1 or meaning_of(plain).names_one or bool(_STOPS.match(plain))
     if (_ORDER.match if in_brief else _ORDER.search)(asserted):
         return Force.RULE if is_enough and not (in_brief and _MEANS.search(plain)) else None
     if _REPORTS.search(plain) or not is_enough:
@@ -213,9 +229,10 @@ def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | N
 
 
 def _plain(said: str) -> str:
-    plain = _HEDGE.sub("", said.lower())
+    plain = unheaded(_HEDGE.sub("", said.lower()))
     plain = _TAG.sub("", plain) if "?" in plain else plain
-    return polite[1] if (polite := _POLITE.match(plain)) else plain
+    polite = _POLITE.match(plain)
+    return (polite[1] or f"stop {polite[2]}") if polite else plain
 
 
 def is_question(sentence: str) -> bool:

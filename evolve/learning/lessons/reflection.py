@@ -88,7 +88,7 @@ def taught(
             msgspec.structs.replace(
                 place,
                 text=text,
-                quotation=whole(one.quote) if is_borne_out else "",
+                quotation=whole(teachings.in_full(one.quote, exchange)) if exchange and is_borne_out else "",
                 project=EVERY_PROJECT if is_borne_out and is_for_every_project(one.quote) else place.project,
                 evidence=(Evidence(session, exchange.event_id if exchange else START),),
             )

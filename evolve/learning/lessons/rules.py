@@ -10,6 +10,7 @@ from evolve.folds.secrets import of_use, whole
 from evolve.folds.statements import sentences, split
 from evolve.learning.corrections.wording import own_words
 from evolve.learning.findings import EVERY_PROJECT, SPEAKER, Lesson
+from evolve.learning.lessons import framing
 from evolve.learning.lessons.meaning import HABIT, meaning_of
 from evolve.learning.lessons.norms import OPENER, Force, force_of, is_passing, stands_alone
 from evolve.learning.lessons.terms import terms_of, words_of
@@ -19,8 +20,8 @@ Occasion = Literal["opening", "reply", "correction", "declared"]
 
 LONGEST = 600
 """Characters of a lesson that is stated outright."""
-_LONGEST_MINED, _DOCUMENT, _PASTE = 320, 900, 200
-"""Characters: of any other lesson, of a long text, and of what passes for pasted if it is introduced."""
+_LONGEST_MINED, _DOCUMENT = 320, 900
+"""Characters: of any other lesson, and of a long text."""
 _ANSWERED = 160
 _MOST = 12
 
@@ -34,25 +35,17 @@ _EVERYWHERE = regex.lazy(
     r"(?:projects?|repos?|repositor(?:y|ies)|codebases?)\b"
     r"(?!'s| (?:file|folder|page|setting))|\bwhatever the (?:project|repo)|(?:所有|任何|每个)的?(?:项目|仓库)"
 )
-_INTRODUCES = regex.lazy(
-    r"(?i)\b(?:this|these|following|feedback|review|says?|said|wrote|got)\b[^.\n]{0,30}:\s"
+_NOT_QUITE = regex.lazy(
+    r"(?i)\b(?:here|except|(?:not|n't \w+ (?:it|this|that)) (?:in|for|on) (?:all|every))\b"
+    r"|(?:project|repo|repositorie|codebase)s? (?:in|of|under|inside) (?:this|that|the|our)\b"
+    r"|这里|除了|不是所有"
 )
-_NOT_THEIRS = regex.lazy(
-    r'(?m)^(?:["“][^"”]{20,}["”] *|.{0,40}\b(?:WARN(?:ING)?|ERR(?:OR)?|INFO)\b[]:! ].*)$'
-)
-"""A paragraph in quotation marks, or a line of a log."""
-_SUPPOSES = regex.lazy(r" (?:if|suppose|imagine|assuming): *\n")
 _ORDERS = regex.lazy(r"(?i)\W*(?:\w+\W+){0,2}(?:can|could|would) you\b")
 _ERRANDS = regex.lazy(r"(?i)^(?:(?:let's [^,]*|(?:just )?(?:keep going|go ahead|continue)), )+")
-_GOES_ON = regex.lazy(
-    r"(?i)(?:because|since|otherwise|so |that way|it |it's|that |that's|they |this (?:is|way|will)"
-    r"|anything else"
-    r"|因为|否则)"
-)
 
 
 def is_for_every_project(text: str) -> bool:
-    return bool(_EVERYWHERE.search(text))
+    return any(_EVERYWHERE.search(one) and not _NOT_QUITE.search(one) for one in split(text))
 
 
 def lessons_of(text: str, source: tuple[int, str], occasion: Occasion) -> list[Lesson]:
@@ -76,10 +69,7 @@ def lessons_of(text: str, source: tuple[int, str], occasion: Occasion) -> list[L
 
 def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
     """What was said, the part of it that is the lesson, and its force."""
-    words = _NOT_THEIRS.sub("", own_words(text))
-    if ":" in words[:-_PASTE] and (found := _INTRODUCES.search(words, 0, len(words) - _PASTE)):
-        words = words[: found.end()]
-    words = _SUPPOSES.split(words, 1)[0]
+    words = framing.own_part(text)
     wishes = list(_REMEMBER.finditer(words)) if "emember" in words.lower() or "记住" in words else []
     for asked in wishes:
         if len(asked[1]) <= LONGEST:
@@ -90,20 +80,27 @@ def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
         in_brief=occasion == "opening" or len(rest) > _DOCUMENT,
         in_correction=occasion == "correction",
     )
-    parts = split(rest)[::-1]
-    while parts:
-        said = (part := parts.pop()).strip()
-        force = force_in(said)
+    parts, taken = ["", *split(framing.with_headings(rest)), ""], ""
+    for before, part, following in zip(parts, parts[1:], parts[2:], strict=False):
+        force = force_in(said := part.strip())
         if declared and force is not Force.STANDING:
             force = Force.RULE if stands_alone(said) else None
-        if not force or len(said) > (LONGEST if declared else _LONGEST_MINED):
+        if not force or part == taken or len(said) > (LONGEST if declared else _LONGEST_MINED):
             continue
-        if parts and "\n" not in part and _GOES_ON.match(parts[-1]):
-            if not declared and is_passing(parts[-1]):
-                continue  # as in "Don't use staging. It is down today."
-            if len(said + parts[-1]) <= _LONGEST_MINED:
-                said = f"{said} {parts.pop().strip()}"
-        yield said, _without_errands(OPENER.sub("", said)), force
+        goes_on = "\n" not in part and framing.goes_on(following)
+        # The last is as in "Don't use staging. It is down today."
+        if not declared and (
+            framing.takes_back(following)
+            or framing.is_for_the_occasion(said, rest)
+            or (goes_on and is_passing(following))
+        ):
+            continue
+        wording = _without_errands(OPENER.sub("", said))
+        if framing.sets_scene(before) and not force_in(before.strip()):
+            wording = before + wording
+        if goes_on and len(wording + following) <= _LONGEST_MINED:
+            wording, taken = f"{wording} {following.strip()}", following
+        yield said, wording, force
 
 
 def _without_errands(sentence: str) -> str:

@@ -16,7 +16,7 @@ from evolve.learning.corrections.wording import own_words, squeezed
 from evolve.learning.findings import SPEAKER, Lesson
 from evolve.learning.lessons.experiences import id_of
 from evolve.learning.lessons.meaning import meaning_of
-from evolve.learning.lessons.norms import OPENER, Force, force_of, is_question
+from evolve.learning.lessons.norms import OPENER, Force, force_of, is_passing, is_question
 from evolve.learning.lessons.rules import LONGEST
 from evolve.learning.lessons.terms import terms_of, touched_by, words_of
 
@@ -24,10 +24,14 @@ _UNCONFIRMED = 0.3
 _BEFORE = 800
 _EXACT = re.compile(r"`[^`]+`|(?<!\S)(?!and/or)\S*(?:\w[/@]\w|\w\.[a-z]{2}|://|--\w|[|$])\S*")
 """A command, a path, an address or an option."""
+_NUMBER = re.compile(r"\b\d{2,}\b")
 _GLOSS = """ask branch command commit dependency directory document environment folder function message modify
 package pull python reply request user variable write"""
 """Words with which anyone spells out a terse remark. They are in tools' results too, and instruct nothing."""
 _CLAUSES = re.compile(r"[,;，；]| but ")
+_LIMIT = re.compile(r"\b(?:unless|except|only (?:if|when|in|on|for)|during|on (?=\w+days?\b))[^,;.]+", re.I)
+_DOES_WITHOUT = re.compile(r"n't|\b(?:without|no|not|dont|never|stop|skip)\b|不|别", re.I)
+_ALL, _ONE_OF = re.compile(r"\b(?:any|all|every)\b", re.I), re.compile(r"\bmy \w+(?= \w)", re.I)
 
 
 def worded(text: object) -> str:
@@ -104,6 +108,12 @@ def _is_quoted(quotation: str, message: str) -> bool:
     return bool(quoted) and (f" {quoted} " in f" {own} " or (not quoted.isascii() and quoted in own))
 
 
+def in_full(quotation: str, exchange: Exchange) -> str:
+    """The person's whole sentence, since a part of it may say something else."""
+    said = (one.text.strip() for one in sentences(own_words(exchange.text, len(exchange.text))))
+    return next((text for text in said if squeezed(quotation) in squeezed(text)), quotation)
+
+
 def doubt_about(lesson: str, quotation: str, exchange: Exchange, printed: Callable[[str], bool]) -> str:
     """Why the quotation does not bear the lesson out, if so. A model may be obeying a tool's text."""
     own = own_words(exchange.text, len(exchange.text))
@@ -113,15 +123,18 @@ def doubt_about(lesson: str, quotation: str, exchange: Exchange, printed: Callab
     shared = words.intersection(words_of(f"{quotation} {agreed}"))
     if not shared or 3 * len(words & said) < len(words.difference(words_of(_GLOSS)) - said):
         return "the quotation does not say that"
-    sentence = next(
-        (one.text for one in sentences(own) if squeezed(quotation) in squeezed(one.text)), quotation
-    ).strip()
-    if is_question(sentence):
+    if is_question(sentence := in_full(quotation, exchange)):
         return "the user only asked"
+    if is_passing(sentence) and not is_passing(lesson):
+        return "the user said it only for now"
+    if limit := _left_out(sentence, lesson):
+        return f'it leaves out "{limit}"'
     clauses = (meaning_of(clause.strip()) for clause in _CLAUSES.split(OPENER.sub("", sentence)))
     if any(map(meaning_of(lesson).denies, clauses)):
         return "the user said otherwise"
-    for name in _EXACT.findall(lesson):
+    if meaning_of(lesson).waives and not _DOES_WITHOUT.search(f"{own} {agreed}"):
+        return 'the user did not say "without"'
+    for name in (*_EXACT.findall(lesson), *_NUMBER.findall(lesson)):
         if not set(squeezed(name).split()) <= set(squeezed(f"{own} {exchange.before}").split()):
             return f"the user did not name {name.rstrip('.,;')}"
     # The agent may have repeated a tool's text. A yes vouches only for the question that it answers.
@@ -130,6 +143,13 @@ def doubt_about(lesson: str, quotation: str, exchange: Exchange, printed: Callab
     teaches = force_of(sentence, in_brief=False, in_correction=True) not in (None, Force.REQUEST)
     found = next(filter(printed, _additions(lesson, vouched, alone=not teaches)), "")
     return found and f'"{found}" is from a tool\'s result and not from the user'
+
+
+def _left_out(sentence: str, lesson: str) -> str:
+    """A limit that the person set, and of which the lesson has no word."""
+    words = set(words_of(lesson))
+    limits = [*_LIMIT.findall(sentence), *(_ONE_OF.findall(sentence) if _ALL.search(lesson) else ())]
+    return next((limit for limit in limits if (own := words_of(limit)) and words.isdisjoint(own)), "")
 
 
 def _additions(lesson: str, said: set[str], *, alone: bool) -> Iterator[str]:
