@@ -40,6 +40,10 @@ def after_replay(report: ReplayReport, *, stored: bool) -> None:
     _next(steps)
 
 
+def after_install() -> None:
+    _next({"doctor": "checks that it records, once you have restarted the host and sent a message"})
+
+
 def _next(steps: dict[str, str]) -> None:
     """Each can be pasted, so it names the store if this command did."""
     named = f" --home {shlex.quote(str(home()))}" if "home" in click.get_current_context().meta else ""

@@ -28,7 +28,7 @@ def _typed(value: Any) -> str:
 
 def _row(host: HostSettings, key: str) -> dict[str, Any]:
     value, source = host.choices.get(key, (_DEFAULTS[key], "default"))
-    return {"host": host.name, "key": key, "value": value, "from": source}
+    return {"host": host.name, "key": key, "value": msgspec.to_builtins(value), "from": source}
 
 
 def _differences(host: HostSettings, keys: Iterable[str]) -> list[dict[str, Any]]:

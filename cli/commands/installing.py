@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from evolve.cli import next_steps
 from evolve.cli.options import common, home
 from evolve.cli.output import print_json, say, warn
 from evolve.errors import EvolveError, InvalidInput, NotFound
@@ -25,7 +26,7 @@ def install(host: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Connect evolve to a host, or ask for each one on this machine. Your settings and edits stay."""
     if host:
         report = _install(host, dry_run, as_json)
-        return print_json(report) if as_json else None
+        return print_json(report) if as_json else _close(dry_run)
     reports, failed = [], False
     for name in _chosen(ask=not (yes or dry_run)):
         try:
@@ -35,6 +36,8 @@ def install(host: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
             failed = True
     if as_json:
         print_json(reports)
+    elif reports:
+        _close(dry_run)
     raise SystemExit(int(failed))
 
 
@@ -48,6 +51,11 @@ def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
     report = _finish(host, plan, dry_run, as_json, f"There is nothing to take out of {host}.")
     if as_json:
         print_json(report)
+
+
+def _close(dry_run: bool) -> None:
+    if not dry_run:
+        next_steps.after_install()
 
 
 def _chosen(*, ask: bool) -> Iterator[str]:

@@ -119,3 +119,40 @@ def test_without_a_name_it_asks_for_each_host_that_it_finds(cli, tmp_path, monke
     assert [one["host"] for one in cli.json("doctor", code=1)["plugins"]] == ["codex"]
     write(".claude.json", "{")
     assert [report["host"] for report in cli.json("install", "--yes", code=1)] == ["codex"]
+
+
+def test_a_comment_behind_a_table_that_the_user_wrote_for_evolve_stays(cli):
+    later = '# for work\n[profiles.a]\nmodel = "m"\n'
+    config = write(".codex/config.toml", f'[mcp_servers.evolve]\ncommand = "evolve"\nargs = ["mcp"]\n{later}')
+    cli("install", "codex")
+    assert config.read_text().endswith(later) and "required" in config.read_text()
+    cli("uninstall", "codex")
+    assert config.read_text() == later
+
+
+@pytest.mark.parametrize(
+    "line", ["touch {0}; evolve hook", "touch {0} && evolve hook", "evolve hook | tee {0}"]
+)
+def test_a_hook_that_also_runs_the_users_commands_is_neither_run_nor_removed(cli, tmp_path, line):
+    line = line.format(shlex.quote(str(tmp_path / "ran")))
+    hooks = [{"command": line}, {"command": "evolve hook 2>&1 || true"}]
+    path = put("claude-code", json.dumps({"hooks": {"Stop": [{"hooks": hooks}]}}))
+    assert "also runs commands of yours" in cli("uninstall", "claude-code").stdout
+    assert json.loads(path.read_text()) == {"hooks": {"Stop": [{"hooks": hooks[:1]}]}}
+    assert "Next:\n  evolve doctor" in cli("install", "claude-code").stdout
+    assert check(cli)["state"] == "waiting" and not (tmp_path / "ran").exists()
+
+
+def test_a_linked_file_is_still_json_after_uninstalling(cli):
+    target, link = write("dotfiles/claude.json", "{}\n"), put("claude-code", "")
+    link.unlink()
+    link.symlink_to(target)
+    cli("install", "claude-code")
+    cli("uninstall", "claude-code")
+    assert link.is_symlink() and json.loads(target.read_text()) == {}
+
+
+def test_a_rule_that_denies_the_tools_is_named(cli):
+    put("claude-code", json.dumps({"permissions": {"deny": ["Bash(rm *)", "mcp__evolve"]}}))
+    assert "permissions.deny" in cli("install", "claude-code").stdout
+    assert "permissions.deny" in check(cli, 1)["problems"][0]

@@ -142,7 +142,9 @@ def test_config_shows_each_hosts_value_and_its_source(cli, monkeypatch):
     assert rows["dsh, profile web", "evolution.enabled"] == (True, str(shared))
     assert rows["claude-code", "evolution.enabled"] == rows[None, "evolution.enabled"] == (True, "default")
     assert rows["openclaw", "fresh_tail_count"] == (9, "LCM_FRESH_TAIL_COUNT")
+    cli("config", "set", "model_prices", '[{"model": "m", "input": 1, "output": 2}]')
     shown = cli("config").stdout
+    assert "claude-code has these values." in shown
     assert f"budget = 9000 ({web})" in shown and "no effect: colour" in shown
     assert "openclaw has these values, except:\n  evolution.enabled = false (no `evolution` section" in shown
 

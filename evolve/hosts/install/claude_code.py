@@ -25,7 +25,7 @@ _HOOKS = {
     "PreCompact": WantedHook(30),
     "SessionEnd": WantedHook(10),
 }
-_SERVER, _ALLOWED = ("mcpServers", ID), ("permissions", "allow")
+_SERVER, _ALLOWED, _DENIED = ("mcpServers", ID), ("permissions", "allow"), ("permissions", "deny")
 _AT_ONCE = {"alwaysLoad": True}
 """Or the model would have to search for the tools."""
 
@@ -52,12 +52,12 @@ def install(home: Path) -> InstallPlan:
 
 def uninstall() -> InstallPlan:
     settings, state = HookFile(config_path()), _state()
-    settings.uninstall()
+    notes = settings.uninstall()
     if mcp_entry.is_evolve(state.get(_SERVER)):
         state.prune(_SERVER)
     while not state.get(_SERVER) and _TOOLS in (allowed := settings.get(_ALLOWED, list) or []):
         settings.prune((*_ALLOWED, allowed.index(_TOOLS)))
-    return InstallPlan([state.draft, settings.draft])
+    return InstallPlan([state.draft, settings.draft], notes)
 
 
 def entries() -> list[Installation]:
@@ -86,4 +86,9 @@ def _state() -> JsonFile:
 
 def _vetoes(settings: JsonFile) -> list[str]:
     off = settings.get(("disableAllHooks",)) is True
-    return ["`disableAllHooks` is true, so no hook runs. Remove that key."] if off else []
+    denied = [
+        rule for rule in settings.get(_DENIED, list) or [] if rule in (_TOOLS, f"{_TOOLS}__*", "mcp__*")
+    ]
+    return ["`disableAllHooks` is true, so no hook runs. Remove that key."] * off + [
+        f"`permissions.deny` has {rule}, so the agent has no recall. Remove it." for rule in denied
+    ]

@@ -59,10 +59,10 @@ def install(home: Path) -> InstallPlan:
 def uninstall() -> InstallPlan:
     hooks, config = HookFile(config_path()), _config()
     with codex_trust.following_hooks(hooks, config):
-        hooks.uninstall()
+        notes = hooks.uninstall()
     if mcp_entry.is_evolve(config.get(_SERVER)):
         config.prune(_SERVER)
-    return InstallPlan([config.draft, hooks.draft])
+    return InstallPlan([config.draft, hooks.draft], notes)
 
 
 def entries() -> list[Installation]:

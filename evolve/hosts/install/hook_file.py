@@ -17,6 +17,9 @@ _PROGRAM = shlex.join([COMMAND[0].replace(os.sep, "/"), *COMMAND[1:]])
 """Hooks run in a POSIX shell, which on Windows is Git Bash."""
 _LINE = re.compile(r"""(.*(?<![\w.-])evolve(?:\.exe)?["']?) +hook((?:\s.*)?)""")
 _HOME = re.compile(r""" +--home[ =]+((?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])+)""")
+_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
+_JOINS = re.compile(r"[;|\n]|(?<![<>])&(?!>)")
+_HARMLESS = re.compile(r"\s*(?:(?:\|\||;) *(?:true|:|exit 0)|[;&])\s*$")
 
 
 class WantedHook(Struct):
@@ -31,6 +34,11 @@ class InstalledHook(Struct):
     """The command line before `hook`."""
     options: str
     """And after it."""
+
+    @property
+    def stands_alone(self) -> bool:
+        """Its line runs none of the user's other commands."""
+        return not _JOINS.search(_QUOTED.sub("", self.program + _HARMLESS.sub("", self.options)))
 
 
 class HookFile(JsonFile):
@@ -67,12 +75,19 @@ class HookFile(JsonFile):
                 options = chosen + _HOME.sub("", hook.options) if chosen else hook.options
                 self.set((*hook.at, "command"), f"{program} hook{options}")
 
-    def uninstall(self) -> None:
+    def uninstall(self) -> list[str]:
+        """Says what it had to leave."""
         for event in self.events:
-            while found := next(self.ours(event), None):
+            while found := next((hook for hook in self.ours(event) if hook.stands_alone), None):
                 self.remove(found.at)
                 if not self.get(found.at[:4]):
                     self.prune(found.at[:3])
+        return [
+            f"A {event} hook in {self.draft.path} also runs commands of yours, so it stays. "
+            "Take `evolve hook` out of it."
+            for event in self.events
+            if any(self.ours(event))
+        ]
 
     def store(self, home: Path) -> Path:
         """The one to install for. Unless another is chosen, it is the one that the hooks have."""
@@ -84,11 +99,13 @@ class HookFile(JsonFile):
 
     def configs(self) -> list[dict[str, Any]]:
         """Each different command line, as a plugin's config."""
-        lines = dict.fromkeys((hook.program, hook.options) for e in self.events for hook in self.ours(e))
-        return [_as_config(*line) for line in lines]
+        configs = [_as_config(hook) for event in self.events for hook in self.ours(event)]
+        return [config for index, config in enumerate(configs) if config not in configs[:index]]
 
 
-def _as_config(program: str, options: str) -> dict[str, Any]:
+def _as_config(hook: InstalledHook) -> dict[str, Any]:
+    """Doctor starts this command, so it must not be one with other effects."""
+    program, options = hook.program if hook.stands_alone else _PROGRAM, hook.options
     words = _words(program)
     config: dict[str, Any] = {
         "command": words if plugin.is_ours(words) else ["sh", "-c", f'{program} "$@"', "sh"]

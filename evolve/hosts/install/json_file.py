@@ -109,7 +109,7 @@ class JsonFile:
         self.remove(keys)
         if keys[1:] and not self.get(keys[:-1]):
             self.prune(keys[:-1])
-        elif not self.value and self.draft.text == "{}\n":
+        elif not self.value and self.draft.text == "{}\n" and not self.draft.path.is_symlink():
             self.draft.text = ""
 
     def _add(self, keys: Keys, label: str, value: Any) -> None:

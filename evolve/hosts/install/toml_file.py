@@ -48,9 +48,11 @@ class TomlFile:
                 yield f"{text}{text and chr(10)}[{tomlkit.key(keys).as_string()}]\n{tomlkit.dumps(inline)}"
                 dig(document, keys[:-1])[keys[-1]] = _inline(dict(values))
             else:
-                dig(document, keys).update(
-                    {key: inline[key] for key in values if known.get(key) != values[key]}
-                )
+                new = {key: inline.pop(key) for key in values if key not in known}
+                dig(document, keys).update({key: inline[key] for key in inline if known[key] != values[key]})
+                # tomlkit would put new keys behind the comments above the next table.
+                yield _SECTION.sub(lambda found: _with_keys(found, keys, new), tomlkit.dumps(document))
+                dig(document, keys).update(new)
             yield tomlkit.dumps(document)
 
         self._take(texts(), wanted, keys)
@@ -85,6 +87,13 @@ def _inline(value: Any) -> Any:
     table = tomlkit.inline_table()
     table.update({key: _inline(item) for key, item in value.items()})
     return table
+
+
+def _with_keys(section: re.Match[str], keys: tuple[str, ...], new: dict[str, Any]) -> str:
+    with suppress(ValueError):
+        if new and dig(tomllib.loads(section[1]), keys) == {}:
+            return section[0].removesuffix("\n") + "\n" + tomlkit.dumps(new)
+    return section[0]
 
 
 def _is_under(header: str, keys: tuple[str, ...]) -> bool:
