@@ -10,6 +10,7 @@ from evolve.cli.options import common, time_option
 from evolve.cli.output import print_json, say, warn
 from evolve.errors import NotFound
 from evolve.projections.build import forgetting
+from evolve.projections.review import placing
 from evolve.upkeep.forgetting import backups
 from evolve.upkeep.forgetting.choosing import Families
 from evolve.upkeep.forgetting.report import ErasingReport
@@ -57,7 +58,8 @@ def forget(
     else:
         if is_new and not (yes or consent.asked(forgetting.preview(projector, families, sessions))):
             raise click.ClickException("nothing was erased.")
-        outcome = forgetting.forget(projector, families, sessions)
+        with placing.refilling(projector.log):
+            outcome = forgetting.forget(projector, families, sessions)
 
     if as_json:
         print_json(structs.asdict(outcome) | {"dry_run": dry_run})

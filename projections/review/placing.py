@@ -1,6 +1,7 @@
 """Puts approved skills where the hosts read them, and keeps those files in step with what is in force."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from evolve.events import DECISIONS, Event
@@ -37,6 +38,17 @@ def is_free(path: Path, skill: Mutation, decisions: Sequence[Event]) -> bool:
     versions = {name: m for name, m in mutations_of(decisions).items() if m.slot == skill.slot and m.approval}
     ours = {known for known, record in skill_files.untouched(decisions) if record.mutation_id in versions}
     return path.absolute() in ours or path.read_bytes() in {m.text.encode() for m in versions.values()}
+
+
+@contextmanager
+def refilling(log: Log) -> Iterator[None]:
+    """An erasing removes the files of the versions that it withdraws. They get the one in force after it."""
+    decisions = log.read(DECISIONS)
+    known, files = mutations_of(decisions), list(skill_files.untouched(decisions))
+    yield
+    for path, record in files:
+        if not path.exists() and record.mutation_id in known:
+            settle(log, known[record.mutation_id], [path])
 
 
 def settle(log: Log, skill: Mutation | None = None, paths: Sequence[Path] = ()) -> None:

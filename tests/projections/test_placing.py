@@ -72,3 +72,13 @@ def test_rolling_back_a_setting_leaves_the_config_as_it_was(cli, home, shop, con
     assert "repeats = 4" in path.read_text()
     cli("mutations", "rollback", row["mutation_id"])
     assert path.read_text() == config
+
+
+def test_forgetting_a_later_versions_evidence_brings_the_earlier_file_back(cli, shop):
+    (row,) = cli.json("experience", "search", "rebase")
+    approved(cli, row["experience_id"], "--name", "shop-conventions")
+    before = (shop / ".claude" / PATH).read_text()
+    approved(cli)
+    assert "sign" in (shop / ".claude" / PATH).read_text()
+    cli("forget", "codex:s", "--yes")
+    assert (shop / ".claude" / PATH).read_text() == before
