@@ -13,7 +13,7 @@ from evolve.store.layout import find_home
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 MAX_PAGE = 1000
-PROJECT_HELP = "Only the project of this name, or else those whose names hold it."
+PROJECT_HELP = "Only the project of this name or folder, or else those whose names hold it."
 
 
 def _remember_home(ctx: click.Context, _: click.Parameter, value: Path | None) -> None:
@@ -52,7 +52,9 @@ def _moment(text: str) -> datetime:
         if ago := re.fullmatch(r"(\d+)([mhdw])", text):
             unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[ago[2]]
             return datetime.now(UTC) - timedelta(**{unit: int(ago[1])})
-        return datetime.fromisoformat(text).astimezone(UTC)
+        return datetime.fromisoformat(f"{text}-01" if re.fullmatch(r"\d{4}-\d\d", text) else text).astimezone(
+            UTC
+        )
     except (ValueError, OverflowError):
         raise ValueError(f"{text!r} is neither a date such as 2026-03-01 nor an age such as 7d") from None
 

@@ -23,7 +23,7 @@ _PAGE = """\
 - `--home` or `EVOLVE_HOME` picks the store. With `--json`, a command writes only JSON to stdout.
 - The exit code is 0 for success, 1 for a failure or a failed check, and 2 for wrong usage.
 - `WHEN` is a date, or an age such as `12h` or `7d`. Any unique part of a session's id names it.
-- `--project` filters by the project of exactly that name, or else by those whose names hold it.
+- `--project` filters by the project of that name or folder name, or else by those whose names hold it.
 - Lists come in pages of `--limit` rows, at most {max_page:,}, and `--offset` moves on.
 
 {commands}

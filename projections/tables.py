@@ -328,8 +328,10 @@ _PROJECTS = (
     "comment on view internal.projects is 'The projects that `--project` can name.'",
     "comment on column internal.projects.project is 'Its name.'",
     # As `projects_named` has it.
-    "create macro is_project(name, part) as contains(name, part)"
-    " and (name = part or not exists (from internal.projects known where known.project = part))",
+    "create macro internal.fit(name, part) as contains(name, part)::int + 2 * (name = part)::int"
+    " + ends_with(replace(name, '\\', '/'), '/' || replace(part, '\\', '/'))::int",
+    "create macro is_project(name, part) as contains(name, part) and internal.fit(name, part)"
+    " >= (select coalesce(max(internal.fit(known.project, part)), 0) from internal.projects known)",
 )
 
 

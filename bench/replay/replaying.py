@@ -110,7 +110,7 @@ def run_replay(
         created_at=now,
         seconds=round(time.monotonic() - started, 2),
         verdict=verdicts.of_replay(totals[0], recorded),
-        warnings=verdicts.replay_warnings(totals[0]),
+        warnings=verdicts.replay_warnings(totals[0], results),
         reducer="evolve",
         fingerprint=digest(*sorted(fingerprint for _, fingerprint, _ in results.values()), size=8),
         budget=budgets[0],

@@ -1,8 +1,12 @@
 """What a replay's figures come to, in words."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import get_args
 
 from evolve.bench.report import KINDS, BudgetResult, NeedKind, Recorded
+from evolve.formats.transcripts.hosts import FORMATS
+from evolve.hosts.sidecar.protocol import HostName
 from evolve.projections.prices import dollars
 
 NAMES: dict[NeedKind, str] = {
@@ -24,6 +28,8 @@ MEANINGS = {
 CAVEAT = "A replay keeps the agent's actions as recorded. It cannot tell how a model would have behaved."
 TOLERABLE = 0.05
 """The share of literals, and of lines, that a recommended budget may hide."""
+_KEEP_CONTROL = FORMATS.keys() - set(get_args(HostName))
+"""The hosts that hand their context to no plugin."""
 
 
 def percent(rate: float | None) -> str:
@@ -67,8 +73,14 @@ def _in_money(estimate: float | None, recorded: Recorded) -> str:
     )
 
 
-def replay_warnings(result: BudgetResult) -> list[str]:
+def replay_warnings(result: BudgetResult, sessions: Collection[str]) -> list[str]:
     on, warnings = result.arms["on"], []
+    hosts = Counter(host for name in sessions if (host := name.partition(":")[0]) in _KEEP_CONTROL)
+    if hosts and on.compactions:
+        warnings.append(
+            f"evolve cannot compact in {' or '.join(sorted(hosts))}, which ran {hosts.total():,} of these "
+            f"{len(sessions):,} sessions. The saving needs DeepSeek Harness, OpenClaw or the Python API."
+        )
     if on.cost_ratio.value > 1:
         warnings.append("Compression costs more than it saves here, because each cut loses the cache.")
     if on.over_budget:

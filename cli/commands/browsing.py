@@ -11,6 +11,7 @@ from evolve.cli import store
 from evolve.cli.options import MAX_PAGE, Command, common, home, paged, session_option, time_option
 from evolve.cli.output import Fields, author, print_fields, print_json, print_page, say, warn
 from evolve.errors import NotFound
+from evolve.files import open_private
 from evolve.formats.dialects import rejoined
 from evolve.projections.views import browse
 
@@ -28,19 +29,21 @@ def sessions() -> None:
 @click.option("--all", "everything", is_flag=True, help="Also subagents and stubs, which --json always has.")
 @paged
 @common
-def list_sessions(everything: bool, as_json: bool, **filters: Any) -> None:
+def list_sessions(everything: bool, as_json: bool, limit: int, offset: int, **filters: Any) -> None:
     """List sessions, the latest first."""
+    paging = {"limit": limit, "offset": offset}
     with store.tables() as connection:
-        rows = browse.sessions(connection, folded=not (everything or as_json), **filters)
-        folded = 0 if everything or as_json else browse.folded(connection)
+        rows = browse.sessions(
+            connection, folded=not (everything or as_json), limit=limit, offset=offset, **filters
+        )
+        folded = 0 if everything or as_json else browse.folded(connection, **filters)
     if not as_json:
         rows = [row | {"project": PureWindowsPath(row["project"] or "").name} for row in rows]
     if folded:
         warn(f"{folded:,} subagents and stubs are folded away. --all lists them.")
     columns = ["session_id", "ended_at", "project", "message_count", "subagents", "title"]
-    print_page(
-        rows, columns, as_json, filters, empty="No sessions. `evolve import` reads your agents' transcripts."
-    )
+    none = "No sessions. `evolve import` reads your agents' transcripts."
+    print_page(rows, columns, as_json, paging, empty="No session matches." if any(filters.values()) else none)
 
 
 @sessions.command("show")
@@ -171,7 +174,8 @@ def export(session: str, style: str, output: Path | None, everything: bool, as_j
                 chat["name"] = message.sender.label
         text = msgspec.json.format(msgspec.json.encode(chats)).decode() + "\n"
     if output:
-        output.write_bytes(text.encode())
+        with open(output, "wb", opener=open_private) as file:
+            file.write(text.encode())
     elif sys.stdout.isatty():
         say(text)
     else:

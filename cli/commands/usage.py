@@ -27,6 +27,7 @@ def usage(by: Grouping, session: str | None, as_json: bool, **filters: Any) -> N
     session_id, own_prices = store.session_named(session), store.settings().model_prices
     with store.tables() as connection:
         spent = spending(connection, own_prices, [by], session_id=session_id, **filters)
+        below = spending(connection, own_prices, [], parent_id=session_id, **filters) if session_id else None
         titled = titles(connection)
     key = "session_id" if by == "session" else by
 
@@ -42,7 +43,10 @@ def usage(by: Grouping, session: str | None, as_json: bool, **filters: Any) -> N
         table = [{**label(name or "(unknown)"), **_cells(row)} for name, row in rows]
         table.append({**label("Total"), **_cells(spent.total)})
         print_table(table, width=60, right=_cells(spent.total))
-        say("\n".join(["", *_parts(spent.total), *gaps(spent), LIST_PRICES]))
+        more = (
+            [f"Its subagents cost {below.total.cost_text} more."] if below and below.total.responses else []
+        )
+        say("\n".join(["", *_parts(spent.total), *more, *gaps(spent), LIST_PRICES]))
 
 
 def _cells(spent: Spent) -> Fields:

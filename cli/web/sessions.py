@@ -35,7 +35,7 @@ def named(visit: Visit, connection: Connection) -> Row:
 def listing(visit: Visit) -> Response:
     folds = not any(visit.text(name).strip() for name in ("q", "parent", "having", "all"))
     with visit.projector.reading() as connection:
-        folded = browse.folded(connection) if folds else 0
+        folded = browse.folded(connection, host=visit.text("host") or None) if folds else 0
         rows = browse.sessions(
             connection,
             folded=folds,

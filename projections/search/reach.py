@@ -51,11 +51,13 @@ def reached(sessions: Mapping[str, Searchable], reach: Reach) -> list[str]:
 
 
 def projects_named(part: str, projects: Iterable[str | None]) -> list[str]:
-    """The one of that name, or else those whose names hold it."""
+    """The one of that name, or else those whose folder has it, or else those whose names hold it."""
     found = sorted({project for project in projects if project and part in project})
     if not found:
         raise NotFound(f"there is no project {part!r}; `evolve sessions list --json` shows each session's")
-    return [part] if part in found else found
+    folder = "/" + part.replace("\\", "/")
+    in_folder = [project for project in found if project.replace("\\", "/").endswith(folder)]
+    return [part] if part in found else in_folder or found
 
 
 def chosen(

@@ -56,6 +56,18 @@ def sessions(
     connection: Connection, *, limit: int, offset: int, folded: bool = False, **chosen: Any
 ) -> list[Row]:
     """If they are `folded`, subagents are left to their parents, and stubs are left out."""
+    filters = _filters(chosen) | {f"({_FOLDS}) <> ?": folded or None}
+    select = """select *, (select count(*) from sessions child
+        where child.parent_id = s.session_id and child.relation = 'subagent') as subagents from sessions s"""
+    return page(connection, select, filters, "ended_at desc nulls last, session_id", limit, offset)
+
+
+def folded(connection: Connection, **chosen: Any) -> int:
+    filters = _filters(chosen) | {f"({_FOLDS}) = ?": True}
+    return int(page(connection, "select count(*) as n from sessions s", filters, "n", 1)[0]["n"])
+
+
+def _filters(chosen: dict[str, Any]) -> dict[str, Any]:
     tests = {
         "containing": "list_bool_and(list_transform(?::varchar[],"
         " lambda word: contains(lower(concat_ws(' ', title, session_id, project)), lower(word))))",
@@ -66,14 +78,7 @@ def sessions(
         "since": "coalesce(ended_at, started_at) >= ?",
         "before": "started_at < ?",
     }
-    filters = {tests[name]: value for name, value in chosen.items()} | {f"({_FOLDS}) <> ?": folded or None}
-    select = """select *, (select count(*) from sessions child
-        where child.parent_id = s.session_id and child.relation = 'subagent') as subagents from sessions s"""
-    return page(connection, select, filters, "ended_at desc nulls last, session_id", limit, offset)
-
-
-def folded(connection: Connection) -> int:
-    return int(connection.execute(f"select count(*) from sessions s where {_FOLDS}").fetchall()[0][0])
+    return {tests[name]: value for name, value in chosen.items()}
 
 
 def hosts(connection: Connection) -> dict[str, int]:

@@ -77,6 +77,11 @@ class Spent(Struct):
         return {name: value and round(value, 8) for name, value in structs.asdict(self).items()}
 
 
+_OF_SUBAGENTS = (
+    "session_id in (select session_id from sessions where relation = 'subagent' and parent_id = ?)"
+)
+
+
 class Breakdown(Struct):
     total: Spent
     groups: dict[Grouping, dict[str | None, Spent]]
@@ -97,6 +102,7 @@ def spending(
     project: str | None = None,
     host: str | None = None,
     session_id: str | None = None,
+    parent_id: str | None = None,
 ) -> Breakdown:
     """Each response is priced alone, since a price can depend on its time and on its prompt's size."""
     filters = {
@@ -105,6 +111,7 @@ def spending(
         "is_project(project, ?)": project,
         "host = ?": host,
         "session_id = ?": session_id,
+        _OF_SUBAGENTS: parent_id,
     }
     used = {test: value for test, value in filters.items() if value is not None}
     where, values = " and ".join(used) or "true", list(used.values())

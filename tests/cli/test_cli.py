@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -98,6 +99,7 @@ def test_wrong_usage_exits_2(cli, args):
 
 def test_an_export_imports_as_the_same_messages(log, cli, tmp_path):
     cli("export", "older", "-o", path := tmp_path / "out.json")
+    assert os.name == "nt" or not path.stat().st_mode & 0o077
     assert json.loads(path.read_text()) == CHATS
     cli("import", path, "--home", tmp_path / "other")
     assert cli.json("export", "openai", "--home", tmp_path / "other") == CHATS

@@ -218,3 +218,25 @@ def test_each_next_step_can_be_pasted(cli, tmp_path):
 def test_a_replay_that_changes_nothing_leads_to_one_that_does(cli, add):
     add(long_session(12).records)
     assert "compression sends" in cli(*next_steps(cli("bench", "replay"))[0]).stdout
+
+
+def test_a_replay_says_where_its_saving_cannot_be_had(cli, add):
+    add(long_session(12).records)
+    said = "cannot compact in claude-code, which ran 1 of these 1 sessions"
+    assert said in cli("bench", "replay", "--budget", 3000).stdout
+    assert "cannot compact" not in cli("bench", "replay").stdout
+
+
+def test_a_sessions_subagents_are_mentioned_with_its_cost_and_folded_only_where_they_are(cli, add):
+    add(Billing("a").turn(DOLLAR_FIFTY).records, "a.jsonl")
+    add(Billing("b", cwd="/srv/blog").turn(DOLLAR_FIFTY).records, "b.jsonl")
+    errand = Billing("errand").turn(DOLLAR_FIFTY).turn(DOLLAR_FIFTY).records
+    add(
+        [record | {"sessionId": "a", "isSidechain": True, "agentId": "x"} for record in errand],
+        "agent-x.jsonl",
+    )
+    assert "subagents cost $3.00 more" in cli("usage", "--session", "claude-code:a").stdout
+    assert "subagents" not in cli("usage", "--session", "claude-code:b").stdout
+    assert "folded" in cli("sessions", "list", "--project", "shop").stderr
+    assert "folded" not in cli("sessions", "list", "--project", "blog").stderr
+    assert "No session matches" in cli("sessions", "list", "--since", "2030-01").output

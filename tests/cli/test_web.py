@@ -175,6 +175,7 @@ def test_the_timeline_is_paged_and_each_mark_can_be_reached(page, cli):
     assert "part 0" in first and "part 39" not in first
     for label, sign in {"loop": "note loop", "reset": "note reset", "correction": "corrects"}.items():
         assert sign in page.get(re.search(rf'href="([^"#]*)#m\d+" aria-label="Next {label}"', first)[1])
+    assert 'title="Next error ( n )"' in first
     reached, text = [], first
     while found := re.search(r'href="([^"#]*)#m(\d+)" aria-label="Next error"', text):
         reached.append((int(found[2]),))

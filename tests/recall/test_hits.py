@@ -136,9 +136,10 @@ def test_a_message_opens_with_its_neighbours(memory, cli):
     assert [row["text"] for row in cli.json("expand", id, "--around", 2)] == wanted
 
 
-def test_a_project_is_named_the_same_way_in_every_command(memory, cli):
+@pytest.mark.parametrize("folder", ["", "/srv/", "C:\\work\\"])
+def test_a_project_is_named_the_same_way_in_every_command(memory, cli, folder):
     for name in ("shop", "shop-admin"):
-        holding(memory, user(f"Invoices of {name}."), id=name, project=name)
+        holding(memory, user(f"Invoices of {name}."), id=name, project=folder + name)
     for command in (["grep", "invoices"], ["grep", "invoices", "--mode", "full_text"], ["sessions", "list"]):
         for part, sessions in (
             ("shop", {"shop"}),
