@@ -104,11 +104,21 @@ _PLACES = [
 _SAID = regex.lazy(
     r"(?i)(?P<use>(?:\b(?:with|us(?:e|ing)|and|enter|type|try)|,) (?:the |my |our )?(?:\w{1,20} )?)?"
     r"\b(?P<noun>pass(?:word|wd|phrase|code)|pw|(?<=my )pass|(?-i:PIN)|passwort|contraseña|senha"
-    r"|mot de passe|пароль)"
-    r"(?P<is>(?: (?:for|of|to|on)(?: [\w.@-]{1,30}){1,4}?)?(?: (?:is|was|ist|es|est|é)(?: now| still"
+    r"|(?:wi-?fi|db|database|admin|root|ssh|vpn) pass|mot de passe|пароль)"
+    r"(?P<is>(?: (?:for|of|to|on)(?: [\w.@-]{1,30}){1,4}?)?"
+    r"(?:(?:, [^\n,.]{1,60},| \([^\n()]{1,60}\))(?= is ))?(?: (?:is|was|ist|es|est|é)(?: now| still"
     r"| just| always| set to)?:?|:)"
     rf"| to(?= \S+[.,;]?$)|'s)? (?={_VALUE})"
 )
+_SAID_LATER = regex.lazy(
+    r"(?i)(?:\b(?:pass(?:word|wd|phrase|code)|pwd?|(?-i:PIN)|secret|token|(?:api|wi-?fi) key|(?<=the )pass)"
+    r"(?=,| (?:for|of|to|on|at|in|that|which|i|we|you|they|is)\b| [(–—-])(?:[^\n.;!?]|\.\w){0,120}?"
+    r" (?:is|was|(?:changed|set|reset) to)(?: now| still| just)?:? |\bpass is |密码[^\n。]{1,30}?[是为] ?)"
+    r"""["'`]?(?P<value>(?=[!-~]{0,40}\d)[A-Za-z\d](?:[\w!#$%^&*+@-]|\.(?=\w)){5,60}+)"""
+    r"""["'`]?(?![\w(/:=])"""
+)
+"""With any words in between, so the value itself must look made up."""
+_MADE_UP = regex.lazy(r"(?=.{8})(?:.*[A-Za-z]{4}.*\d\d|.*\d.*[!#$%^&*+@]|.*[!#$%^&*+@].*\d)[^.]*|\d{6,8}")
 _SAID_AFTER = regex.lazy(
     rf"(?i)(?:\b(?:use|using|with|enter|type|try) |^|(?<=[.,] )(?=\S+ is)){_VALUE} (?:as|for|is) "
     r"(?:the |my |our |its )(?:\w{1,20} ){0,2}"
@@ -192,6 +202,10 @@ _CALLED_HASH = regex.lazy(
     r"(?: --?[a-z-]{1,12}){0,2})"
     r"\W{1,4}|;base64,)$"
 )
+_RESOURCE = regex.lazy(
+    r"(?:ami|i|vol|snap|sg|sgr|subnet|vpc|vpce|eni|igw|nat|rtb|acl|lt|tgw|pcx|fs|eipalloc)-[0-9a-f]{8,17}"
+)
+"""An id at AWS. It opens nothing, unlike the one in a link to a shared document."""
 _NOT_SECRET = regex.lazy(r"(?:msg|sum|exp|mut|cap)_[0-9a-f]{8,16}|sha\d{1,3}-.*")
 _SHORT_HASH = regex.lazy(r"[0-9a-f]{8,12}")
 _ID = regex.lazy(r"(?:[A-Za-z]{2,10}_|chatcmpl-)(?!.{40})|(?:toolu|call|resp|msg|rs|fc)_")
@@ -219,6 +233,26 @@ def credentials(text: str, strict: bool) -> Iterator[Span]:
     yield from _in_words(text, lower)
     yield from (match.span() for match in _PREFIXED.finditer(text))
     yield from _generated(text, strict)
+
+
+def kind_of(name: str) -> str | None:
+    """`password` or `token`, if the name says that its value is one."""
+    named = _STEM.search(name.lower()) and _NAME.search(name)
+    if name.lower() in ("pass", "pwd", "token"):  # or a test's verdict, a folder, a piece of text
+        return "token"
+    return named.lastgroup if named else "password" if name.endswith("密码") else None
+
+
+def is_secret_under(kind: str, value: str) -> bool:
+    """Whether a value filed under such a name is the secret, and no placeholder, label or remark."""
+    if len(value) >= 12 and " " not in value and looks_random(value) and not _CODE.match(value):
+        return True
+    if len(value) < (4 if kind == "password" else 8) or _REFERENCE.match(value) or _CODE.match(value):
+        return False
+    if _DIGIT.search(value):
+        return " " not in value and (kind == "password" or not value.isdigit())
+    is_label = " " in value or _STEM.search(value.lower()) or _TYPES.fullmatch(value)
+    return not is_label and _is_unusual(value) and (kind == "password" or not _WORDY.fullmatch(value))
 
 
 def _literal(match: re.Match[str]) -> Span | None:
@@ -299,6 +333,10 @@ def _in_words(text: str, lower: str) -> Iterator[Span]:
             yield from [span] * (not _CODE.match(text, *span))
     if any(clue in lower for clue in ("login", "log in", "sign in", "cred")):
         yield from filter(None, map(_literal, _LOGIN.finditer(text)))
+    if any(clue in lower for clue in ("pass", "pw", "pin ", "secret", "token ", "i key", "密码")):
+        for match in _SAID_LATER.finditer(text):
+            if _MADE_UP.fullmatch(match["value"]) or looks_random(match["value"]):
+                yield match.span("value")
     if not any(clue in lower for clue in ("pass", "pw", "pin", "cred", "密码", "seña", "senha", "пароль")):
         return
     for match in _SAID_NEARBY.finditer(text):
@@ -340,7 +378,8 @@ def _generated(text: str, strict: bool) -> Iterator[Span]:
         for first, last in _random_parts(text, start, end):
             before = text[max(first - 100, 0) : first]
             suspect = strict and not _SHORT_HASH.fullmatch(text, first, last)
-            if not _CALLED_HASH.search(before[-40:]) and (suspect or _is_key(text, first, last, before)):
+            is_public = _CALLED_HASH.search(before[-40:]) or _RESOURCE.fullmatch(text, first, last)
+            if not is_public and (suspect or _is_key(text, first, last, before)):
                 yield first, last
     if strict:
         yield from (match.span() for match in _SYMBOLS.finditer(text))

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from evolve import regex
 from evolve.folds.credentials import Span, credentials, private_keys
+from evolve.folds.records import in_a_line, in_tables
 
 MASK = "[secret]"
 _LONGEST = 4000
@@ -30,13 +31,19 @@ def mask_secrets(text: str) -> str:
     return masked_part(text, 0, len(text))
 
 
-def masked_part(text: str, start: int, end: int) -> str:
-    """That stretch of the text, also without a secret that only what is around it gives away."""
+def masked_part(text: str, start: int, end: int, known: Iterable[Span] = ()) -> str:
+    """That stretch of the text, also without a secret that only what is around it gives away.
+
+    `known` are those that something outside the text gives away.
+    """
     far, near = max(start - _LONGEST, 0), max(start - _CONTEXT, 0)
     left = max(text.rfind(" ", far, near), text.rfind("\n", far, near), far)
     spans = [
         *_shifted(private_keys(text[far : end + _CONTEXT]), far),
         *_shifted(credentials(text[left : end + _CONTEXT], strict=False), left),
+        *_shifted(in_a_line(text[left : end + _CONTEXT]), left),
+        *in_tables(text),
+        *known,
     ]
     return _without(spans, text, start, end)
 
@@ -75,7 +82,7 @@ def of_use(masked: str) -> bool:
 
 
 def _suspects(line: str) -> list[Span]:
-    return [*private_keys(line), *credentials(line, strict=True)]
+    return [*private_keys(line), *credentials(line, strict=True), *in_a_line(line)]
 
 
 def _shifted(spans: Iterable[Span], by: int) -> Iterable[Span]:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from tantivy import Occur, Query
 
+from evolve.folds.records import LONGEST_ANSWER, in_answer
 from evolve.folds.secrets import masked_part
 from evolve.folds.statements import accepts, reversal_in, sentences
 from evolve.projections.search.analysis import indexed, terms_in
@@ -91,7 +92,14 @@ class Presenter:
     def _text(self, passage: Passage, start: int, end: int) -> str:
         if not is_foreign(passage.session_id, self._reach):
             return passage.text[start:end]
-        return masked_part(passage.lead + passage.text, len(passage.lead) + start, len(passage.lead) + end)
+        lead = len(passage.lead)
+        known = [
+            (first - passage.start + lead, last - passage.start + lead) for first, last in passage.secrets
+        ]
+        if passage.kind == "asks" and not lead and len(passage.text) <= LONGEST_ANSWER:
+            for asked in self._said(passage, -1, "answers")[-1:]:
+                known += in_answer(passage.text, asked.text)
+        return masked_part(passage.lead + passage.text, lead + start, lead + end, known)
 
     def _excerpt(self, passage: Passage, start: int, end: int) -> str:
         goes_on = end < len(passage.text) or not passage.is_last

@@ -1,9 +1,13 @@
 """Cuts the tables' messages and summaries into the passages that the index holds."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+
+from evolve.folds.credentials import Span
+from evolve.folds.records import in_tables
 
 if TYPE_CHECKING:
     from evolve.projections.tables import MessageRow, SummaryRow
@@ -29,7 +33,9 @@ class Passage(Struct, frozen=True, array_like=True):
     text: str
     is_last: bool
     lead: str = ""
-    """What precedes it, if that is on the same line. It may tell that the passage opens with a secret."""
+    """What precedes it, which may tell that the passage opens with a secret."""
+    secrets: tuple[Span, ...] = ()
+    """Where its message has those of its cells that a table's header gives away."""
 
     @property
     def is_spoken(self) -> bool:
@@ -41,22 +47,23 @@ def of_message(row: "MessageRow") -> Iterator[Passage]:
         return
     kind = {"human": "asks", "model": "passing" if row.calls else "answers"}.get(row.origin, "other")
     place = row.message_id, row.session_id, row.seq, row.turn, row.origin
-    for start, line, text, is_last, lead in _pieces(row.text, overlap=kind != "other"):
-        yield Passage(*place, kind, row.created_at, row.sender, start, line, text, is_last, lead)
+    for start, line, text, is_last, lead, secrets in _pieces(row.text, overlap=kind != "other"):
+        yield Passage(*place, kind, row.created_at, row.sender, start, line, text, is_last, lead, secrets)
     for part in filter(None, (row.calls, row.thinking)):
-        for start, _, text, is_last, lead in _pieces(part, overlap=False):
-            yield Passage(*place, "other", row.created_at, None, start, None, text, is_last, lead)
+        for start, _, text, is_last, lead, secrets in _pieces(part, overlap=False):
+            yield Passage(*place, "other", row.created_at, None, start, None, text, is_last, lead, secrets)
 
 
 def of_summary(row: "SummaryRow") -> Iterator[Passage]:
     place = row.summary_id, row.session_id, row.seq, 0, "summary", "other", row.created_at, None
-    for start, _, text, is_last, lead in _pieces(row.text, overlap=False):
-        yield Passage(*place, start, None, text, is_last, lead)
+    for start, _, text, is_last, lead, secrets in _pieces(row.text, overlap=False):
+        yield Passage(*place, start, None, text, is_last, lead, secrets)
 
 
-def _pieces(text: str, *, overlap: bool) -> Iterator[tuple[int, int, str, bool, str]]:
+def _pieces(text: str, *, overlap: bool) -> Iterator[tuple[int, int, str, bool, str, tuple[Span, ...]]]:
     """They part at a paragraph, a line, a sentence or a word. A phrase across two is in one of them whole."""
     start, line = 0, 1
+    cells = in_tables(text) if len(text) > _SIZE else ()
     while start < len(text):
         end = (
             len(text)
@@ -64,8 +71,11 @@ def _pieces(text: str, *, overlap: bool) -> Iterator[tuple[int, int, str, bool, 
             else _break(text, start + _SIZE * 2 // 3, start + _SIZE)
         )
         if not text[start:end].isspace():
-            lead = text[max(start - _LEAD, 0) : start].rpartition("\n")[2]
-            yield start, line, text[start:end], end == len(text), lead
+            lead = text[max(start - _LEAD, 0) : start]
+            secrets = cells[
+                bisect_left(cells, start, key=lambda cell: cell[1]) : bisect_left(cells, (end, 0))
+            ]
+            yield start, line, text[start:end], end == len(text), lead, secrets
         if end == len(text):
             return
         if overlap:

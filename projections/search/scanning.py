@@ -1,13 +1,17 @@
 """Searching by regex, through all the text in the tables."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 import duckdb
 from msgspec import structs
 
 from evolve.errors import InvalidInput
-from evolve.folds.secrets import mask_secrets, masked_part
+from evolve.folds.records import LONGEST_ANSWER, in_answer
+from evolve.folds.secrets import masked_part
 from evolve.projections.connections import Connection
 from evolve.projections.search import scope
 from evolve.projections.search.reach import Searchable, chosen
@@ -19,6 +23,8 @@ _AROUND = 120
 _OTHER_LINES = 10
 _MARK = "\U0010fffd\U0010fffc"
 """Two private-use characters, put in place of the first match to find where it is."""
+
+_Excerpt = Callable[[int, int], str]
 
 
 class _Document(NamedTuple):
@@ -71,24 +77,31 @@ def _regex(connection: Connection, query: Query, reach: Reach | None) -> Hits:
     # A wildcard can match a whole file, but text that was spelled out is shown to its end.
     longest, hits = max(_LONGEST_MATCH, len(query.pattern)), []
     for document, text, (lines, start, length) in zip(found, texts, matches, strict=True):
-        masks, title = (
-            is_foreign(document.session_id, reach),
-            sessions.get(document.session_id, Searchable()).title,
-        )
-        hit = _hit(document, text, start, start + min(length, longest), masks)
-        hits.append(structs.replace(_with_others(hit, text, lines, masks), title=title))
+        excerpt = _excerpts(connection, document, text, reach)
+        hit = _hit(document, text, start, start + min(length, longest), excerpt)
+        title = sessions.get(document.session_id, Searchable()).title
+        hits.append(structs.replace(_with_others(hit, text, lines, excerpt), title=title))
     return Hits(hits, rows[0][-1] if rows else 0)
 
 
-def _with_others(hit: Hit, text: str, matching: list[int], masks: bool) -> Hit:
+def _excerpts(connection: Connection, document: _Document, text: str, reach: Reach | None) -> _Excerpt:
+    """What cuts a stretch out of the text, without its secrets if it is another session's."""
+    if not is_foreign(document.session_id, reach):
+        return lambda start, end: text[start:end]
+    is_short = document.origin == "human" and len(text) <= LONGEST_ANSWER
+    known = list(in_answer(text, scope.asked_before(connection, document.id))) if is_short else []
+    return partial(masked_part, text, known=known)
+
+
+def _with_others(hit: Hit, text: str, matching: list[int], excerpt: _Excerpt) -> Hit:
     """A large result is one hit, however many of its lines match."""
     if hit.line is None or len(matching) < 2:
         return hit
     lines = text.split("\n")
     numbers = [n for n in matching if n > hit.line and lines[n - 1] not in hit.snippet]
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
     others = tuple(
-        (n, (mask_secrets(lines[n - 1][:1000]) if masks else lines[n - 1])[:200])
-        for n in numbers[:_OTHER_LINES]
+        (n, excerpt(starts[n - 1], min(starts[n] - 1, starts[n - 1] + 200))) for n in numbers[:_OTHER_LINES]
     )
     return structs.replace(hit, others=others, other_count=len(numbers))
 
@@ -105,13 +118,9 @@ def _texts(connection: Connection, documents: list[_Document]) -> list[str]:
     return [texts[document.part, document.place] for document in documents]
 
 
-def _hit(document: _Document, text: str, start: int, end: int, masks: bool) -> Hit:
+def _hit(document: _Document, text: str, start: int, end: int, excerpt: _Excerpt) -> Hit:
     left, right = max(start - _AROUND, 0), end + _AROUND
-    snippet = (
-        "…" * (left > 0)
-        + (masked_part(text, left, right) if masks else text[left:right])
-        + "…" * (right < len(text))
-    )
+    snippet = "…" * (left > 0) + excerpt(left, right) + "…" * (right < len(text))
     line = text.count("\n", 0, start) + 1 if document.part == 0 else None
     return Hit(
         document.id,

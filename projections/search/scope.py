@@ -36,6 +36,16 @@ def ids_under(connection: Connection, ids: Sequence[str]) -> list[str]:
     return [id for (id,) in connection.execute(UNDER, {"under": list(ids)}).fetchall()]
 
 
+def asked_before(connection: Connection, id: str) -> str:
+    """What the agent last said in the turn before that message's."""
+    query = """
+        select said.text from messages reply join messages said using (session_id)
+        where reply.message_id = ? and said.turn = reply.turn - 1 and said.origin = 'model'
+        order by said.seq desc limit 1"""
+    row = connection.execute(query, [id]).fetchone()
+    return str(row[0]) if row else ""
+
+
 def documents(query: Query, sessions: list[str] | None) -> tuple[str, dict[str, Any]]:
     """As SQL with its parameters. A message's text, calls and reasoning are one each.
 

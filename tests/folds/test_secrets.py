@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from evolve.errors import InvalidInput
+from evolve.folds.records import in_answer
 from evolve.folds.secrets import MASK, discreet, has_secret, mask_secrets, masked_part, of_use, whole
 from evolve.learning.lessons import capsules
 
@@ -41,11 +42,30 @@ PLACES = [
     "echo {} | docker login --password-stdin",
     "create user ada identified by '{}'",
     "aws configure set aws_secret_access_key {}",
+    "define('DB_PASSWORD', '{}');",
+    'setenv("API_TOKEN", "{}", 1)',
+    'props.put(\\"spring.datasource.password\\", \\"{}\\")',
+    "- name: DB_PASSWORD\n  value: {}\n- name: PORT",
+    '{{"name": "API_TOKEN", "value": "{}"}}',
+    "ParameterKey=DbPassword,ParameterValue={}",
+    '<add key="SmtpPassword" value="{}"/>',
+    "db.example.com:5432:shop:app:{}",
+    "echo '*:*:*:app:{}' > .pgpass",
+    "Set-Cookie: session={}; Path=/",
+    "-H 'Cookie: theme=dark; connect.sid={}'",
     "用ghp_{}0123456789",
 ]
 SECRETS = [
     *((form, "s3cr3tvalue") for form in PLACES),
     ("always use the Datadog key {} for metrics", HEX),
+    ("the password for the staging database, if you need it, is {}", "Kiwi7788"),
+    ("the password (the new one) is {}.", "swordfish"),
+    ("the password that we all use on db.example.com these days is {}", "plum-jam-41"),
+    ("the token for staging, which Ada made, is `{}`", "orchard2291"),
+    ("wifi pass is {}", "mango-tree-77"),
+    ("the router pass is {} since May", "mango-tree-77"),
+    ("admin pass is {}", "swordfish"),
+    ("测试库的密码，如果需要的话，是 {}", "orchard2291"),
     ("the Heroku API key is {}", UUID),
     ("deploy with {} as the bucket secret", f"{drawn(11)}/{drawn(12)}/{drawn(13)}"),
     ("log in with the password {} for the tests", "correcthorsebattery"),
@@ -97,6 +117,18 @@ def test_no_cut_shows_a_part_of_a_secret(form, secret):
         "mkdir -p build && ssh -p 2222 box",
         "use gpt-4o-2024-08-06 on x86_64-unknown-linux-gnu with getS3BucketV2Policy",
         f"never rebase past commit {SHA}",
+        "the password for the tests, if you need it, is in 1Password",
+        "the password for new users, as of May, is hashed with argon2id",
+        "the hash for a password in this app is sha256",
+        "the first pass is mem2reg",
+        "headers.get('X-Auth-Token', 'missing')",
+        "pick('password', 'email')",
+        "set('token', '${TOKEN}')",
+        '{"name": "DB_PASSWORD", "valueFrom": "vault2"}',
+        "name: LOG_LEVEL value: debug2",
+        "main.go:1204:12:error:unused",
+        "Set-Cookie: locale=en-GB-1996; session=deleted",
+        "boot ami-0abcdef1234567890 in subnet-0f1e2d3c4b5a69788",
         "see msg_3fa85f64b71745 and 9fceb02",
     ],
 )
@@ -109,6 +141,60 @@ def test_a_bare_random_value_can_be_recalled_but_is_in_no_lesson(value):
     text = f"start from {value} today"
     assert mask_secrets(text) == text
     assert whole(text) == f"start from {MASK} today"
+
+
+def test_a_shared_link_is_in_no_lesson():
+    assert MASK in whole(f"see https://docs.google.com/document/d/{drawn(44)}/edit")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "user,password,city\nada,{0},Oslo\nbob,{0},Rome",
+        'name,API Token\r\n"Lee, Ada","{0}"\r\n',
+        "id;Password\n1;{0}",
+        "     1\tuser,password\n     2\tada,{0}",
+        "user\tnote\tpasswd\nada\t\t{0}",
+        "| User | **Password** |\n|---|---|\n| a \\| b | `{0}` |",
+        " id | password\n----+----------\n  1 | {0}\n(1 row)",
+        "+----+-------+\n| id | token |\n+----+-------+\n| 1  | {0} |\n+----+-------+",
+        "│ 用户 │ 密码 │\n├──┼──┤\n│ ada │ {0} │",
+    ],
+)
+def test_only_the_column_of_secrets_is_masked(table):
+    assert mask_secrets(table.format("olive5528")) == table.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model,tokens,password_changed\nlarge-2,12345678,2031-01-02",
+        "| Test | Pass |\n|---|---|\n| login | 12/14 |",
+        "| Setting | Secret |\n|---|---|\n| url | no |\n| key | required |",
+        "token,count\nunderstand,3",
+        "user,password\nada,NULL\n\nrelease,version2",
+        "login(\n  user, password,\n  host, port2,\n)",
+    ],
+)
+def test_an_ordinary_table_stays_whole(text):
+    assert mask_secrets(text) == text
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "secret"),
+    [
+        ("What is the database password?", "swordfish", "swordfish"),
+        ("I need the API token to go on.", "it's `olive5533`, thanks", "olive5533"),
+        ("数据库密码是什么？", "olive5533", "olive5533"),
+        ("What is the database password?", "skip", None),
+        ("What is the database password?", "look in the vault", None),
+        ("What is the database password?", "$DB_PASSWORD", None),
+        ("What should hash the password, bcrypt or scrypt?", "bcrypt", None),
+        ("What is the database called?", "olive5533", None),
+    ],
+)
+def test_a_bare_answer_is_a_secret_if_one_was_asked_for(question, reply, secret):
+    assert [reply[start:end] for start, end in in_answer(reply, question)] == [secret] * bool(secret)
 
 
 def test_whole_cuts_nothing():

@@ -169,6 +169,34 @@ def test_a_secret_stays_in_its_session(memory, cli):
     assert KEY in cli("grep", "deploy", "--mode", "full_text").stdout
 
 
+@pytest.mark.parametrize("mode", ["regex", "full_text"])
+def test_a_header_gives_away_a_cell_far_below_it(memory, mode):
+    rows = [f"user{n},olive{n}x,{'Bergen' if n in (700, 900) else 'Oslo'}" for n in range(1000)]
+    own = holding(memory, *shell("cat users.csv", "\n".join(["name,password,city", *rows])), id="own")
+    other = holding(memory, user("Hello."), id="other")
+    crossed = ask(other, "Bergen", mode=mode, allConversations=True)
+    assert "00,[secret],Bergen" in crossed and "olive" not in crossed
+    opened = other.call("lcm_expand", {"id": re.search(r"msg_\w+", crossed)[0], "startLine": 700})
+    assert "user700,[secret],Bergen" in opened and "olive" not in opened
+    assert "olive" in ask(own, "Bergen", mode=mode)
+
+
+@pytest.mark.parametrize(
+    ("mode", "pattern"), [("regex", "olive"), ("full_text", "olive5533"), ("full_text", "database password")]
+)
+def test_a_question_gives_away_its_answer(memory, mode, pattern):
+    said = (
+        user("Migrate."),
+        assistant("What is the database password?"),
+        user("olive5533"),
+        assistant("Done."),
+    )
+    own, other = holding(memory, *said, id="own"), holding(memory, user("Hello."), id="other")
+    crossed = ask(other, pattern, mode=mode, allConversations=True)
+    assert "[secret]" in crossed and "olive5533" not in crossed
+    assert "olive5533" in ask(own, pattern, mode=mode)
+
+
 def test_what_was_said_outranks_output_that_has_the_words_more_often(memory):
     said = (
         "After some thought we settled on a remote entry for the config, since people already know the word."
