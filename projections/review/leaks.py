@@ -20,6 +20,13 @@ _DECLARED = (
 _NO_SECRET = re.compile(r"[$<{\[(/~%*-]|.*[(\[<]|.*://|[A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)+\W*$|[\W\d]+$")
 _GUESSED_AT = re.compile(r"(?=.*\d).*[A-Za-z]|[a-z]{16}")
 """A plain word, such as the password `postgres`, is in many a lesson by chance."""
+_PASSWORD = re.compile(r"(?i)\b(?:pass(?:word|wd|phrase|code)|pw|pass(?= is\b))\b|密码")
+_SENTENCE_END = re.compile(r"[.!?;]\s|[。\n]")
+_HANDED = re.compile(
+    r"(?:\b(?:is|was|use|try)\b:?|[是为]) ?[\"'`]?"
+    r"(?=[!-~]{8})[A-Za-z-]{4,40}+[!#@_]?\d{2,8}+(?![\w(/:-]|\.\w)"
+)
+"""A word with a number behind it, which is how people make up passwords."""
 _TOKEN = re.compile(r"[A-Za-z0-9+]{20,}")
 _HASH = re.compile(r"(?i)\b(?:git|commits?|rev|revision|sha-?\d*|md5|checksum|digest|hash|h1|base64)\b")
 
@@ -36,6 +43,8 @@ def leaks(texts: Iterable[tuple[str, str]], connection: Connection) -> Iterator[
             found[name] = f"a value that {declared[known[0]]} shows to be a secret"
         elif _has_entropy(text):
             found[name] = "a value as random as a key"
+        elif _tells_a_password(text):
+            found[name] = "a sentence that seems to tell a password"
         elif mask_secrets(text) != text:
             found[name] = "what looks like a secret"
     return (f"{name} holds {what}" for name, what in found.items())
@@ -54,6 +63,10 @@ def _declared(connection: Connection) -> dict[str, str]:
         if len(value) >= 8 and _GUESSED_AT.match(value) and not _NO_SECRET.match(value):
             found[value] = message_id
     return found
+
+
+def _tells_a_password(text: str) -> bool:
+    return any(_PASSWORD.search(said) and _HANDED.search(said) for said in _SENTENCE_END.split(text))
 
 
 def _has_entropy(text: str) -> bool:

@@ -130,6 +130,22 @@ def test_secrets_are_found_with_the_masker_off(home, cli, monkeypatch, command, 
     assert problem in found and "winter2031" not in found and "9f86d081" not in found
 
 
+@pytest.mark.parametrize(
+    ("lesson", "code"),
+    [
+        ("The password for the staging database, if you need it, is Kiwi7788", 1),
+        ("wifi pass is mango-tree-77", 1),
+        ("The password for staging-db-01 is in 1Password, and its hash is sha256", 0),
+        ("Never log a password. The runtime is python311", 0),
+    ],
+)
+def test_a_password_in_a_sentence_is_found_with_the_masker_off(home, cli, monkeypatch, lesson, code):
+    monkeypatch.setattr("evolve.folds.secrets.credentials", lambda text, strict: ())
+    record(home, "s", user(f"remember: {lesson}"), assistant("."))
+    printed = cli("audit", "secrets", code=code).stdout
+    assert ("tell a password" in printed) == bool(code) and lesson[-8:] not in printed
+
+
 def test_a_value_that_only_another_session_shows_to_be_a_secret(home, cli):
     record(home, "s", user("Go"), [shell("./up winter2031 postgres", "error: refused", 1) for _ in range(3)])
     record(home, "t", user("Go"), shell("cat .env", "DB_PASSWORD=postgres"))
