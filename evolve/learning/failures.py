@@ -24,6 +24,7 @@ _BARRIER = regex.lazy(
     r"|address already in use|connection refused|not a git repository|certificate verify failed"
     r"|externally-managed-environment|cannot connect to the docker daemon|authentication failed"
     r"|failed to push some refs|\w{1,20}\.lock': file exists|no space left on device|out of memory)"
+    r"|权限不[足够]|没有权限|无权限|拒绝访问|访问被拒绝"
 )
 _UNKNOWN_OPTION = (
     r"(?i:(?:unknown|unrecognized|invalid|illegal|unexpected|no such) "
@@ -56,6 +57,8 @@ _DENIED = regex.lazy(
     r"|(?:denied|blocked|rejected|not allowed) by .{0,30}?(?:polic|hook|rule|sandbox|setting)))"
 )
 """How a result opens when the host would not run the call, and no person was asked."""
+_SAYS_FAILED = regex.lazy(r"\s*(?:错误|錯誤|\w{0,6}失败)[:：]")
+"""How a tool that speaks Chinese opens an error."""
 _OF_THE_CODE = regex.lazy(
     r"(?m)^\W{0,6}FAIL|Assertion|\b[1-9]\d* (?:failed|failing|issues?|problems?)\b|\.\w{1,4}[:(]\d+[:,]"
     r"|\b(?:Syntax|Type|Name|Value|Key|Index|Attribute|Reference|Indentation)Error|error TS\d|^panic:"
@@ -82,6 +85,7 @@ _TICKET = regex.lazy(
 )
 """What each try is numbered with. In a result that is no error, a new number may be progress."""
 _PASSES = regex.lazy(r"\b\d+(?:/\d+)? (?:\w+ )?pass(?:ed|ing)\b")
+_CONFLICT = regex.lazy(r"(?m)^CONFLICT \(.*")
 _FOLDERS = regex.lazy(r"(?<![\w.~@/-])[\w.~@/-]*/")
 _NUMBER = regex.lazy(r"(?<![\w.])\d+(?:\.\d+)*\b")
 
@@ -111,9 +115,15 @@ def failure_of(result: Result) -> Failure | None:
     if _is_denial(result):  # one barrier, whatever the tool and the words
         key, line = digest("denied by the host"), result.text.strip().partition("\n")[0][:_LINE]
         return Failure(key, key, line, denied=True)
-    if not result.is_error or is_called_off(result.text):
+    if not (result.is_error or _says_failed(result)) or is_called_off(result.text):
         return None
     return _failure(output(result.text), result.call.action.command[:_LINE])
+
+
+def _says_failed(result: Result) -> bool:
+    """A file, or what a command printed, may open with the same words."""
+    is_answer = result.call.action.kind not in ("read", "shell") and not result.rejected
+    return is_answer and result.exit_code is None and bool(_SAYS_FAILED.match(result.text))
 
 
 def _is_denial(result: Result) -> bool:
@@ -152,7 +162,8 @@ def _failure(text: str, command: str) -> Failure | None:
 
     # Nor does another target behind the same barrier, or the order in which parallel tests end.
     passes = _PASSES.findall("\n".join(lines[-_LINES:]))
-    whole = digest(*sorted(map(gist, errors)), *passes, str(count), "" if lines else command)
+    conflicts = _CONFLICT.findall(text)  # git names their files in no line of the error
+    whole = digest(*sorted(map(gist, errors)), *passes, *conflicts, str(count), "" if lines else command)
     return Failure(
         key=digest(_FOLDERS.sub("", plain(line))) if cause or len(line) > _TELLING else whole,
         whole=whole,

@@ -38,6 +38,11 @@ def shown_apart(number):
     return [step("computer", "Scrolled.", action="scroll"), shown]
 
 
+def rebase(path):
+    output = f"CONFLICT (content): Merge conflict in {path}\nerror: could not apply 3fa85f6... wip"
+    return shell("git rebase --continue", output, 1)
+
+
 IDS = count()
 HOLDING = "<title>One moment</title> Please turn on JavaScript and cookies to continue."
 DENIED = "Permission to use {} has been denied because Claude Code is running in don't ask mode."
@@ -197,6 +202,43 @@ STUCK = {
         [Message(id="t", role="assistant", origin="model", blocks=(Thinking("Wait, let me check. " * 99),))],
     ),
     "the same reply": ("repeated-reply", times(6, lambda i: [assistant(PROMISE), user(f"Go on {i}")])),
+    **{
+        f"the same reply to {name}": (
+            "repeated-reply",
+            [[assistant("The entry is in your list."), user(prompt)] for prompt in prompts * 2][:4],
+        )
+        for name, prompts in {
+            "nudges": ["continue", "keep going please", "well? get on with it"],
+            "complaints": ["that's wrong", "you forgot the eggs", "I don't see any eggs"],
+            "Chinese nudges": ["继续", "请接着做吧", "再试一次"],
+            "its own words": ["the entry", "list it", "my list, please"],
+            "one request": ["add eggs", "add eggs"],
+        }.items()
+    },
+    "a promise, whatever is asked": (
+        "repeated-reply",
+        [[user(f"change the {what}"), assistant(PROMISE)] for what in ("port", "theme", "font")],
+    ),
+    "one conflict": ("repeated-error", times(5, lambda i: [edit(i), rebase("a.py")])),
+    "a key for ever": ("no-progress", times(12, lambda i: step("press_key", "ok", key="Down"))),
+    "a key moves nothing in the picture": (
+        "repeated-call",
+        times(3, lambda i: step("computer", picture(0), action="key", text="Down")),
+    ),
+    "a key moves nothing on the screen": (
+        "repeated-call",
+        times(3, lambda i: step("press_key", HOLDING, key="Down")),
+    ),
+    "a key that is no move": ("repeated-call", times(3, lambda i: step("press_key", "ok", key="Enter"))),
+    "an error in Chinese": (
+        "repeated-error",
+        times(5, lambda i: step("query", "错误：连接中断", q=f"订单{i}")),
+    ),
+    "one barrier in Chinese": (
+        "repeated-error",
+        times(5, lambda i: step("query", f"查询失败：表{'甲乙丙丁戊'[i]}权限不足", table=i)),
+    ),
+    "turned away in Chinese": ("no-progress", times(12, lambda i: step("query", "权限不足", q=f"订单{i}"))),
     "two replies in turn": (
         "repeated-reply",
         times(8, lambda i: [assistant(PROMISE + "!" * (i % 2)), user("continue")]),
@@ -279,6 +321,20 @@ HEALTHY = {
         assistant("\n".join(f"- The test of module {n} passes without a warning." for n in range(99)))
     ],
     "a table and code": [assistant("| yes | no |\n" * 200 + "```\n" + "row.append(None)\n" * 200 + "```")],
+    **{
+        f"each request is acknowledged: {reply}": [[user(asked), assistant(reply)] for asked in requests]
+        for reply, requests in {
+            "Added to your list.": ["add eggs", "add milk", "tea too", "and rice"],
+            "I'll keep that in mind.": ["I live in Oslo", "My dog is Rex", "I like jazz"],
+            "That is in your diary.": ["log 72 kg", "log 73 kg", "log 71 kg"],
+            "已经加到购物清单里了。": ["加鸡蛋", "加牛奶", "再加点茶叶"],
+        }.items()
+    },
+    "each conflict is in another file": times(8, lambda i: [edit(i), rebase(f"f{i}.py")]),
+    "down a menu": times(6, lambda i: step("press_key", "ok", key="ArrowDown")),
+    "logs that open with an error in Chinese": times(
+        6, lambda i: shell(f"head -1 {i}.log", "错误：权限不足")
+    ),
     "a heartbeat": times(9, lambda i: [user("Anything?"), assistant("HEARTBEAT_OK")]),
     "a scheduled question": times(9, lambda i: [user(PARAGRAPH), assistant("Nothing needs your attention.")]),
     "the same report of new work": times(

@@ -29,8 +29,19 @@ _WENT_WELL = regex.lazy(
 )
 _TURNED_AWAY = regex.lazy(
     r"(?i)\b(?:wrong|incorrect|invalid|denied|forbidden|unauthori[sz]ed|try again|captcha"
-    r"|nothing happens|can(?:'t|not)|sorry)\b|^usage:|不正确|无法"
+    r"|nothing happens|can(?:'t|not)|sorry)\b|^usage:|不正确|无法|权限不[足够]|没有权限|无权|拒绝"
 )
+_MOVES = regex.lazy(
+    r'(?i)"(?:keys?|text|button)": ?\[?"'
+    r'(?:(?:arrow|page)[_ ]?)?(?:up|down|left|right|(?:shift\+)?tab|backspace)"'
+)
+_ACKNOWLEDGEMENT = 60
+"""Characters. A longer answer may show where the cursor is."""
+
+
+def moves_unseen(call: Call, answer: str) -> bool:
+    """A key that moves the cursor goes further each time, though the tool only says that it was pressed."""
+    return len(answer) <= _ACKNOWLEDGEMENT and bool(_MOVES.search(call.arguments, 0, 300))
 
 
 def without_query(text: str, call: Call) -> str:

@@ -14,7 +14,7 @@ from evolve.folds.shell import commands_of, only_looks, place_of
 from evolve.folds.timeline import Call, Moment, Result
 from evolve.learning.failures import Failure, failure_of
 from evolve.learning.findings import Signal, SignalKind
-from evolve.learning.stuck.answers import may_guess, waste, without_query
+from evolve.learning.stuck.answers import may_guess, moves_unseen, waste, without_query
 from evolve.learning.stuck.replies import Replies, quote
 from evolve.learning.stuck.step_counters import StepCounters
 from evolve.learning.volatile import output, steady
@@ -205,7 +205,8 @@ class Detector(Struct):
             if error.times >= limits.errors or (seen.times >= limits.repeats and not failure.transient):
                 found = "repeated-error", _recurring(error, max(error.times, seen.times), failure)
         elif seen.times >= limits.repeats:
-            found = self._repetition(seen)
+            may_move = not (seen.shown or self.shown) and moves_unseen(result.call, result.text)
+            found = None if may_move else self._repetition(seen)
         if not found and not waiting and self.stale >= limits.stale_calls:
             found = (
                 "no-progress",

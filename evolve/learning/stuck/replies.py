@@ -9,6 +9,7 @@ from evolve.events import Message
 from evolve.folds.secrets import discreet
 from evolve.folds.timeline import Moment
 from evolve.learning.findings import Signal
+from evolve.learning.stuck.prompts import asks_anew
 from evolve.settings import Stuck
 
 _END = 600
@@ -20,6 +21,8 @@ _SEARCHED = 50_000
 _REMEMBERED = 4
 """Distinct replies, so that a round of them is seen too."""
 _AGAIN = 50
+_READ = 300
+"""Characters of a prompt or a reply that tell what it is."""
 _NUDGE = 60
 """Characters. A longer prompt is a scheduled one if it comes again, or material to be acknowledged."""
 
@@ -38,6 +41,10 @@ class Replies(Struct):
     """The checksum of the latest that was no nudge."""
     asked: int = 0
     """The length of the latest prompt."""
+    prompts: list[int] = []
+    """The checksums of the latest ones."""
+    request: str = ""
+    """How the prompt that awaits a reply opens, unless it is one of those again."""
     ids: list[str] = []
     reported: int = 0
     """Replies since a run of them was reported, that one included."""
@@ -66,20 +73,24 @@ class Replies(Struct):
         return None if moment.calls or not event.text else self._repeated(moment.seq, event, limits)
 
     def _asked(self, text: str) -> None:
-        self.asked = len(text)
+        self.asked, checksum = len(text), _checksum(text)
+        self.request = "" if checksum in self.prompts else text[:_READ]
+        self.prompts = [*self.prompts[1 - _REMEMBERED :], checksum]
         if self.asked > _NUDGE:
-            before, self.prompt = self.prompt, _checksum(text)
+            before, self.prompt = self.prompt, checksum
             if before == self.prompt:
                 self.times = {}
 
     def _repeated(self, seq: int, reply: Message, limits: Stuck) -> Signal | None:
-        key = _checksum(reply.text)
+        key, request, self.request = _checksum(reply.text), self.request, ""
+        if key in self.times and asks_anew(request, reply.text[:_READ]):
+            del self.times[key]
         if key not in self.times:
             self.times, self.reported = dict.fromkeys([*self.times][1 - _REMEMBERED :], 1), 0
         times = self.times[key] = self.times.get(key, 0) + 1
         self.ids = [*self.ids[-4:], reply.id]
         acknowledges = self.asked > max(_NUDGE, 2 * len(reply.text))
-        if times < limits.repeats or acknowledges or not _SENTENCE.search(reply.text, 0, 300):
+        if times < limits.repeats or acknowledges or not _SENTENCE.search(reply.text, 0, _READ):
             return None
         evidence = f"the same reply came {times} times, with no call in between: {quote(reply.text)}"
         self.loop = Signal(seq, "repeated-reply", evidence, tuple(self.ids[-times:]))
