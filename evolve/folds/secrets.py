@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from evolve import regex
 from evolve.folds.credentials import Span, credentials, private_keys
-from evolve.folds.records import in_a_line, in_tables
+from evolve.folds.filed_secrets import in_a_line, in_tables
 
 MASK = "[secret]"
 _LONGEST = 4000

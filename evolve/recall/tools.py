@@ -10,6 +10,7 @@ from msgspec import structs
 
 from evolve.context.quoting import inert, wrap
 from evolve.errors import EvolveError, InvalidInput
+from evolve.folds.filed_secrets import LONGEST_ANSWER, in_answer
 from evolve.folds.secrets import mask_secrets, masked_part
 from evolve.models import Guarded, ModelUnavailable
 from evolve.recall import pages
@@ -87,7 +88,11 @@ class Recall:
 
     def _discreet(self, item: Item, text: str, start: int = 0, end: int | None = None) -> str:
         end = len(text) if end is None else end
-        return masked_part(text, start, end) if is_foreign(item.session_id, self._reach) else text[start:end]
+        if not is_foreign(item.session_id, self._reach):
+            return text[start:end]
+        is_short = item.origin == "human" and len(text) <= LONGEST_ANSWER
+        asked = self._history.texts(self._history.around(item, 1)[:1])[0] if is_short else ""
+        return masked_part(text, start, end, in_answer(text, asked))
 
     def _passages(self, hits: Sequence[Hit], cap: int) -> list[str]:
         passages: list[str] = []

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from tantivy import Occur, Query
 
-from evolve.folds.records import LONGEST_ANSWER, in_answer
+from evolve.folds.filed_secrets import LONGEST_ANSWER, in_answer
 from evolve.folds.secrets import masked_part
 from evolve.folds.statements import accepts, reversal_in, sentences
 from evolve.projections.search.analysis import indexed, terms_in

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from evolve.folds.credentials import Span
-from evolve.folds.records import in_tables
+from evolve.folds.filed_secrets import in_tables
 
 if TYPE_CHECKING:
     from evolve.projections.tables import MessageRow, SummaryRow

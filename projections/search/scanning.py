@@ -10,7 +10,7 @@ import duckdb
 from msgspec import structs
 
 from evolve.errors import InvalidInput
-from evolve.folds.records import LONGEST_ANSWER, in_answer
+from evolve.folds.filed_secrets import LONGEST_ANSWER, in_answer
 from evolve.folds.secrets import masked_part
 from evolve.projections.connections import Connection
 from evolve.projections.search import scope

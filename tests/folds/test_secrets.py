@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from evolve.errors import InvalidInput
-from evolve.folds.records import in_answer
+from evolve.folds.filed_secrets import in_answer
 from evolve.folds.secrets import MASK, discreet, has_secret, mask_secrets, masked_part, of_use, whole
 from evolve.learning.lessons import capsules
 

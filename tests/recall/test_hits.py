@@ -194,6 +194,8 @@ def test_a_question_gives_away_its_answer(memory, mode, pattern):
     own, other = holding(memory, *said, id="own"), holding(memory, user("Hello."), id="other")
     crossed = ask(other, pattern, mode=mode, allConversations=True)
     assert "[secret]" in crossed and "olive5533" not in crossed
+    opened = other.call("lcm_expand", {"id": re.search(r"msg_\w+", crossed)[0], "around": 2})
+    assert "[secret]" in opened and "olive5533" not in opened
     assert "olive5533" in ask(own, pattern, mode=mode)
 
 

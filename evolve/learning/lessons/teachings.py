@@ -41,7 +41,10 @@ def worded(text: object) -> str:
     if len(text) > LONGEST:
         raise InvalidInput(f"a lesson has at most {LONGEST} characters, and this has {len(text):,}")
     if not of_use(masked := whole(text)):
-        raise InvalidInput("this holds a secret, and says nothing without it. Name where it is kept instead")
+        raise InvalidInput(
+            "this holds a secret, or a link that may open a document to anyone, and says nothing without it. "
+            "Name where it is kept instead"
+        )
     return masked
 
 
