@@ -11,9 +11,8 @@ from evolve.events import Retraction
 from evolve.folds.audience import Audience
 from evolve.ids import digest
 from evolve.learning.corrections.wording import squeezed
-from evolve.learning.findings import ONLY_ASKED, SPEAKER, Lesson, LessonKind
+from evolve.learning.findings import ONLY_ASKED, SPEAKER, TO_REMEMBER, Lesson, LessonKind
 from evolve.learning.lessons.meaning import Related, meaning_of, narrowness
-from evolve.learning.lessons.norms import Force
 from evolve.learning.lessons.terms import topics_in
 
 ExperienceStatus = Literal["active", "candidate", "deprecated", "retracted"]
@@ -225,7 +224,7 @@ def _without_outdated(experiences: list[Experience]) -> list[Experience]:
                 continue
             restates = rule.stated_by and meaning.repeats(its)
             # "No, use npm" may be meant for once. It takes more to undo what the user asked to be remembered.
-            is_firm = rule.standing or meaning.is_explicit or other.confidence < Force.DECLARED.value
+            is_firm = rule.standing or meaning.is_explicit or other.confidence < TO_REMEMBER
             if rule.status == "active" and (restates or (is_firm and meaning.replaces(its))):
                 winner, loser = rule, other
             elif _is_twin(rule, other) or _is_twin(other, rule):

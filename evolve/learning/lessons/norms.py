@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from evolve import regex
-from evolve.learning.findings import ONLY_ASKED
+from evolve.learning.findings import ONLY_ASKED, TO_REMEMBER
 from evolve.learning.lessons.meaning import HABIT, LIFTS, meaning_of, unheaded
 from evolve.learning.lessons.terms import words_of
 
@@ -13,7 +13,7 @@ from evolve.learning.lessons.terms import words_of
 class Force(Enum):
     """How a sentence teaches. The value is the confidence that it earns alone."""
 
-    DECLARED = 0.8
+    DECLARED = TO_REMEMBER
     STANDING = 0.7
     RULE = 0.55
     FACT = 0.45
