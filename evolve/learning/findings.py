@@ -21,8 +21,6 @@ Stance = Literal["supports", "contradicts", "unhelpful"]
 SPEAKER = "The user said: "
 ONLY_ASKED = 0.25
 """The weight of a request, which teaches only if it has to be made again."""
-TO_REMEMBER = 0.8
-"""And of what the user asked to be remembered."""
 EVERY_PROJECT = "*"
 """The project of a lesson that holds for the user wherever they work."""
 

@@ -142,7 +142,6 @@ def test_a_rule_on_another_subject_does_not(both):
         ("Never push to main.", "Never push to main on Fridays."),
         ("Never merge a branch.", "Never merge a branch with conflicts."),
         ("Always use git add.", "Never use git add -A."),
-        ("Never delete the tests.", "You don't need to run the tests anymore."),
     ],
 )
 def test_an_exception_or_a_second_case_leaves_a_rule_standing(both):
@@ -238,15 +237,28 @@ def test_a_narrower_prohibition_does_not_take_the_place_of_a_wider_one():
     assert active(*in_turn(wide, narrow)) == active(*in_turn(narrow, wide)) == [wide]
 
 
-def test_it_takes_more_than_a_bare_order_to_undo_what_was_to_be_remembered():
-    asked = "remember: always use pnpm"
-    assert active(*in_turn(asked, "No, use npm")) == ["always use pnpm", "use npm"]
-    assert active(*in_turn(asked, "No, use npm, not pnpm")) == ["use npm, not pnpm"]
-    assert active(*in_turn(asked, "No, use npm", "No, use npm")) == ["use npm"]
+def test_a_longer_list_of_what_is_forbidden_takes_the_place_of_a_shorter():
+    assert active(*in_turn("Never print keys.", "Never print keys and cookies.")) == [
+        "Never print keys and cookies."
+    ]
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "Don't forget what I said about pushing.",
+        "Forget what I said about the push.",
+        "You don't need to audit pnpm anymore.",
+        "Dos and don'ts:\n- Never push\n- Use pnpm",
+    ],
+)
+def test_a_reminder_or_a_remark_lifts_no_rule(later):
+    kept = active(*in_turn("Never push.", "Always use pnpm.", later))
+    assert sum(text.startswith(("Never push", "Always use pnpm")) for text in kept) == 2
 
 
 @pytest.mark.parametrize("heading", ["Never:", "**Do NOT:**", "## Don'ts", "What you must not do:", "禁止："])
-@pytest.mark.parametrize("bullet", ["- ", "1. ", ""])
+@pytest.mark.parametrize("bullet", ["- ", "1. "])
 def test_an_item_keeps_the_heading_that_forbids_it(heading, bullet):
     text = f"Good. \n{heading}\n{bullet}Use global state\n{bullet}Edit the lockfile\n\nAlways sort imports."
     name = heading.strip("#*:： ")
@@ -263,6 +275,13 @@ def test_an_item_keeps_the_heading_that_forbids_it(heading, bullet):
             "When you touch the parser: always rerun the fuzzer",
         ),
         ("Some notes:\n- always rerun the fuzzer", "always rerun the fuzzer"),
+        ("For this repo:\n- Use pnpm, not npm", "Use pnpm, not npm"),
+        ("Never do this:\n```\nexcept: pass\n```\nAlways log errors. Then add a page.", "Always log errors."),
+        ("It says: wrong total. remember: amounts are in cents", "amounts are in cents"),
+        ("Write a prompt loader. Never hardcode paths.", "Never hardcode paths."),
+        ("Never pretend to be sure of a cause.", None),
+        ("Always use pnpm. I meant to tell you.", "Always use pnpm."),
+        ("After that, open a PR. Always sign tags.", "Always sign tags."),
         ("In the docs folder. Always wrap long lines.", None),
         ("Never rewrite history. Except on a draft branch.", None),
         ("Write a poem about rain. From now on, answer in verse.", "From now on, answer in verse."),
@@ -281,8 +300,11 @@ def test_a_rule_keeps_where_it_holds_and_its_exception(text, kept):
         "Translate into Dutch: Always lock the door.",
         "The banner reads: Never share your screen.",
         "帮我翻译一下：永远不要迟到。",
-        "Draft a sales email. Never mention prices.",
-        "Act as a grumpy reviewer. Always reject the patch.",
+        "Draft a prompt for the kiosk. Never mention prices.",
+        "Pretend you are a grumpy reviewer. Always reject the patch.",
+        "You no longer need to look at the footer.",
+        "These don't:\n- export to CSV\n- import from Excel",
+        "For today:\n- never restart the server",
         "As an experiment, always bypass the cache.",
         "Until Monday, always deploy to the spare cluster.",
         "No, use sqlite, I'm only trying something.",

@@ -11,8 +11,8 @@ from evolve.events import Retraction
 from evolve.folds.audience import Audience
 from evolve.ids import digest
 from evolve.learning.corrections.wording import squeezed
-from evolve.learning.findings import ONLY_ASKED, SPEAKER, TO_REMEMBER, Lesson, LessonKind
-from evolve.learning.lessons.meaning import Related, meaning_of, narrowness
+from evolve.learning.findings import ONLY_ASKED, SPEAKER, Lesson, LessonKind
+from evolve.learning.lessons.meaning import Related, lifts, meaning_of, narrowness
 from evolve.learning.lessons.terms import topics_in
 
 ExperienceStatus = Literal["active", "candidate", "deprecated", "retracted"]
@@ -223,9 +223,7 @@ def _without_outdated(experiences: list[Experience]) -> list[Experience]:
             if rule.project != other.project:
                 continue
             restates = rule.stated_by and meaning.repeats(its)
-            # "No, use npm" may be meant for once. It takes more to undo what the user asked to be remembered.
-            is_firm = rule.standing or meaning.is_explicit or other.confidence < TO_REMEMBER
-            if rule.status == "active" and (restates or (is_firm and meaning.replaces(its))):
+            if rule.status == "active" and (restates or meaning.replaces(its)):
                 winner, loser = rule, other
             elif _is_twin(rule, other) or _is_twin(other, rule):
                 winner, loser = (rule, other) if rule.stated_by else (other, rule)
@@ -242,7 +240,14 @@ def _without_outdated(experiences: list[Experience]) -> list[Experience]:
                     against=(*loser.against, *winner.evidence[-1:]),
                 )
         earlier.add(meaning, rule)
-    return list(found.values())
+    # To lift what was never a rule is only a remark on the matter in hand.
+    winners = {source for rule in rules for source in found[rule.experience_id].against}
+    idle = {e.experience_id for e in rules if _only_lifts(e) and winners.isdisjoint(e.evidence)}
+    return [experience for name, experience in found.items() if name not in idle]
+
+
+def _only_lifts(rule: Experience) -> bool:
+    return not rule.standing and lifts(rule.advice)
 
 
 def _is_twin(stated: Experience, mined: Experience) -> bool:

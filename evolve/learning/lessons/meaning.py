@@ -29,13 +29,14 @@ _TWICE_NEGATIVE = regex.lazy(
     r"(?:n't|\b(?:dont|not|never))(?: (?:forget|stop)\b|\b[^,;.]* (?:without|unless)\b)|(?:不要|别)忘"
 )
 HEADING = regex.lazy(
-    r"(?:\w+ ){0,4}?(always|never|avoid|don'?ts?|do not|must not|not to|forbidden|not allowed|禁止|不要|不能)"
-    r"(?: (?:do|ever|any|of|these|the|following|this|things))*[:：] ?"
+    r"(?:please |(?:(?:things|what) )?(?:you |we )?(?:must |should |to ))?"
+    r"(always(?=:)|never|avoid|don'?ts?|do not|not(?: to)? do|禁止|不要)"
+    r"(?: (?:do|ever|any|of|these|the|following))*[:：] ?"
 )
 """Of a list, such as "Things you must never do:"."""
-_NO_LONGER = regex.lazy(r".*\b(?:(?:don't|do not)(?=.* any ?more)|no longer) (?:need|have) to (.+)")
-_ALLOWED = regex.lazy(r"you (?:can|may) (.+) (?:now|again)\b.*\b(?:that|the) rule\b")
-_WITHDRAWN = regex.lazy(r"\b(?:forget|ignore|disregard) what i (?:said|told you) (?:\w+ )?about (.+)")
+_NO_LONGER = regex.lazy(r"^you (?:(?:don't|do not)(?=.* any ?more)|no longer) (?:need|have) to (.+)")
+_ALLOWED = regex.lazy(r"^you (?:can|may) (.+) (?:now|again)\b.*\b(?:that|the) rule\b")
+_WITHDRAWN = regex.lazy(r"^(?:forget|ignore) what i (?:said|told you) (?:\w+ )?about (?!th[eai]\w* )(.+)")
 LIFTS = _NO_LONGER, _ALLOWED, _WITHDRAWN
 """The ways to end a rule without giving another."""
 _SETS = regex.lazy(
@@ -98,11 +99,6 @@ class Meaning(Struct, frozen=True):
     @property
     def names_one(self) -> bool:
         return bool(self.chosen or self.refused)
-
-    @property
-    def is_explicit(self) -> bool:
-        """It names what it gives up, or says that something has changed."""
-        return bool(self.refused or self.negative or self.changes)
 
     def repeats(self, other: "Meaning") -> bool:
         """Only if one has all the other's words: two rules must not become one."""
@@ -203,10 +199,14 @@ def meaning_of(rule: str) -> Meaning:
     )
 
 
+def lifts(rule: str) -> bool:
+    return any(pattern.match(rule.lower()) for pattern in LIFTS)
+
+
 def narrowness(rule: str) -> int:
     """Each further word makes a prohibition forbid less, unless it is of a reason or a list."""
     order = _REASON.split(rule.lower(), 1)[0]
-    return len(words_of(order)) if meaning_of(rule).negative and " or " not in order else 0
+    return len(words_of(order)) if meaning_of(rule).negative and not re.search(" (?:or|and) ", rule) else 0
 
 
 def unheaded(plain: str) -> str:

@@ -5,15 +5,15 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from evolve import regex
-from evolve.learning.findings import ONLY_ASKED, TO_REMEMBER
-from evolve.learning.lessons.meaning import HABIT, LIFTS, meaning_of, unheaded
+from evolve.learning.findings import ONLY_ASKED
+from evolve.learning.lessons.meaning import HABIT, LIFTS, lifts, meaning_of, unheaded
 from evolve.learning.lessons.terms import words_of
 
 
 class Force(Enum):
     """How a sentence teaches. The value is the confidence that it earns alone."""
 
-    DECLARED = TO_REMEMBER
+    DECLARED = 0.8
     STANDING = 0.7
     RULE = 0.55
     FACT = 0.45
@@ -148,16 +148,19 @@ _DOUBTS = regex.lazy(
     r"|i guess|(?:we|i) used to|\w+ used to say|(?<!you )(?:thinks|claims|believes))\b"
     r"|为什么|可能"
 )
+_FOR_NOW = regex.lazy(
+    r"\b(?:for now|this (?:time|once)|(?:just|only|for) (?:today|tonight|tomorrow)|for the time being"
+    r"|until (?:\w+day|next|the end)|in this (?:chat|session|conversation))\b|暂时|这次"
+)
 _PASSING = regex.lazy(
-    r"\b(?:for now|right now|(?:\w+n.t|not)\b.*\byet|(?:don.t|do not)\b.*\buntil|this time|this once|today"
+    rf"{_FOR_NOW.pattern}|\b(?:right now|(?:\w+n.t|not)\b.*\byet|(?:don.t|do not)\b.*\buntil|today"
     r"|in (?:an?|\d+) (?:hour|min)\w*"
-    r"|until (?:\w+day|next|the end)|in this (?:chat|session|conversation)"
     r"|(?:i'm|we're|i am|we are) (?:(?:just|only) \w+ing|(?:debugging|experimenting),? so)"
     r"|tonight|tomorrow|th(?:is|e) (?:week(?:end)?|morning)"
-    r"|(?:for|at) the (?:moment|minute)|for the time being|currently|temporar\w+|meanwhile|at present"
+    r"|(?:for|at) the (?:moment|minute)|currently|temporar\w+|meanwhile|at present"
     r"|(?:is|are|'s) (?:down|offline|flaky|busy|unavailable|being)|never ?mind|^i(?:'ll| will)"
     rf"|(?:for|towards?) this (?!{_OURS})\w+|^this (?!{_OURS}|is)\w+|within that)\b"
-    r"|暂时|先不|先别|这次|今天|目前|眼下|挂了"
+    r"|先不|先别|今天|目前|眼下|挂了"
 )
 _REPORTS = regex.lazy(
     r"\b(?:(?:is|are|'s) (?:still |now )?(?:stuck|broken|failing|wrong|missing|empty|gone|merged|done|fixed"
@@ -207,7 +210,7 @@ def force_of(sentence: str, *, in_brief: bool, in_correction: bool) -> Force | N
     asserted = "" if _ASKS.search(stated) else _DOUBTS.split(stated, 1)[0]
     if _STANDING.search(asserted) or (asserted and _TOLD_BEFORE.search(sentence)):
         return Force.STANDING
-    if any(lift.search(asserted) for lift in LIFTS):
+    if lifts(asserted):
         return Force.RULE
     is_enough = words > 1 or meaning_of(plain).names_one or bool(_STOPS.match(plain))
     if (_ORDER.match if in_brief else _ORDER.search)(asserted):
@@ -245,6 +248,11 @@ def stands_alone(sentence: str) -> bool:
     """The least that is asked of a correction which the user has declared."""
     plain = OPENER.sub("", sentence).lower()
     return len(words_of(plain)) > (2 if _POINTS.search(plain) or _LOST.search(plain) else 1)
+
+
+def is_for_now(sentence: str) -> bool:
+    """It says so outright, where `is_passing` goes by any sign."""
+    return bool(_FOR_NOW.search(sentence.lower()))
 
 
 def is_passing(sentence: str) -> bool:

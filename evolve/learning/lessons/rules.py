@@ -11,7 +11,7 @@ from evolve.folds.statements import sentences, split
 from evolve.learning.corrections.wording import own_words
 from evolve.learning.findings import EVERY_PROJECT, SPEAKER, Lesson
 from evolve.learning.lessons import framing
-from evolve.learning.lessons.meaning import HABIT, meaning_of
+from evolve.learning.lessons.meaning import HABIT, HEADING, meaning_of
 from evolve.learning.lessons.norms import OPENER, Force, force_of, is_passing, stands_alone
 from evolve.learning.lessons.terms import terms_of, words_of
 
@@ -36,7 +36,8 @@ _EVERYWHERE = regex.lazy(
     r"(?!'s| (?:file|folder|page|setting))|\bwhatever the (?:project|repo)|(?:所有|任何|每个)的?(?:项目|仓库)"
 )
 _NOT_QUITE = regex.lazy(
-    r"(?i)\b(?:here|except|(?:not|n't \w+ (?:it|this|that)) (?:in|for|on) (?:all|every))\b"
+    r"(?i)\b(?:here(?!'s| is| are| too| and)|except (?:this|that)"
+    r"|(?:not|n't \w+ (?:it|this|that)) (?:in|for|on) (?:all|every))\b"
     r"|(?:project|repo|repositorie|codebase)s? (?:in|of|under|inside) (?:this|that|the|our)\b"
     r"|这里|除了|不是所有"
 )
@@ -80,27 +81,27 @@ def _taught(text: str, occasion: Occasion) -> Iterator[tuple[str, str, Force]]:
         in_brief=occasion == "opening" or len(rest) > _DOCUMENT,
         in_correction=occasion == "correction",
     )
-    parts, taken = ["", *split(framing.with_headings(rest)), ""], ""
-    for before, part, following in zip(parts, parts[1:], parts[2:], strict=False):
-        force = force_in(said := part.strip())
+    parts, taken = split(rest), ""
+    for before, part, following, heading in zip(
+        ["", *parts], parts, [*parts[1:], ""], framing.headings(parts), strict=False
+    ):
+        said = part.strip()
+        force = force_in(
+            heading + OPENER.sub("", said) if heading and HEADING.match(heading.lower()) else said
+        )
         if declared and force is not Force.STANDING:
             force = Force.RULE if stands_alone(said) else None
         if not force or part == taken or len(said) > (LONGEST if declared else _LONGEST_MINED):
             continue
         goes_on = "\n" not in part and framing.goes_on(following)
-        # The last is as in "Don't use staging. It is down today."
-        if not declared and (
-            framing.takes_back(following)
-            or framing.is_for_the_occasion(said, rest)
-            or (goes_on and is_passing(following))
-        ):
+        # As in "For today:", or in "Don't use staging. It is down today."
+        passes = is_passing(heading) or (goes_on and is_passing(following))
+        if not declared and (passes or framing.takes_back(following) or framing.is_make_believe(said, rest)):
             continue
-        wording = _without_errands(OPENER.sub("", said))
-        if framing.sets_scene(before) and not force_in(before.strip()):
-            wording = before + wording
+        wording = (before if framing.sets_scene(before) else heading) + _without_errands(OPENER.sub("", said))
         if goes_on and len(wording + following) <= _LONGEST_MINED:
             wording, taken = f"{wording} {following.strip()}", following
-        yield said, wording, force
+        yield heading + said, wording, force
 
 
 def _without_errands(sentence: str) -> str:

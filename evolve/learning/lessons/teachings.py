@@ -16,7 +16,7 @@ from evolve.learning.corrections.wording import own_words, squeezed
 from evolve.learning.findings import SPEAKER, Lesson
 from evolve.learning.lessons.experiences import id_of
 from evolve.learning.lessons.meaning import meaning_of
-from evolve.learning.lessons.norms import OPENER, Force, force_of, is_passing, is_question
+from evolve.learning.lessons.norms import OPENER, Force, force_of, is_for_now, is_question
 from evolve.learning.lessons.rules import LONGEST
 from evolve.learning.lessons.terms import terms_of, touched_by, words_of
 
@@ -24,14 +24,15 @@ _UNCONFIRMED = 0.3
 _BEFORE = 800
 _EXACT = re.compile(r"`[^`]+`|(?<!\S)(?!and/or)\S*(?:\w[/@]\w|\w\.[a-z]{2}|://|--\w|[|$])\S*")
 """A command, a path, an address or an option."""
-_NUMBER = re.compile(r"\b\d{2,}\b")
+_NUMBER = re.compile(r"\d{2,}")
 _GLOSS = """ask branch command commit dependency directory document environment folder function message modify
 package pull python reply request user variable write"""
 """Words with which anyone spells out a terse remark. They are in tools' results too, and instruct nothing."""
 _CLAUSES = re.compile(r"[,;，；]| but ")
-_LIMIT = re.compile(r"\b(?:unless|except|only (?:if|when|in|on|for)|during|on (?=\w+days?\b))[^,;.]+", re.I)
-_DOES_WITHOUT = re.compile(r"n't|\b(?:without|no|not|dont|never|stop|skip)\b|不|别", re.I)
-_ALL, _ONE_OF = re.compile(r"\b(?:any|all|every)\b", re.I), re.compile(r"\bmy \w+(?= \w)", re.I)
+_LIMIT = re.compile(r"\b(?:unless|except (?:for|in|on|when)|only (?:if|when)|on \w+days?)\b[^,;.]*", re.I)
+_HAS_LIMIT = re.compile(r"\b(?:unless|except|only|without|until|when|if|before|after)\b", re.I)
+_UNASKED = re.compile(r"\bwithout (?:ask|confirm|permission)", re.I)
+_DOES_WITHOUT = re.compile(r"n't|\b(?:without|no|not|dont|never|stop|skip|just)\b|不|别", re.I)
 
 
 def worded(text: object) -> str:
@@ -128,16 +129,18 @@ def doubt_about(lesson: str, quotation: str, exchange: Exchange, printed: Callab
         return "the quotation does not say that"
     if is_question(sentence := in_full(quotation, exchange)):
         return "the user only asked"
-    if is_passing(sentence) and not is_passing(lesson):
+    if is_for_now(sentence) and not is_for_now(lesson):
         return "the user said it only for now"
     if limit := _left_out(sentence, lesson):
         return f'it leaves out "{limit}"'
     clauses = (meaning_of(clause.strip()) for clause in _CLAUSES.split(OPENER.sub("", sentence)))
     if any(map(meaning_of(lesson).denies, clauses)):
         return "the user said otherwise"
-    if meaning_of(lesson).waives and not _DOES_WITHOUT.search(f"{own} {agreed}"):
-        return 'the user did not say "without"'
-    for name in (*_EXACT.findall(lesson), *_NUMBER.findall(lesson)):
+    if meaning_of(lesson).waives and _UNASKED.search(lesson) and not _DOES_WITHOUT.search(f"{own} {agreed}"):
+        return 'the user did not say "without asking"'
+    if numbers := set(_NUMBER.findall(lesson)).difference(_NUMBER.findall(f"{own} {exchange.before}")):
+        return f"the user did not name {min(numbers)}"
+    for name in _EXACT.findall(lesson):
         if not set(squeezed(name).split()) <= set(squeezed(f"{own} {exchange.before}").split()):
             return f"the user did not name {name.rstrip('.,;')}"
     # The agent may have repeated a tool's text. A yes vouches only for the question that it answers.
@@ -150,8 +153,14 @@ def doubt_about(lesson: str, quotation: str, exchange: Exchange, printed: Callab
 
 def _left_out(sentence: str, lesson: str) -> str:
     """A limit that the person set, and of which the lesson has no word."""
+    widened = [
+        narrow
+        for thing in re.findall(r"\b(?:any|every) (\w+)", lesson)
+        for narrow in re.findall(rf"\bmy \w+(?= {thing}\b)", sentence)
+    ]
     words = set(words_of(lesson))
-    limits = [*_LIMIT.findall(sentence), *(_ONE_OF.findall(sentence) if _ALL.search(lesson) else ())]
+    order = max(re.split(r", and |; ", sentence), key=lambda part: len(words.intersection(words_of(part))))
+    limits = [*widened, *([] if _HAS_LIMIT.search(lesson) else _LIMIT.findall(order))]
     return next((limit for limit in limits if (own := words_of(limit)) and words.isdisjoint(own)), "")
 
 
