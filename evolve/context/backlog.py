@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from evolve.context.dialogue import Remark
 from evolve.context.thinning import SHORT, SPEAKERS, size_of
-from evolve.folds.statements import accepts, firmness
+from evolve.folds.assent import accepts, objects
+from evolve.folds.statements import firmness
 
 _NEWEST = 0.3
 """Their share of the size."""
@@ -40,4 +41,6 @@ def shortlist(remarks: Sequence[Remark], limit: int) -> list[Remark]:
 
 def _answers(remark: Remark, before: Remark) -> bool:
     is_reply = (before.speaker, remark.speaker) == ("agent", "user") and len(remark.text) <= SHORT
-    return is_reply and (accepts(remark.text) or "?" in before.text[-200:].replace("？", "?"))
+    return is_reply and (
+        accepts(remark.text) or objects(remark.text) or "?" in before.text[-200:].replace("？", "?")
+    )

@@ -1,7 +1,7 @@
 """What the person and the agent said to each other, and how a summary shows it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from evolve.context.quoting import inert, wrap
 from evolve.events import ToolCall
 from evolve.folds.actions import is_question, parse_arguments
 from evolve.formats import fields
+from evolve.formats.authors import answers_in
 from evolve.tokens import head, shorten
 
 GAP = "[…]"
@@ -38,8 +39,8 @@ class Remark(Struct, frozen=True, array_like=True, gc=False):
         return self.speaker in ("user", "brief")
 
 
-def remarks_in(entries: Iterable[Entry]) -> Iterator[Remark]:
-    for entry in entries:
+def remarks_in(entries: Sequence[Entry]) -> Iterator[Remark]:
+    for entry, following in zip_longest(entries, entries[1:]):
         message = entry.whole
         if message.origin == "human":
             yield from _remark(entry, "user", name=(message.sender and message.sender.name) or "")
@@ -50,8 +51,19 @@ def remarks_in(entries: Iterable[Entry]) -> Iterator[Remark]:
             yield from _remark(entry, "agent", *asked, in_passing=in_passing)
         elif message.origin == "tool" and entry.answer and entry.answer.task and not entry.answer.failed:
             yield from _remark(entry, "report", name=shorten(entry.answer.task, 15))
+        elif entry.answer and is_question(entry.answer.tool) and not entry.answer.failed:
+            # A host's transcript has the answer as a message of its own, and the Python API does not.
+            if not (following and following.whole.interjected) and (answer := _answer(entry)):
+                yield Remark(entry.id, "user", head(answer, _LONGEST))
         elif entry.opens:
             yield from _remark(entry, "brief")
+
+
+def _answer(result: Entry) -> str:
+    """A tool that is only called `question` may ask anyone."""
+    assert result.answer
+    is_plain = "user" in result.answer.tool.lower() and not result.whole.text.startswith("{")
+    return "\n".join(answers_in(result.whole)).strip() or (result.whole.text.strip() if is_plain else "")
 
 
 def _questions(calls: Iterable[ToolCall]) -> Iterator[str]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from evolve.context.dialogue import Remark, remarks_in, shown
 from evolve.context.entries import Entry, answered
 from evolve.context.plans import Plans
 from evolve.context.quoting import inert
-from evolve.context.thinning import size_of, thinned
-from evolve.folds.statements import accepts, picked, sentences
+from evolve.context.thinning import SHORT, size_of, thinned
+from evolve.folds.assent import accepts, objects, picked
+from evolve.folds.statements import sentences
 from evolve.tokens import shorten, tokens
 
 _BRIEF = 60
@@ -22,6 +23,17 @@ class Agreement(Struct, frozen=True, array_like=True):
     proposal: Remark
     yes: Remark
     turn: int
+    objection: Remark | None = None
+    """If the user's next message was one."""
+
+    @property
+    def remarks(self) -> list[Remark]:
+        return [self.proposal, self.yes, *filter(None, [self.objection])]
+
+    @property
+    def title(self) -> str:
+        is_plain = accepts(self.yes.text) and not self.objection
+        return "A proposal that the user accepted" if is_plain else "A proposal, and the user's answer"
 
 
 class TaskState(Struct):
@@ -40,9 +52,10 @@ class TaskState(Struct):
 
     def absorb(self, entries: Sequence[Entry]) -> None:
         calls = {result.id: asked for asked, result in answered(entries)}
+        said = {remark.id: remark for remark in remarks_in(entries)}
         for entry in entries:
-            for remark in remarks_in([entry]):
-                self._hear(remark)
+            if entry.id in said:
+                self._hear(said[entry.id])
             if entry.id in calls:
                 written, source = self.plans.written, self.plans.source
                 self.plans.absorb(calls[entry.id], entry)
@@ -57,6 +70,13 @@ class TaskState(Struct):
             # A yes to a commit or to a test run must not push out the design that they belong to.
             larger = [old for old in self.agreed if len(old.proposal.text) > 2 * len(self.proposal.text)]
             self.agreed = [*larger[:1], Agreement(self.proposal, remark, self.turn)]
+        elif (
+            remark.speaker == "user"
+            and self.agreed
+            and self.agreed[-1].turn + 1 == self.turn
+            and _calls_off(remark)
+        ):
+            self.agreed[-1] = structs.replace(self.agreed[-1], objection=remark)
         elif remark.instructs and is_open and max(self.turn - 1, len(self.brief)) < 3:
             self.brief.append(remark)
         self.proposal = remark if remark.speaker == "agent" else None
@@ -71,10 +91,7 @@ class TaskState(Struct):
         parts = [("The opening brief:", self.brief)] if self.brief else []
         if self.plans.written:
             parts.append((f"The plan that was approved{self._ago(self.planned)}:", [self.plans.written]))
-        for old in self.agreed:
-            parts.append(
-                (f"A proposal that the user accepted{self._ago(old.turn)}:", [old.proposal, old.yes])
-            )
+        parts += [(f"{old.title}{self._ago(old.turn)}:", old.remarks) for old in self.agreed]
         room, written = limit - tokens("\n".join(todos)), dict[int, list[str]]()
 
         def need(index: int) -> int:
@@ -109,10 +126,14 @@ class TaskState(Struct):
             yield from map(inert, lines)
 
 
+def _calls_off(remark: Remark) -> bool:
+    return len(remark.text) <= SHORT and objects(remark.text)
+
+
 def _agrees(answer: Remark, reply: Remark) -> bool:
     """An "ok" to a mere report accepts nothing."""
     is_yes, asks = accepts(answer.text), "?" in reply.text or "？" in reply.text
-    if not (is_yes or asks):
+    if not (is_yes or asks) or objects(answer.text):
         return False
     labels = picked(answer.text[:200]) if len(answer.text) <= 400 else set()
     if not (is_yes or labels or answer.text.lower().startswith(("let's ", "lets "))):

@@ -2,11 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from msgspec import structs
 
+from evolve import regex
 from evolve.context.dialogue import GAP, Remark
-from evolve.folds.statements import Reversal, Sentence, accepts, picked, reversal_in, sentences
+from evolve.folds.assent import accepts, objects, picked
+from evolve.folds.statements import Reversal, Sentence, reversal_in, sentences
 from evolve.folds.words import stem
 from evolve.tokens import quarters
 
@@ -22,6 +25,12 @@ _IDLE = 0.5
 """The weight of a sentence like "Still running."."""
 _FRAME, _MARK = 52, len(GAP) + 2
 """Quarter tokens of a remark's wrapper, and of a gap in it."""
+_RARE, _LATER = 3, 1.01
+"""A word in so few of the user's messages names one thing. Of two equals, the later is taken first."""
+_REJECTS = regex.lazy(
+    r"(?i)\b(?:reject|discard|abandon|avoid|ruled out|not\b|never\b|non-goal|out of scope|alternative)"
+    r"|n't\b|不|放弃"
+)
 
 _Place = tuple[int, int]
 """A remark, and a sentence in it."""
@@ -68,7 +77,13 @@ class _Choice:
         self._undone: set[_Place] = set()
         self._best: dict[int, float] = {}
         self._is_tight = size_of(remark for remark in remarks if remark.speaker != "report") > limit
+        self._refusals = {
+            index
+            for index, (before, remark) in enumerate(pairwise(remarks), 1)
+            if before.speaker == "agent" and _is_users_line(remark) and objects(remark.text)
+        }
         self.scores = dict(self._scored(later))
+        self._raise_follow_ups()
 
     def worth(self, index: int) -> float:
         """Of the remark as a whole. None, if it is only a copy or has a decision that was reversed."""
@@ -111,7 +126,10 @@ class _Choice:
         return []
 
     def with_lead(self, place: _Place) -> list[_Place]:
-        """An item comes with the line that opens its list, and such a line with its first item."""
+        """An item comes with the line that opens its list, and such a line with its first item.
+
+        Any sentence comes with a heading that rejects it.
+        """
         (index, n), said = place, self._said[place[0]]
         start = n
         while start and not said[start - 1].text.rstrip(" ").endswith("\n"):
@@ -119,13 +137,19 @@ class _Choice:
         if said[start].is_item:
             lead = next((m for m in range(start - 1, max(start - 12, -1), -1) if _leads(said[m])), start)
             return [(index, m) for m in {lead, start, n} if (index, m) not in self._undone]
-        return [place, (index, n + 1)] if _leads(said[n]) and n + 1 < len(said) else [place]
+        if _leads(said[n]):
+            return [place, (index, n + 1)] if n + 1 < len(said) else [place]
+        above = next((m for m in range(n - 1, max(n - 12, -1), -1) if _leads(said[m])), None)
+        return [place] if above is None or not _REJECTS.search(said[above].text) else [(index, above), place]
 
-    def take(self, places: Iterable[_Place], share: float) -> bool:
+    def take(self, places: list[_Place], share: float) -> bool:
         """All of them or none, if no more than this share of the size is then spent."""
         room = share * self._limit - self._used
         if room < _MARK:
             return False
+        # What the user turned down must not stand as if it held.
+        refusals = {index + 1 for index, _ in places} & self._refusals
+        places = [*places, *((index, n) for index in refusals for n in range(len(self._said[index])))]
         new = {(index, n) for index, n in places if n not in self._taken.get(index, ())}
         cost = sum(
             16 if self._remarks[i].in_passing else _FRAME for i in {i for i, _ in new} if i not in self._taken
@@ -166,7 +190,9 @@ class _Choice:
             asked = self._said[index - 1][-1] if index and remark.instructs else None
             same = (
                 remark.name + remark.text,
-                asked.text if asked and (asked.offers or accepts(remark.text)) else "",
+                asked.text
+                if asked and (asked.offers or index in self._refusals or accepts(remark.text))
+                else "",
             )
             if same in texts:
                 continue
@@ -186,6 +212,24 @@ class _Choice:
                     yield (index, n), score / max(sentence.size / 120, 1) ** 0.5
             self._best[index] = max(best, 0)
             reversals.note(remark, said)
+
+    def _raise_follow_ups(self) -> None:
+        """What the user later says of a thing that they chose may undo the choice, so it is worth more."""
+        by_word = defaultdict[str, list[int]](list)
+        for index, remark in enumerate(self._remarks):
+            if _is_users_line(remark) and self.worth(index):
+                for word in {word for one in self._said[index] if not one.asks for word in one.subject}:
+                    by_word[word].append(index)
+        for first, *others in (places for _, places in sorted(by_word.items()) if len(places) <= _RARE):
+            if any(one.kinds & {"decides", "constrains"} for one in self._said[first]):
+                most = max(self.scores.get((first, n), 0) for n in range(len(self._said[first])))
+                for index in others:
+                    self._best[index] = max(self._best[index], self._best[first] * _LATER)
+                    self.scores[index, 0] = max(self.scores.get((index, 0), 0), most * _LATER)
+
+
+def _is_users_line(remark: Remark) -> bool:
+    return remark.speaker == "user" and len(remark.text) <= SHORT
 
 
 def _weight(remark: Remark, said: Sequence[Sentence], n: int) -> float:

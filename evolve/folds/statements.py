@@ -1,6 +1,7 @@
 """The sentences of what was said: which decide, constrain, conclude or promise, and which undo another."""
 
 from functools import lru_cache
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -60,30 +61,6 @@ _MAY_REVERSE = regex.lazy(
 )
 """A quick first test for those two."""
 _NEGATED = regex.lazy(r"(?i)\b(?:not|never|no|avoid|without|instead of|rather than)\b|n't\b|不|别")
-_ACCEPTS = regex.lazy(
-    r"(?i)\W*(?:(?:great|cool|perfect|nice|good|fine|thanks|ah|oh)\W+)?"
-    r"(?:y(?:es|eah?|e?p|up)?|ok(?:ay)?|sure|agreed?|approved?|lgtm|go(?: ahead| for it| with)|proceed"
-    r"|(?:please |let'?s )?(?:do|implement|build|ship|add|apply|fix|patch|try)"
-    r" (?:it|that|this|them|those|both|all|option|\d|(?-i:[A-D]))"
-    r"|(?:that |this )?(?:sounds|looks) (?:good|great|right|fine)|please do|make it so|option \w|sí|oui|ja)\b"
-    r"(?!\W*(?:no|not|don'?t|but\b.*\?|so (?:why|what)|wait|stop|never ?mind)(?:\b|(?<=\?)))"
-    r"|\W*(?:好的?|可以|同意|行|没问题|就这样)(?:\W|$|吧)"
-    r"|\W*(?:\d|[a-d]|(?:the )?(?:first|second|third)(?: one)?)(?:,? please)?\W*$"
-)
-_MOVES_ON = regex.lazy(
-    r"(?i)\W*ok(?:ay)?\b(?:\W*(?:yeah|so|now|and)\b)*\W*"
-    r"(?:(?:i|we|if|what|why|how|there)\b|(?!that|this)(?:the )?\w+(?:'s| is| are| was| works| worked)\b)"
-)
-"""An "ok" that only clears the throat for a statement or a question."""
-_GOES_AHEAD = regex.lazy(
-    r"(?i)\b(?:let'?s|go (?:ahead|on|for|with)|do (?:it|that|this|so)|start|continue|proceed|agree"
-    r"|like (?:it|that|this)|fine|good|great|right|perfect|(?:for|with) me)\b"
-)
-_PICKS = regex.lazy(
-    r"(?im)(?:^|\b(?:do|try|with|option|take|use|and) )(\d|(?-i:[A-D]))"
-    r"(?=[.,):]?(?:$| (?:and|then|please|first)\b)|[.,):] )"
-    r"|\b(first|second|third) (?:one|option)"
-)
 _LABEL = regex.lazy(r"(?i)[\s*#|-]*(?:option )?(\d|[a-d])(?:[.):]|\*\*| [—–-])")
 _OFFERS = regex.lazy(
     r"(?i)\bif you(?: want|'d like| like| prefer)|\bi (?:can|could|would|suggest|propose|recommend)\b|\bi'd\b"
@@ -153,22 +130,10 @@ def firmness(text: str) -> int:
     return len(found) + 2 * bool(found & _UNDOING)
 
 
-def accepts(reply: str) -> bool:
-    """Whether a person's message opens by saying yes."""
-    if not _ACCEPTS.match(reply) or (_MOVES_ON.match(reply) and not _GOES_AHEAD.search(reply, 0, 300)):
-        return False
-    return not all(sentence.asks for sentence in sentences(reply))
-
-
-def picked(reply: str) -> set[str]:
-    """The labels of the options that an answer names, as in "do 2" or "go with B"."""
-    ordinals = {"first": "1", "second": "2", "third": "3"}
-    return {label or ordinals[word.lower()] for label, word in _PICKS.findall(reply)}
-
-
 class Reversal(Struct, frozen=True):
     given_up: frozenset[str]
     subject: frozenset[str]
+    text: str
 
     def undoes(self, earlier: Sentence) -> bool:
         """Only a plain choice on the same subject. To drop a rule that still holds would be far worse."""
@@ -178,8 +143,29 @@ class Reversal(Struct, frozen=True):
         shared = theirs & self.subject
         if not self.given_up:
             return len(theirs) > len(shared) >= max(len(theirs), len(self.subject)) / 2
+        if self._is_other_matter(earlier):
+            return False
         on_subject = 2 * len(shared) >= len(theirs) - 1 or len(self.subject) == 1
         return bool(theirs & self.given_up) and on_subject and shared != self.subject
+
+    def _is_other_matter(self, earlier: Sentence) -> bool:
+        """As speakers' mail is to sponsors' mail, or as a sentence is that decides something else too."""
+        ours = _qualifiers(self.text)
+        if any(
+            ours.get(word, own) != own
+            for word, own in _qualifiers(earlier.text).items()
+            if own not in self.given_up
+        ):
+            return True
+        clauses = map(_sentence, earlier.text.split(" and "))
+        touched = self.subject | self.given_up
+        return any("decides" in one.kinds and touched.isdisjoint(map(stem, one.subject)) for one in clauses)
+
+
+def _qualifiers(text: str) -> dict[str, str]:
+    """By word, the telling word in front of it."""
+    pairs = pairwise(_WORD.findall(text.lower()))
+    return {stem(word): stem(before) for before, word in pairs if _PLAIN.isdisjoint((before, word))}
 
 
 @lru_cache(maxsize=2**14)
@@ -189,4 +175,6 @@ def reversal_in(sentence: Sentence) -> Reversal | None:
     named = {word.lower() for found in _GIVEN_UP.findall(sentence.text) for word in found} & sentence.subject
     if not (named or _CHANGES_MIND.search(sentence.text)):
         return None
-    return Reversal(frozenset(map(stem, named)), frozenset(map(stem, sentence.subject - named)))
+    return Reversal(
+        frozenset(map(stem, named)), frozenset(map(stem, sentence.subject - named)), sentence.text
+    )

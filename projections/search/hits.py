@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 
 from tantivy import Occur, Query
 
+from evolve.folds.assent import accepts
 from evolve.folds.filed_secrets import LONGEST_ANSWER, in_answer
 from evolve.folds.secrets import masked_part
-from evolve.folds.statements import accepts, reversal_in, sentences
+from evolve.folds.statements import reversal_in, sentences
 from evolve.projections.search.analysis import indexed, terms_in
 from evolve.projections.search.index import Snapshot, place_of, term
 from evolve.projections.search.passages import Passage

@@ -11,7 +11,8 @@ from msgspec import structs
 
 import evolve
 from evolve.events import Cut, Reread, Sender
-from evolve.folds.statements import accepts, reversal_in, sentences
+from evolve.folds.assent import accepts
+from evolve.folds.statements import reversal_in, sentences
 from evolve.log.log import Log
 from evolve.settings import Settings
 from evolve.tokens import surplus, tokens

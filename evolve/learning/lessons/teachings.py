@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from evolve.errors import InvalidInput
 from evolve.events import Message, Teaching
+from evolve.folds.assent import accepts
 from evolve.folds.audience import Audience
 from evolve.folds.secrets import of_use, whole
-from evolve.folds.statements import accepts, sentences
+from evolve.folds.statements import sentences
 from evolve.folds.timeline import Moment
 from evolve.learning.corrections.wording import own_words, squeezed
 from evolve.learning.findings import SPEAKER, Lesson
