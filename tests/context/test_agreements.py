@@ -71,7 +71,7 @@ def test_each_proposal_keeps_its_refusal():
 
 def test_a_choice_keeps_what_the_user_later_said_of_it():
     talk = [BRIEF, user("Use Hotel Aurora for the 9 speakers."), assistant("Fine."), user("Aurora is full.")]
-    chatter = [(user(f"How about {prose(n, 1)[:-1]}?"), assistant("Noted.")) for n in range(300)]
+    chatter = [(user(f"Look at {prose(n, 1)}"), assistant("Noted.")) for n in range(300)]
     context = seen(*talk, *(said for pair in chatter for said in pair))
     assert "Use Hotel Aurora" in context and "Aurora is full." in context
 
@@ -86,7 +86,10 @@ def test_a_sentence_keeps_the_heading_that_rejects_it():
     ("earlier", "later"),
     [
         ("Use Slack for the speaker news.", "Use email instead of Slack for the sponsor news."),
-        ("Use Stripe for cards and keep invoices in Xero.", "Use Adyen instead of Stripe for cards."),
+        (
+            "Use Stripe for card payments and keep invoices in Xero.",
+            "Use Adyen instead of Stripe for card payments.",
+        ),
     ],
 )
 def test_a_change_leaves_a_decision_on_another_matter(earlier, later):
