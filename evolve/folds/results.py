@@ -42,11 +42,22 @@ ERROR_LINE = regex.lazy(
     r'|\A\s*\{[^{\[]{0,80}"error": ?(?:"\w|\{\s*")'
 )
 """What marks an error when a pipe or a terminal has hidden the exit code."""
-_HIDES_STATUS = regex.lazy(r"[|;\n]|&\s*$")
 _ERROR_WORDS = ("rror", "ERR", "FAIL", "fatal", "panic", "Exception", "not found", "denied", "*** ")
 """A quick first test for such a line."""
+_BAD_END = regex.lazy(
+    r"(?m)^[= ]*(?:Tests?(?: Suites| Files)?:? +)?(?:\d+ \w+, )*"
+    r"[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?)(?=, \d| in \d| \| \d| \(\d|\s*$)"
+    r"|^(?:test result: FAILED|[#ℹ] fail [1-9]|✖ \d+ problems? \([1-9]|Found [1-9]\d* errors?(?:\.| in ))"
+    r"|^(?:\[INFO\] )?BUILD FAILURE|^\[ERROR\] (?:Failed to execute goal|\[Help \d)"
+    r"|^(?:CONFLICT \(|Automatic merge failed|Command timed out)"
+    r"|\(core dumped\)|(?:^|\d +)Segmentation fault(?:: 11|\s*$|  )"
+    r"|^(?:vet: )?[\w./-]+\.(?:go|py):\d+:\d+: (?!(?i:warn|note|info)|can inline|inlining)"
+)
+"""A tool's count of its failures, a crash, or a finding of the linters that call none an error."""
+_BAD_END_WORDS = ("fail", "FAIL", "rror", "ERR", "CONFLICT", "timed out", "dumped", "Segm", ".go:", ".py:")
+_HIDES_STATUS = regex.lazy(r"[|;\n]|&\s*$")
 _END_CHARACTERS = 300
-"""It is looked for in so many at each end of a result."""
+"""They are looked for in so many at each end of a result."""
 _FRAME_OPENINGS = (
     "Command: ",
     "Chunk ID: ",
@@ -128,8 +139,14 @@ def is_rejection(result: Message, action: Action, failed: bool, code: int | None
 
 
 def is_called_off(text: str) -> bool:
-    """Whether the host dropped the call or cut it short, so that it neither worked nor failed."""
-    return bool(_CALLED_OFF.match(text)) or text[-100:].rpartition("\n")[2] == "Command aborted"
+    """Whether the host dropped the call or cut it short before it had either worked or failed."""
+    aborted = text[-100:].rpartition("\n")[2] == "Command aborted"
+    return not _has_error(text) if aborted else bool(_CALLED_OFF.match(text))
+
+
+def hides_status(command: str) -> bool:
+    """Whether the line may end well though a command in it failed."""
+    return bool(_HIDES_STATUS.search(command))
 
 
 def running_process(text: str) -> str | None:
@@ -169,13 +186,20 @@ def _shows_error(text: str, action: Action, ended_well: bool) -> bool:
     if action.kind == "other":
         text = text.lstrip()[:_END_CHARACTERS]
         return bool((first := ERROR_LINE.search(text)) and "\n" not in text[: first.start()])
-    if action.kind != "shell" or (ended_well and action.command and not _HIDES_STATUS.search(action.command)):
+    if action.kind != "shell" or (ended_well and action.command and not hides_status(action.command)):
         return False
+    return _has_error(text) and not only_looks(action.command)
+
+
+def _has_error(text: str) -> bool:
     text = unframed(text)[1]
     if len(text) > 2 * _END_CHARACTERS:
         text = f"{text[:_END_CHARACTERS]}\n {text[-_END_CHARACTERS:]}"
-    found = any(map(text.__contains__, _ERROR_WORDS)) and ERROR_LINE.search(text)
-    return bool(found) and not only_looks(action.command)
+    has = text.__contains__
+    return bool(
+        (any(map(has, _ERROR_WORDS)) and ERROR_LINE.search(text))
+        or (any(map(has, _BAD_END_WORDS)) and _BAD_END.search(uncoloured(text)))
+    )
 
 
 def _wrapped_code(text: str) -> int | None:

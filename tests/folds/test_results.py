@@ -121,3 +121,52 @@ def test_a_call_that_was_stopped_leaves_what_was_known_of_its_command(note):
         shown = play(session, user("Ship it."), shell("make check", "error: no disk", 2), stopped, filler)
     assert "Failed when last tried:\n- make check -> exit 2: error: no disk" in shown
     assert "make deploy" not in shown
+
+
+def piped(output, command="make check 2>&1 | tail"):
+    result = Message(id="r", role="tool", origin="tool", blocks=(Text(f"Started\n{output}"),), exit_code=0)
+    return outcome(result, Action("shell", command))[0]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Tests:       2 failed, 30 passed, 32 total\nTime: 2 s",
+        "      Tests  \x1b[31m1 failed\x1b[0m | 8 passed (9)",
+        "===== 39 passed, 1 error in 2.0s =====",
+        "  8 passing (2s)\n  1 failing",
+        "10 examples, 2 failures",
+        "test result: FAILED. 9 passed; 1 failed",
+        "✖ 1 problem (1 error, 0 warnings)",
+        "Found 2 errors in 1 file",
+        "[INFO] BUILD FAILURE\n[INFO] Total time: 4 s",
+        "CONFLICT (content): Merge conflict in a.py",
+        "./main.go:12:2: undefined: total",
+        "bash: line 1:  412 Segmentation fault      ./shop",
+        "Aborted (core dumped)",
+        "Command timed out after 120 seconds",
+    ],
+)
+def test_a_tools_own_verdict_tells_what_a_pipe_hid(output):
+    assert piped(output)
+    assert not piped(output, "make check") and not piped(output, "cat build.log | tail")
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Tests:       0 failed, 30 passed, 30 total",
+        "test result: ok. 10 passed; 0 failed",
+        "10 examples, 0 failures",
+        "39 passed, 2 xfailed in 2.0s",
+        "✖ 3 problems (0 errors, 3 warnings)",
+        "Found 2 errors (2 fixed, 0 remaining).",
+        "[main 9fceb02] Retry 2 failed, 1 stuck",
+        "3 failed jobs were queued again",
+        "9fceb02 Fix a Segmentation fault in the parser",
+        "./main.go:12:6: can inline total",
+        "a.py:3:1: warning: line too long",
+    ],
+)
+def test_a_pass_may_speak_of_failure(output):
+    assert not piped(output)
