@@ -423,3 +423,23 @@ def test_a_loop_in_words_is_over_with_a_sound_reply_or_a_new_task():
     assert not later.feed(user("Something else")).ask()
     sound = Message(id="m", role="assistant", origin="model", blocks=(Text("Done."),))
     assert not stuck().feed(sound).ask()
+
+
+@pytest.mark.parametrize(
+    ("reply", "loops"),
+    [
+        ("Sorry, something went wrong. Please try again later.", True),
+        ("An unexpected error occurred while processing the request.", True),
+        ("That is now on the list of errors.", False),
+    ],
+)
+def test_a_notice_of_a_fault_answers_no_request(reply, loops):
+    requests = ["Add a footer", "Are the servers up?", "Draw a map", "Order paper", "Book a room"]
+    run = Run([[user(request), assistant(reply)] for request in requests])
+    assert [signal.kind for signal in run.signals] == ["repeated-reply"] * loops
+
+
+@pytest.mark.parametrize(("output", "loops"), [("Error: Cannot reach the daemon", True), ("Pulling", False)])
+def test_an_error_before_an_abort_is_one(output, loops):
+    steps = [step("bash", f"{output}\nCommand aborted", command=f"docker run image{n}") for n in range(6)]
+    assert [signal.kind for signal in Run(user("Build"), steps).signals] == ["repeated-error"] * loops

@@ -24,10 +24,17 @@ _PUTS_OFF = regex.lazy(
     r"\b(?:now|right away)\b|\bnow,? i\b|apolog|让我|我来|马上|现在就"
 )
 """A promise of work that never comes is a loop, whatever was asked."""
+_BROKE_DOWN = regex.lazy(
+    r"(?i)something(?: has)? (?:went|gone) wrong|\b(?:try again|retry) (?:later|in a|shortly)"
+    r"|\ban? (?:\w+ )?error (?:has )?occurred|\bi (?:encountered|ran into|hit) an? (?:\w+ )?error"
+    r"|\A\W*(?:\w+ ){0,2}error:|(?:temporarily|currently) unavailable|出错了|出了点问题|稍后[再重]试"
+)
+"""Nor is a notice of a fault the answer to any request."""
 
 
 def asks_anew(prompt: str, reply: str) -> bool:
     """Whether the prompt has a subject of its own, and finds no fault."""
     words = words_in(_NUDGES_IN_CHINESE.sub(" ", prompt))
     subject = {word for word in words if not word.isdigit()} - _NO_SUBJECT - set(words_in(reply))
-    return bool(subject) and not _COMPLAINS.search(prompt) and not _PUTS_OFF.search(reply)
+    answers = not (_PUTS_OFF.search(reply) or _BROKE_DOWN.search(reply))
+    return bool(subject) and answers and not _COMPLAINS.search(prompt)
