@@ -1,7 +1,9 @@
 """What a shell command is for, apart from the plumbing around it."""
 
+import posixpath
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -28,6 +30,18 @@ _REDIRECT = regex.lazy(r"[\d&]?[<>]")
 _SETTING = regex.lazy(r"[A-Za-z_]\w*=")
 _NAME = regex.lazy(r"[a-z][a-z0-9:_-]{0,30}")
 _SCRIPTED = regex.lazy(r"<<|\$\(|`|(?:^|[;&\n] ?)(?:for|while|until|if) | -[ce] ['\"]")
+_DOES_LESS = regex.lazy(
+    r"(?i)(?:-[\w.-]*|\w*)(?:skip|dry[-_]?run).*"
+    r"|--?(?:(?:ignore|exclude|deselect|only|list|filter|grep|shard|changed)[\w-]*|collect-?only|co|no-run"
+    r"|lib|bins?|doc|examples?|package|test|test(?:name|path)\w+|dtest|run|short|k)(?:=.*)?"
+)
+"""An option or a variable that leaves out some of the work, or all of it."""
+_REHEARSE_WITH_N = ("make", "git", "rsync")
+_REDIRECTED = regex.lazy(r"""(?:(?<![\d&=>-])>>? ?|\btee (?:-a )?)["']?([\w./@~-]+)""")
+_IN_PLACE = regex.lazy(r"-[Enpr]*i.*|--in-place.*")
+_SUBSTITUTION = regex.lazy(r"s([/|#,@])(?P<pattern>(?:\\.|(?!\1)[^\\])++)\1(?:\\.|(?!\1)[^\\])*+\1g?")
+_HAS_CHOICES = regex.lazy(r"[|?{]|\)\*|\\n")
+_WILDCARD = regex.lazy(r"\[[^\]]*\]\*?|\\.\*?|.\*|[.+^$()]")
 
 
 class Command(Struct, frozen=True):
@@ -36,6 +50,8 @@ class Command(Struct, frozen=True):
     words: tuple[str, ...]
     settings: tuple[str, ...] = ()
     """What comes before the program: variables, or a change of folder."""
+    folder: str = ""
+    """Where it ran, if that was asked for and is known."""
 
     @property
     def program(self) -> str:
@@ -71,6 +87,25 @@ class Command(Struct, frozen=True):
             or not {"--help", "--version"}.isdisjoint(self.words)
         )
 
+    def shares_folder(self, other: "Command") -> bool:
+        """As far as can be told: one may be named by a relative path, or not at all."""
+        ours, theirs = (
+            [name for name in reversed(command.folder.split("/")) if name.strip(".~")]
+            for command in (self, other)
+        )
+        return all(a == b for a, b in zip(ours, theirs, strict=False))
+
+    def covers(self, other: "Command") -> bool:
+        """Whether it does all that the other does."""
+        if self.head != other.head or not self.shares_folder(other):
+            return False
+        added = {*self.settings, *self.words} - {*other.settings, *other.words}
+        if any(map(_DOES_LESS.fullmatch, added)) or ("-n" in added and self.program in _REHEARSE_WITH_N):
+            return False
+        places = (word.removeprefix("./").rstrip(".") for word in self.operands[self.head.count(" ") :])
+        words = [word.removeprefix("./") for word in other.words]
+        return all(place.isdigit() or any(word.startswith(place) for word in words) for place in places)
+
     def __str__(self) -> str:
         return " ".join(self.settings + self.words)
 
@@ -91,7 +126,7 @@ def _split(line: str) -> list[list[str]]:
 
 
 @lru_cache(maxsize=256)
-def _commands(line: str) -> tuple[Command, ...]:
+def _commands(line: str, folder: str | None = None) -> tuple[Command, ...]:
     commands: list[Command] = []
     before: tuple[str, ...] = ()
     for words in _split(line):
@@ -102,23 +137,30 @@ def _commands(line: str) -> tuple[Command, ...]:
         start = next((i for i, word in enumerate(words) if not _SETTING.match(word)), None)
         if start is None:
             continue
+        if words[0] == "cd" and folder is not None:
+            target = words[-1].strip("\"'") if words[1:] else "-"
+            is_known = target != "-" and "$" not in target
+            folder = posixpath.normpath(posixpath.join(folder, target)) if is_known else ""
         if words[0] in ("source", ".") or (words[0] == "cd" and words[-1][0] not in "/~\"'$"):
             before += (" ".join(words) + " &&",)
         elif words[0] == "export":
             before += tuple(words[1:])
-        elif not (command := Command(tuple(words[start:]), (*before, *words[:start]))).looks:
+        elif not (command := Command(tuple(words[start:]), (*before, *words[:start]), folder or "")).looks:
             commands.append(command)
             before = ()
     return tuple(commands)
 
 
-def commands_of(line: str) -> tuple[Command, ...]:
-    """The commands in a line that do something. None for a script, which could not be reused."""
+def commands_of(line: str, folder: str | None = None) -> tuple[Command, ...]:
+    """The commands in a line that do something. None for a script, which could not be reused.
+
+    Given the `folder` in which the line starts, empty if unknown, each command is told its own.
+    """
     if "git commit" in line:
         line = _MESSAGE.sub("-m …", line[: 10 * _LONGEST])
     if len(line) > _LONGEST or _SCRIPTED.search(line):
         return ()
-    commands = _commands(line)
+    commands = _commands(line, folder)
     return commands if all(_PROGRAM.fullmatch(command.words[0]) for command in commands) else ()
 
 
@@ -130,6 +172,41 @@ def place_of(line: str) -> str:
     """The file or folder that a line which only looks is looking at."""
     words = next(reversed(_split(line)), [""])
     return words[1] if words[0] == "find" and words[1:] else words[-1]
+
+
+def rewritten_by(line: str) -> list[tuple[str, str]]:
+    """Each file or folder whose text it replaces, with what the replaced lines hold, if that can be told.
+
+    `.` is every file that had been changed. What is stashed mostly comes back, so that does not count.
+    """
+    line = line.partition("\n")[0] if "<<" in line else line
+    found = [(path, "") for path in _REDIRECTED.findall(line[:_LONGEST])]
+    for command in (Command(tuple(word.strip("\"'") for word in words)) for words in _split(line)):
+        options, operands = command.words[1:], list(filter(None, command.operands))
+        paths, clues = list[str](), [""]
+        match [command.program, *operands]:
+            case ["sed" | "perl", script, *rest] if any(map(_IN_PLACE.fullmatch, options)):
+                scripts = [word for option, word in pairwise(options) if option == "-e"] or [script]
+                paths = [word for word in rest if word not in scripts]
+                clues = [clue for script in scripts for clue in _sought(script)]
+            case ["rm", *rest]:
+                paths = rest
+            case ["cp" | "mv", *_, target] if target.strip("./"):
+                paths = [target]
+            case ["git", "checkout" | "restore", *rest] if {"-b", "--staged"}.isdisjoint(options):
+                paths = rest
+            case ["git", "reset", *_] if "--hard" in options:
+                paths = ["."]
+        found += [(path, clue) for path in paths for clue in clues]
+    return [(posixpath.normpath(path), clue) for path, clue in found if path]
+
+
+def _sought(script: str) -> list[str]:
+    """The longest plain text in each of its substitutions. Of any other script, nothing is known."""
+    patterns = [found["pattern"] for found in _SUBSTITUTION.finditer(script)]
+    if _SUBSTITUTION.sub("", script).strip("; ") or any(map(_HAS_CHOICES.search, patterns)):
+        return [""]
+    return [max(_WILDCARD.split(pattern), key=len) for pattern in patterns]
 
 
 def only_looks(line: str) -> bool:
