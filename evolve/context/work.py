@@ -5,19 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evolve.context.entries import Entry, answered
 from evolve.context.passages import delegated_change, printed_file
 from evolve.context.quoting import inert
 from evolve.context.reducers.kinds import FAILURE, SOURCE_FILE
-from evolve.folds.results import is_called_off, running_process, unframed
+from evolve.folds.actions import parse_arguments
+from evolve.folds.results import hides_status, is_called_off, running_process, unframed
 from evolve.folds.shell import Command, commands_of, only_looks
 from evolve.regex import lazy
 from evolve.tokens import quarters, shorten
 
 _CHANGE_FOLDER = lazy(r"\Acd \S+ *(?:&&|;)\s*")
 _VERDICT = lazy(r"\b(?:pass(?:ed)?|ok|success\w*|done|built|created|added|changed|\d+ \w+)\b", re.I)
+_GIVES_UP = lazy(r"(?i)\W*(?:[\w./-]+: ){0,2}(?:can(?:not|'t)|could(?: not|n't)|unable to|failed to|error)\b")
+_FOLDERS = ("workdir", "cwd", "dir_path", "directory")
 _DEFINES = lazy(
     r"\b(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|type|interface) "
     r"(?!func\b)(\w{3,60})(?= ?[(:={<]| struct)"
@@ -53,10 +56,11 @@ class Run(Struct, frozen=True, array_like=True):
 class Work(Struct):
     files: dict[str, FileUse] = {}
     runs: dict[str, Run] = {}
+    """By the line, with a change to its folder in front."""
     logged: dict[str, str] = {}
     """The errors in logs that were read, where they were few enough to stand out. Each has its message."""
-    running: dict[str, str] = {}
-    """By the id of its process, each command whose end a later call will bring."""
+    running: dict[str, tuple[str, str]] = {}
+    """By the id of its process, each command whose end a later call will bring, and its folder."""
     seq: int = 0
     edited: int = 0
     """The `seq` of the latest change to a file."""
@@ -97,13 +101,19 @@ class Work(Struct):
             numbers = (
                 re.findall(r"\d+", asked.whole.calls[answer.position].arguments) if not action.command else []
             )
-            line = action.command or next((self.running.pop(n) for n in numbers if n in self.running), "")
+            started = (self.running.pop(n) for n in numbers if n in self.running)
+            line, folder = next(started, (action.command, _folder_in(answer.arguments)))
             if (process := running_process(text)) is not None:
-                self.running = dict(list((self.running | {process: line[:2000]}).items())[-20:])
+                self.running = dict(list((self.running | {process: (line[:2000], folder)}).items())[-20:])
             elif line:
-                self._ran(shorten(_CHANGE_FOLDER.sub("", line), 40), result, commands_of(line))
+                self._ran(line, result, commands_of(line, folder))
         elif action.kind in ("edit", "other"):
-            self._ran(shorten(" ".join([answer.tool, *action.paths]), 40), result, ())
+            self._ran(" ".join([answer.tool, *action.paths]), result, ())
+
+    def _placed(self, commands: Sequence[Command]) -> tuple[Command, ...]:
+        """One that names no folder is taken to run where it last did."""
+        folders = {c.head: c.folder for run in self.runs.values() for c in run.commands if c.folder}
+        return tuple(structs.replace(c, folder=c.folder or folders.get(c.head, "")) for c in commands)
 
     def _use(self, path: str, use: FileUse) -> None:
         path, old = shorten(path, 60), self.files.pop(shorten(path, 60), None) or use
@@ -114,34 +124,32 @@ class Work(Struct):
         if use.changed:  # so an earlier failure to change it is over
             self.runs = {label: run for label, run in self.runs.items() if run.path != path}
 
-    def _ran(self, label: str, result: Entry, commands: tuple[Command, ...]) -> None:
+    def _ran(self, line: str, result: Entry, commands: tuple[Command, ...]) -> None:
         assert result.answer
         answer, lines = result.answer, _output(result.whole.text)
+        label = _way_to(commands) + shorten(_CHANGE_FOLDER.sub("", line), 40)
+        is_known = (answer.exit_code == 0 or result.whole.is_error is False) and not hides_status(line)
+        if commands and not (answer.failed or is_known) and lines and _GIVES_UP.match(lines[-1]):
+            # Too little to call it a failure, and too much for a pass.
+            self.runs = {n: run for n, run in self.runs.items() if run.failed or not _repeats(commands, run)}
+            return
         self.runs.pop(label, None)
         if answer.failed:
-            again = _last_words(commands)
-            self.runs = {
-                name: run
-                for name, run in self.runs.items()
-                if not again or _last_words(run.commands) != again
-            }
+            self.runs = {name: run for name, run in self.runs.items() if not _repeats(commands, run)}
             status = f"exit {answer.exit_code}" if answer.exit_code else "failed"
             outcome = f"{status}: {shorten(_reason(lines), 35)}".removesuffix(": ")
             path = shorten(answer.action.paths[0], 60) if answer.action.paths else ""
             self.runs[label] = Run(result.id, result.seq, True, outcome, commands, path)
         elif commands:
-            passed = {command.words for command in commands}
-            self.runs = {
-                name: run
-                for name, run in self.runs.items()
-                # Its last command, which the others prepare for, has now passed: as it is, or over more.
-                if not (run.commands and (run.commands[-1].words in passed or _is_covered(run, commands)))
-            }
+            passed = self._placed(commands)
+            self.runs = {name: run for name, run in self.runs.items() if not _settles(passed, run)}
             verdicts = (line for line in lines[:-6:-1] if len(lines) == 1 or _VERDICT.search(line[:200]))
-            self.runs[label] = Run(result.id, result.seq, False, shorten(next(verdicts, "ok"), 20), commands)
+            outcome = shorten(next(verdicts, "ok" if is_known else "status unknown"), 20)
+            self.runs[label] = Run(result.id, result.seq, False, outcome, passed)
 
     def lines(self, limit: int) -> list[str]:
-        room, runs = _Room(limit), list(reversed(self.runs.items()))
+        room = _Room(limit)
+        runs = [(self._brief(label, run), run) for label, run in reversed(self.runs.items())]
         current = [(label, run) for label, run in runs if self._is_current(run)]
         failed = (f"- {label} -> {run.outcome} ({run.id})" for label, run in current if run.failed)
         errors = room.section("Failed when last tried:", failed, 0.25)
@@ -152,6 +160,12 @@ class Work(Struct):
         latest = {run.commands[-1].head: (label, run) for label, run in runs[::-1] if not run.failed}
         worked = (f"- {label} -> {run.outcome}" for label, run in runs if (label, run) in latest.values())
         return [*files, *room.section("Commands that worked:", islice(worked, _WORKED), 1), *logged, *errors]
+
+    def _brief(self, label: str, run: Run) -> str:
+        """The folder is named only if the command also ran in another."""
+        others = (other for each in self.runs.values() for other in each.commands)
+        elsewhere = any(o.head == c.head and not o.shares_folder(c) for o in others for c in run.commands[:1])
+        return label if elsewhere else label.removeprefix(_way_to(run.commands))
 
     def _is_current(self, run: Run) -> bool:
         """A failure with no output was mostly a question, and the answer was no."""
@@ -191,22 +205,37 @@ def _root(paths: Sequence[str]) -> str:
     return max(shared, key=lambda folder: len(folder) * (folders[folder] - 1), default="")
 
 
-def _last_words(commands: Sequence[Command]) -> list[str]:
+def _folder_in(arguments: str) -> str:
+    given = parse_arguments(arguments)
+    return next((folder for name in _FOLDERS if isinstance(folder := given.get(name), str)), "")
+
+
+def _way_to(commands: Sequence[Command]) -> str:
+    return f"cd {commands[0].folder} && " if commands and commands[0].folder else ""
+
+
+def _words(command: Command) -> list[str]:
     """Without the value of an option such as a time-out."""
-    pairs = (pair for command in commands[-1:] for pair in pairwise(("", *command.words)))
+    pairs = pairwise(("", *command.words))
     return [word for before, word in pairs if not (before.startswith("-") and word.isdigit())]
 
 
-def _is_covered(run: Run, passed: Sequence[Command]) -> bool:
-    return run.failed and any(_covers(command, run.commands[-1]) for command in passed)
-
-
-def _covers(passed: Command, earlier: Command) -> bool:
-    if passed.head != earlier.head:
+def _repeats(commands: Sequence[Command], run: Run) -> bool:
+    """Whether both end in the same command. If the run passed, that may differ in its options."""
+    if not (commands and run.commands):
         return False
-    places = (word.removeprefix("./").rstrip(".") for word in passed.operands[passed.head.count(" ") :])
-    words = [word.removeprefix("./") for word in earlier.words]
-    return all(place.isdigit() or any(word.startswith(place) for word in words) for place in places)
+    now, then = commands[-1], run.commands[-1]
+    is_same = _words(now) == _words(then) and now.shares_folder(then)
+    return is_same or (not run.failed and now.covers(then) and then.covers(now))
+
+
+def _settles(passed: Sequence[Command], run: Run) -> bool:
+    """Whether its last command, which the others prepare for, has now passed: as it is, or over more."""
+    return any(
+        now.covers(then) and (run.failed or now.words == then.words)
+        for then in run.commands[-1:]
+        for now in passed
+    )
 
 
 class _Room:
