@@ -8,12 +8,13 @@ from itertools import groupby
 from msgspec import Struct, structs
 
 from evolve import regex
-from evolve.context.entries import Entry
+from evolve.context.entries import Answer, Entry
 from evolve.context.names import names_in
 from evolve.context.quoting import inert, wrap
 from evolve.context.reducers.kinds import NUMBERED
-from evolve.folds.actions import Action
+from evolve.folds.actions import Action, parse_arguments
 from evolve.folds.results import unframed
+from evolve.folds.shell import rewritten_by
 from evolve.tokens import quarters
 
 _FILE = regex.lazy(r"(?<![^\s'\"=])(?!\S*\w\.\.)[\w./@~-]{1,300}\.[A-Za-z]{1,6}(?![^\s'\";|])")
@@ -21,12 +22,15 @@ _PRINTS = regex.lazy(
     r"(?:^|[;&|] *)(?:cat|sed(?! -i)|head|tail|nl|bat|type|Get-Content) (?!>|<<)((?:'[^']*'|[^;&|>])*)"
 )
 _CHANGES = regex.lazy(r"(?i)\b(?:fix|refactor|implement|rewrite|update|remove|rename|edit|migrate|apply)\b")
+_PRINTS_ALL = regex.lazy(r"(?:cd \S+ && )?(?:cat(?: -n)?|nl(?: -ba)?) [^\s|;&]+")
 _REMINDER = "\n<system-reminder>"
 _SCANNED = 60_000
 _LINES = 4
 _KEPT = 3000
 _QUOTABLE = 20
 """Characters. Shorter lines, such as a closing brace, say nothing about where they are from."""
+_FRAGMENT = 4
+"""Characters. Less of a line is part of too many others."""
 _HALF_LIFE = 20
 """Messages."""
 _IN_PLAY = 200
@@ -76,6 +80,19 @@ def delegated_change(entry: Entry, path: str) -> bool:
     return bool(answer and _CHANGES.search(answer.task) and _short(path) in entry.whole.text[:_SCANNED])
 
 
+def is_at(file: str, place: str) -> bool:
+    """Whether a command's path names it or its folder, from whichever folder it starts."""
+    return place == "." or f"/{_short(place)}/" in f"/{file}/" or place.endswith(f"/{file}")
+
+
+def _is_whole(answer: Answer) -> bool:
+    """Whether the call asked for all of a file."""
+    if answer.action.kind == "shell":
+        return bool(_PRINTS_ALL.fullmatch(answer.action.command))
+    given = parse_arguments(answer.arguments).values()
+    return all(isinstance(value, str) and not value[:1].isdigit() for value in given)
+
+
 def _texts(entry: Entry) -> Iterator[tuple[str, str, bool]]:
     if not entry.answer or not (file := _path_of(entry)):
         return
@@ -97,6 +114,11 @@ def _quotable(lines: Sequence[str]) -> list[str]:
     return [line for line in map(str.strip, lines) if len(line) >= _QUOTABLE]
 
 
+def _stripped(text: str) -> set[str]:
+    """Its lines, but for those that are only brackets."""
+    return {line for line in map(str.strip, text.split("\n")) if line.strip("()[]{},;…")}
+
+
 class Passages(Struct):
     kept: list[FilePiece] = []
 
@@ -111,19 +133,50 @@ class Passages(Struct):
         del self.kept[:-_KEPT]
 
     def _outdate(self, entry: Entry) -> None:
-        if entry.answer and entry.answer.task:
-            changed = {file for file in {old.file for old in self.kept} if delegated_change(entry, file)}
-            self.kept = [passage for passage in self.kept if passage.file not in changed]
-        elif entry.answer and entry.answer.action.kind == "edit":
-            for path, text, _ in _texts(entry):
-                self._forget(_short(path), entry.answer.action.quoted, text)
+        """What a file no longer has must not be shown as if it did."""
+        if not (answer := entry.answer):
+            return
+        action = answer.action
+        if answer.task:
+            self._drop({file for file in {old.file for old in self.kept} if delegated_change(entry, file)})
+        elif action.kind == "shell":
+            for place, clue in rewritten_by(action.command):
+                self._rewrite(place, clue)
+        for path, text, written in _texts(entry):
+            if written and not action.quoted:
+                self._drop({_short(path)})
+            elif written:
+                self._edit(_short(path), action.quoted, text, "*** Begin Patch" in answer.arguments)
+            elif _is_whole(answer):
+                known, now = self._lines(_short(path)), _stripped(text)
+                if known & now:  # else it is a host's note, such as that the file has not changed
+                    self._forget(_short(path), known - now)
 
-    def _forget(self, file: str, old: str, new: str) -> None:
-        """Lines that an edit removed must not be shown as if the file still had them."""
-        gone = set(_quotable(old.split("\n"))) - set(_quotable(new.split("\n")))
+    def _rewrite(self, place: str, clue: str) -> None:
+        paths = {old.path for old in self.kept if old.written or place != "."}
+        for file in {_short(path) for path in paths if is_at(path, place)}:
+            self._forget(file, {line for line in self._lines(file) if clue.strip() in line})
+
+    def _edit(self, file: str, old: str, new: str, is_patch: bool) -> None:
+        """A patch quotes whole lines. Another edit may quote a part of one."""
+        known, gone = self._lines(file), _stripped(old) - _stripped(new)
+        if "\n" not in old + new and not is_patch and sum(old.strip() in line for line in known) == 1:
+            for passage in self.kept:
+                if passage.file == file:
+                    passage.lines = [line.replace(old, new) for line in passage.lines]
+        parts = [part for part in gone - known if len(part) >= _FRAGMENT and not is_patch]
+        self._forget(file, gone | {line for line in known for part in parts if part in line})
+
+    def _lines(self, file: str) -> set[str]:
+        return _stripped("\n".join(line for old in self.kept if old.file == file for line in old.lines))
+
+    def _forget(self, file: str, gone: set[str]) -> None:
         for passage in self.kept if gone else ():
             if passage.file == file:
                 passage.lines = ["…" if line.strip() in gone else line for line in passage.lines]
+
+    def _drop(self, files: set[str]) -> None:
+        self.kept = [passage for passage in self.kept if passage.file not in files]
 
     def show(self, visible: Sequence[Entry], text: str, limit: int) -> str:
         """The likeliest passages that `text`, the rest of the context, lacks."""
