@@ -222,3 +222,40 @@ def test_json_that_the_host_has_cut_gets_the_room_of_data_unless_it_is_a_file(se
     shown = seen(session, text, command="tracker list --json")
     assert shown.startswith("[Shortened (json)") and len(shown) < len(text) / 3 and rows[0]["title"] in shown
     assert seen(session, text, "read", path="dump.log") == text
+
+
+@pytest.mark.parametrize("later", [0, 30])
+def test_what_passing_suites_log_does_not_crowd_out_the_failing_one(session, later):
+    def suite(n):
+        name = f"{WORDS[n % 8]}{str(n).translate(LETTERS)}"
+        warning = f"Warning: Failed prop type: The prop `{name}Id` is marked as required in `{name}`."
+        return f"PASS src/{name}.test.tsx\n  ● Console\n\n    console.error\n      {warning}\n"
+
+    report = [
+        "FAIL src/total.test.ts",
+        "  ● total applies a discount",
+        *(f'        "{word}": true,' for word in WORDS),
+        '    -   "total": 900,',
+        "      at Object.<anonymous> (src/total.test.ts:22:19)",
+    ]
+    summary = ["Tests:       1 failed, 90 passed, 91 total", "Snapshots:   0 total", "Time: 9 s", "Done."]
+    shown = seen(session, "\n".join([*map(suite, range(40)), *report, *map(suite, range(later)), *summary]))
+    assert shown.startswith("[Shortened") and all(line in shown for line in report + summary)
+
+
+def test_with_no_failure_a_warning_is_what_stands_out(session):
+    lines = [f"copied part {n} of the archive" for n in range(900)]
+    lines[400:400] = ["warning: the disk is nearly full"]
+    assert "nearly full" in seen(session, "\n".join(lines))
+
+
+def test_the_row_with_another_state_stays_among_random_names(session):
+    pick = random.Random(2)
+
+    def row(n):
+        name = "-".join("".join(pick.choices("bcdfghjklmnpqrstvwxz2456789", k=k)) for k in (9, 5))
+        state = "0/1     Pending" if n == 120 else "1/1     Running"
+        return f"{pick.choice(WORDS) + '-' + name:32}{state}   0          {pick.randint(1, 30)}d"
+
+    shown = seen(session, "\n".join(["NAME   READY   STATUS   RESTARTS   AGE", *map(row, range(200))]))
+    assert shown.startswith("[Shortened") and "0/1     Pending" in shown

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from evolve import regex
 from evolve.context.reducers.lines import Lines
+from evolve.folds.results import ERROR_LINE
 
 FAILURE = regex.lazy(
     r"\b(?:error|fail(?:ed|ure|ing)?|fatal|panic|exception|traceback|denied|cannot|not found)\b"
@@ -15,6 +16,8 @@ FAILURE = regex.lazy(
     re.I,
 )
 _PASSES = regex.lazy(r"^\W{0,8}(?:[✓✔√]|ok\b|PASS\b|=== RUN)|(?:\bPASSED|\.\.\. ok)\b[\W\d]*$")
+_OPENS_ASIDE = regex.lazy(r" ?PASS +\S|\W{0,3}(?i:warn(?:ing)?)\b")
+_OPENS_FAILURE = regex.lazy(r" ?FAIL +\S")
 NUMBERED = regex.lazy(r"^ *\d+(?:→|\t|: |\| ?)")
 _HIT = regex.lazy(r"([^\s:]{1,300}?)[:-]\d+[:-]|([^\s:]*[/.][^\s:]*):(?!:)|((?:[^\s/]*/)+)[^\s/]*$")
 _CODE = regex.lazy(
@@ -82,35 +85,57 @@ def _ends(lines: Lines, first: int, last: int) -> list[float]:
     return [max(1 - index / first, 1 - (end - index) / last, 0) for index in range(len(lines))]
 
 
+def _blocks(lines: Lines, opening: re.Pattern[str]) -> list[bool]:
+    """Whether each line is such an opening, or is indented under one."""
+    result, inside = [], False
+    for text in lines.texts:
+        inside = bool(opening.match(text)) or (inside and not text[:2].strip())
+        result.append(inside)
+    return result
+
+
 def _failures(lines: Lines) -> list[float]:
     """Up to 4 for a line that reports a failure, less for each of its kind, and some for what follows it."""
     failing = {shape for shape in lines.counts if FAILURE.search(shape) and not _PASSES.search(shape)}
     # Where most lines speak of failure, that is not what sets one apart.
     top = 4 if sum(lines.counts[shape] for shape in failing) < len(lines) / 2 else 2
     shapes, texts, result, after = Counter[str](), set[str](), [], 0.0
-    for text, shape, new in zip(lines.texts, lines.shapes, lines.novelty(), strict=True):
+    columns = lines.texts, lines.shapes, lines.novelty(), _blocks(lines, _OPENS_FAILURE)
+    for text, shape, new, in_report in zip(*columns, strict=True):
         failure = 0.0
         if shape in failing and text not in texts and shapes[shape] < 30:
             shapes[shape] += 1
             texts.add(text)
             failure = top / shapes[shape] ** 0.5
-        result.append(max(failure, after * bool(new)))
+        result.append(max(failure, after * bool(new), in_report * new))
         after = 0.8 * max(after, failure) if max(after, failure) > 1 else 0
     return result
 
 
+def _weights(lines: Lines) -> list[float]:
+    """Beside a failure, a warning or what a passing suite logged counts for little, however it sounds."""
+    asides = _blocks(lines, _OPENS_ASIDE)
+    rest = (text for text, aside in zip(lines.texts, asides, strict=True) if not aside)
+    fails = any(asides) and any(map(ERROR_LINE.search, map(str.lstrip, rest)))
+    return [0.1 if fails and aside else 1 for aside in asides]
+
+
 def _log(lines: Lines) -> list[float]:
     """Failures, the ends, rare lines, then one line of each shape."""
-    columns = _failures(lines), _ends(lines, 6, 12), lines.oddness(), lines.novelty()
+    columns = _failures(lines), _ends(lines, 6, 12), lines.oddness(), lines.novelty(), _weights(lines)
     return [
-        max(bad, 5 * end, odd and 1 + 2 * odd, new / 2) for bad, end, odd, new in zip(*columns, strict=True)
+        max(5 * end, weight * max(bad, odd and 1 + 2 * odd, new / 2))
+        for bad, end, odd, new, weight in zip(*columns, strict=True)
     ]
 
 
 def _repetitive(lines: Lines) -> list[float]:
     """The lines unlike the rest, and failures. The ends show what the rest is like."""
-    columns = _failures(lines), _ends(lines, 4, 4), lines.oddness()
-    return [max(bad, 5 * end, odd and 2.5 + 2 * odd) for bad, end, odd in zip(*columns, strict=True)]
+    columns = _failures(lines), _ends(lines, 4, 4), lines.oddness(), _weights(lines)
+    return [
+        max(5 * end, weight * max(bad, odd and 2.5 + 2 * odd))
+        for bad, end, odd, weight in zip(*columns, strict=True)
+    ]
 
 
 def _prose(lines: Lines) -> list[float]:

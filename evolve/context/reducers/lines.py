@@ -12,6 +12,7 @@ from evolve.tokens import CJK, quarters
 _PIECE = regex.lazy(r".{1,400}?(?:[.!?;]\s+|[。！？；]|$)|.{1,400}\s|.{1,400}")
 _VALUE = regex.lazy(r"(?<![A-Za-z0-9])[A-Za-z]*+\d[A-Za-z0-9]*")
 _WORD = regex.lazy(rf"[{CJK}]|[^\W\d_{CJK}]{{2,}}")
+_BORDER = regex.lazy(r" *[|\t] *| {2,}")
 _GAP = len("[… lines 1234-5678]\n")
 
 
@@ -72,6 +73,9 @@ class Lines:
         usual = 1.5 * median(
             [score for score, shape in zip(scores, self.shapes, strict=True) if shape] or [0]
         )
+        most = max(scores, default=0) or 1
+        for index, count in self._odd_cells():  # names and ids make every row's words rare
+            scores[index] = max(scores[index], most * (2 + 1 / count))
         top = max(scores, default=0)
         return [score / top if score > usual else 0 for score in scores]
 
@@ -87,6 +91,20 @@ class Lines:
                 seen = Counter(column)
                 if sum(count for count in seen.values() if count <= 2) <= max(1, len(column) // 50):
                     odd += [index for index, value in zip(indexes, column, strict=True) if seen[value] <= 2]
+        return odd
+
+    def _odd_cells(self) -> list[tuple[int, int]]:
+        """Rows of a table that differ in a column where most agree, each with how many have its value."""
+        rows = [_BORDER.split(text.strip()) for text in self.texts]
+        width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
+        if width < 3 or count < max(20, 0.8 * len(rows)):
+            return []
+        indexes, odd = [index for index, row in enumerate(rows) if len(row) == width], []
+        for column in zip(*(rows[index] for index in indexes), strict=True):
+            seen = Counter(column)
+            if sum(times for times in seen.values() if 10 * times <= count) <= count / 10:
+                pairs = zip(indexes, column, strict=True)
+                odd += [(index, seen[cell]) for index, cell in pairs if 10 * seen[cell] <= count]
         return odd
 
     def novelty(self) -> list[float]:
