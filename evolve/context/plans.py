@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from evolve import regex
 from evolve.context.dialogue import Remark
 from evolve.context.entries import Entry
 from evolve.folds.actions import parse_arguments
@@ -12,11 +13,23 @@ from evolve.folds.results import is_refusal
 from evolve.formats import fields
 from evolve.tokens import head
 
-_PLANS = re.compile(r"todo|plan|task_?(?:create|update|tracker|list)", re.I)
+_PLANNER = regex.lazy(
+    r"(?i)todo(?!ist)|task_?(?:create|update|tracker|list)|(?:enter|exit)_?plan_?mode"
+    r"|(?:^|__|[.:/])(?:(?:create|make|present|propose|submit|update|write)_?)?plan(?:ner|ning)?$"
+)
+"""A plan is also what a phone or a subscription has."""
+_APPROVES = regex.lazy(
+    r"(?i)\W*(?:(?:the|your|user|plan|has|was|is|been|i|status)\W+){0,5}"
+    r"(?:approved?|accepted|yes|lgtm|go ahead)\b(?!\W*false)"
+)
 _LISTS = ("todos", "plan", "task_list", "steps", "items")
 _TITLES = ("content", "step", "subject", "title", "description", "text")
 _DONE = ("completed", "done", "cancelled")
 _MOST = 100
+
+
+def is_planner(tool: str) -> bool:
+    return bool(_PLANNER.search(tool))
 
 
 class Todo(Struct, array_like=True):
@@ -34,16 +47,17 @@ class Plans(Struct):
     source: str = ""
     """The message that last changed them."""
     written: Remark | None = None
-    """The latest plan that the agent put to the user through a tool, and that was not turned down."""
+    """The latest plan that the agent put to the user through a tool, and whose result approved it."""
 
     def absorb(self, asked: Entry, result: Entry) -> None:
         answer = result.answer
-        if not answer or answer.failed or not _PLANS.search(answer.tool) or is_refusal(result.whole.text):
+        if not answer or answer.failed or not is_planner(answer.tool) or is_refusal(result.whole.text):
             return
         given = parse_arguments(asked.whole.calls[answer.position].arguments)
         listed = next((given[name] for name in _LISTS if isinstance(given.get(name), list)), None)
         if text := fields.text(given.get("plan")):
-            self.written = Remark(asked.id, "agent", head(text, 8000))
+            if _APPROVES.match(result.whole.text):
+                self.written = Remark(asked.id, "agent", head(text, 8000))
             return
         if listed is not None:
             self.todos = self.todos if given.get("merge") else {}
