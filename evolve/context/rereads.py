@@ -7,15 +7,22 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from evolve import regex
 from evolve.context.entries import Entry
-from evolve.context.passages import delegated_change, file_of
+from evolve.context.passages import delegated_change, file_of, is_at
+from evolve.context.plans import is_planner
 from evolve.context.quoting import inert, wrap
 from evolve.context.reducers.kinds import NUMBERED
 from evolve.events import Reread
 from evolve.folds.results import unframed
-from evolve.folds.shell import only_looks, programs_of
+from evolve.folds.shell import only_looks, programs_of, rewritten_by
 from evolve.tokens import head, tokens
 
+_WORD = regex.lazy(r"[A-Z]?[a-z]+")
+_FETCHES = {"get", "list", "read", "fetch", "search", "find", "show", "view", "query", "describe"}
+_ACTS = {"add", "create", "delete", "edit", "remove", "save", "send", "set", "submit", "update", "write"}
+"""Words in a tool's name. One that acts gives the same receipt each time."""
+_REMINDER = regex.lazy(r"(?ms)^<system-reminder>.*?(?:</system-reminder>|\Z)")
 _SCANNED = 60_000
 _LINES, _SOURCES = 6000, 400
 _TELLING = 60
@@ -112,22 +119,24 @@ def _outdates(result: Entry, old: Wanted) -> bool:
         return old.file == file if old.file else bool(file) and f"{file}:" in old.text
     if result.answer.task:
         return bool(old.file) and delegated_change(result, old.file)
+    if old.file and result.answer.action.kind == "shell":
+        return any(is_at(old.file, place) for place, _ in rewritten_by(result.answer.action.command))
     return old.program in _programs(result) and not _looks(result)
 
 
 def _looks(result: Entry) -> bool:
     """Running a test again is no sign of having forgotten its output."""
-    action = result.answer.action if result.answer else None
-    return bool(
-        action
-        and action.kind not in ("edit", "recall")
-        and (action.kind != "shell" or only_looks(action.command))
-    )
+    if not (answer := result.answer) or answer.action.kind in ("edit", "recall"):
+        return False
+    if answer.action.kind == "shell":
+        return only_looks(answer.action.command)
+    words = set(map(str.lower, _WORD.findall(answer.tool)))
+    return bool(words & _FETCHES) or not (words & _ACTS or answer.task or is_planner(answer.tool))
 
 
 def _sample(text: str) -> set[int]:
     """A quarter of its telling lines, or all of a few."""
-    if len(output := unframed(text[:_SCANNED])[1]) < _TELLING:
+    if len(output := _REMINDER.sub("", unframed(text[:_SCANNED])[1])) < _TELLING:
         return set()
     lines = (NUMBERED.sub("", line).strip() for line in output.split("\n"))
     hashes = {crc32(line.encode()) for line in lines if len(line) >= 30}
