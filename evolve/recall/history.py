@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from evolve.errors import InvalidInput
 from evolve.events import Origin
 from evolve.folds.audience import Chat
 
@@ -13,6 +14,10 @@ SECONDS = 20
 """That a search may take, and that a tool waits for another process."""
 MAX_PATTERN = 4000
 INSTEAD = "The regex matched nothing, so its words were searched for."
+
+
+class BadPattern(InvalidInput):
+    """It is no regex."""
 
 
 class Reach(Struct, frozen=True):

@@ -14,7 +14,7 @@ from evolve.folds.filed_secrets import LONGEST_ANSWER, in_answer
 from evolve.folds.secrets import mask_secrets, masked_part
 from evolve.models import Guarded, ModelUnavailable
 from evolve.recall import pages
-from evolve.recall.history import INSTEAD, Companion, History, Hit, Item, Query, Reach, is_foreign
+from evolve.recall.history import INSTEAD, BadPattern, Companion, History, Hit, Item, Query, Reach, is_foreign
 from evolve.recall.parameters import Describe, Expand, ExpandQuery, Grep, Remember, parsed
 from evolve.settings import Settings
 from evolve.tokens import head, tokens
@@ -130,7 +130,15 @@ class Recall:
             under=under,
             origin=None if given.origin == "any" else given.origin,
         )
-        hits = self._history.search(query, self._asked(given))
+        try:
+            hits = self._history.search(query, self._asked(given))
+            note = f"{INSTEAD} " * hits.instead
+        except BadPattern as error:  # regex is only the default, and the model may have meant `C++`
+            literal = structs.replace(query, pattern=re.escape(given.pattern))
+            hits = self._history.search(literal, self._asked(given))
+            if not hits.total:
+                raise BadPattern(f"{error}. Its text and its words match nothing either") from None
+            note = f"Searched for as {'words' if hits.instead else 'plain text'}, since it is a {error}. "
         if not hits.total:
             wider = (
                 "" if given.all_conversations else " allConversations searches the project's other sessions."
@@ -138,7 +146,7 @@ class Recall:
             return f"No matches.{wider}"
         shown = self._passages(hits.best, cap)
         opening = f"{len(shown)} of {'up to ' * hits.estimated}{hits.total} matches. lcm_expand opens an id."
-        return "\n".join([f"{INSTEAD} {opening}" if hits.instead else opening, *shown])
+        return "\n".join([note + opening, *shown])
 
     def _open(self, item: Item, given: Describe | Expand, cap: int, more: str = "") -> str:
         text = self._history.texts([item])[0]

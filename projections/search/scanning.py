@@ -9,14 +9,13 @@ from typing import NamedTuple
 import duckdb
 from msgspec import structs
 
-from evolve.errors import InvalidInput
 from evolve.folds.filed_secrets import LONGEST_ANSWER, in_answer
 from evolve.folds.secrets import masked_part
 from evolve.projections.connections import Connection
 from evolve.projections.search import scope
 from evolve.projections.search.reach import Searchable, chosen
 from evolve.projections.sql import time_limit
-from evolve.recall.history import SECONDS, Hit, Hits, Query, Reach, is_foreign
+from evolve.recall.history import SECONDS, BadPattern, Hit, Hits, Query, Reach, is_foreign
 
 _LONGEST_MATCH = 600
 _AROUND = 120
@@ -50,7 +49,7 @@ def _regex(connection: Connection, query: Query, reach: Reach | None) -> Hits:
         connection.execute("select regexp_matches('', ?)", [pattern]).fetchall()
     except duckdb.Error as error:
         reason = str(error).partition(": ")[2]
-        raise InvalidInput(
+        raise BadPattern(
             f"bad pattern: {reason}. Regexes are RE2, with no lookaround or backreferences"
         ) from None
 

@@ -241,3 +241,13 @@ def test_the_command_line_searches_the_whole_store(session, memory, cli):
     assert [row["text"] for row in cli.json("expand", hits[1]["id"])] == [EARLY[0]["content"]]
     assert len(cli.json("grep", "built", "--limit", 3)) == 3
     assert "bad pattern" in cli("grep", "foo(", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("pattern", "how"), [("C++", "plain text"), ("render(", "plain text"), ("engine render(", "words")]
+)
+def test_the_tool_searches_for_what_is_no_regex_and_says_so(memory, pattern, how):
+    session = memory.session("engine")
+    session.append(user("The engine is in C++, so call render(scene) once."))
+    answer = grep(session, pattern)
+    assert answer.startswith(f"Searched for as {how}, since it is a bad pattern") and "scene" in answer
