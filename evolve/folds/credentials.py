@@ -118,6 +118,15 @@ _SAID_LATER = regex.lazy(
     r"""["'`]?(?![\w(/:=])"""
 )
 """With any words in between, so the value itself must look made up."""
+_NEW_SUBJECT = regex.lazy(
+    r"(?i)(?<!that)(?<!which)(?<!who) (?:is|was) .*"
+    r"(?:(?:,| and| but| while| so) (?:the|its|our|their)| whose)"
+    r" (?P<subject>(?:[\w-]+ ){1,4})(?:is|was)\b(?: now| still| just)?\W*$"
+)
+"""The sentence has had its say about the secret, and goes on about something else."""
+_STANDS_FOR_IT = regex.lazy(
+    r"(?i)\b(?:one|value|new|old|current|correct|real|actual|default|replacement|text|string|code|login)\b"
+)
 _MADE_UP = regex.lazy(r"(?=.{8})(?:.*[A-Za-z]{4}.*\d\d|.*\d.*[!#$%^&*+@]|.*[!#$%^&*+@].*\d)[^.]*|\d{6,8}")
 _SAID_AFTER = regex.lazy(
     rf"(?i)(?:\b(?:use|using|with|enter|type|try) |^|(?<=[.,] )(?=\S+ is)){_VALUE} (?:as|for|is) "
@@ -335,7 +344,7 @@ def _in_words(text: str, lower: str) -> Iterator[Span]:
         yield from filter(None, map(_literal, _LOGIN.finditer(text)))
     if any(clue in lower for clue in ("pass", "pw", "pin ", "secret", "token ", "i key", "密码")):
         for match in _SAID_LATER.finditer(text):
-            if _MADE_UP.fullmatch(match["value"]) or looks_random(match["value"]):
+            if looks_random(match["value"]) or (_MADE_UP.fullmatch(match["value"]) and not _moves_on(match)):
                 yield match.span("value")
     if not any(clue in lower for clue in ("pass", "pw", "pin", "cred", "密码", "seña", "senha", "пароль")):
         return
@@ -347,6 +356,13 @@ def _in_words(text: str, lower: str) -> Iterator[Span]:
     for match in _SAID.finditer(text):
         if word := _literal(match):
             yield from _password(match, word)
+
+
+def _moves_on(said: re.Match[str]) -> bool:
+    clause = _NEW_SUBJECT.search(said.string, said.start(), said.start("value"))
+    return bool(
+        clause and not (_STANDS_FOR_IT.search(clause["subject"]) or _STEM.search(clause["subject"].lower()))
+    )
 
 
 def _password(said: re.Match[str], span: Span) -> Iterator[Span]:

@@ -39,10 +39,21 @@ _TITLE = regex.lazy(r"(?:\d++[\t→:])?(?:[\w#][\w()/#.-]{0,40}+ ?){0,4}+")
 """The first may have a line's number before it."""
 _RULE = regex.lazy(r"[-=+|:\s\u2500-\u257f]+")
 _LONGEST_HEADER = 1000
+_ORDINARY = {
+    "pass": regex.lazy(r"\d+/\d+(?:\(.*\))?|[\d,]+(?:\.\d+)?%|\d{4}-\d\d-\d\d"),
+    "token": regex.lazy(r"(?:[a-z]+[-./])+\d{1,3}"),
+}
+"""By a title with another sense, what it then stands over: the scores of tests, or the names in a design."""
 
+_SECRET = (
+    r"\b[^.?!\n]{0,80}?\b(?:pass(?:word|phrase|code)|pin|token|secret|api key)\b"
+    r"(?! (?:reset )?(?:form|field|page|screen|flow|policy|limit|count)s?\b)"
+)
 _ASKS = regex.lazy(
-    r"(?i)(?:\b(?:what|need|enter|provide|send|give|paste|tell|share|type|have)\b[^.?!\n]{0,80}?"
-    r"\b(?:pass(?:word|phrase|code)|pin|token|secret|api key)\b|\bpassword(?=[?:])|密码|口令|密钥)"
+    r"(?i)\b(?:what|need|enter|provide|send|give|paste|tell|share|type|(?:you|not|\w+n['’]t) have|have not?)"
+    rf"{_SECRET}|\bpassword(?=[?:])|密码|口令|密钥"
+    # To report on one asks for it, unless a question about something else follows.
+    rf"|\bhave{_SECRET}(?![^.?!\n]*[.!\n](?:(?!\b(?:it|one|that|another|value|yours)\b)[^?])*\?)"
 )
 _CHOOSES = regex.lazy(r"(?i)\b(?:should|shall|which|where|how|want me)\b| or |还是|是否|哪")
 _BARE = regex.lazy(
@@ -79,14 +90,15 @@ def in_tables(text: str) -> tuple[Span, ...]:
     if not _may_name_one(text.lower()):
         return ()
     spans, start = list[Span](), 0
-    border, width, columns = "", 0, dict[int, str]()
+    border, width, columns = "", 0, dict[int, tuple[str, str]]()
     for line in text.split("\n"):
         if not (columns and _RULE.fullmatch(line)):
             cells = list(_CELLS[border].finditer(line)) if columns else []
             if cells and len(cells) == width:
-                for number, kind in columns.items():
+                for number, (title, kind) in columns.items():
                     value = _content(cells[number])
-                    if " " not in value and is_secret_under(kind, value):
+                    is_ordinary = title in _ORDINARY and _ORDINARY[title].fullmatch(value)
+                    if " " not in value and not is_ordinary and is_secret_under(kind, value):
                         first = start + line.index(value, cells[number].start())
                         spans.append((first, first + len(value)))
             else:
@@ -99,16 +111,16 @@ def _may_name_one(lower: str) -> bool:
     return any(map(lower.__contains__, _CLUES))
 
 
-def _header(line: str) -> tuple[str, int, dict[int, str]]:
-    """What parts its cells, how many they are, and the kind of secret in each column that has one."""
+def _header(line: str) -> tuple[str, int, dict[int, tuple[str, str]]]:
+    """What parts its cells, how many they are, and the title and kind of each column of secrets."""
     if len(line) <= _LONGEST_HEADER and _may_name_one(line.lower()):
         for border in filter(line.__contains__, _BORDERS):
             titles = [_content(cell) for cell in _CELLS[border].finditer(line)]
             # Code lists its names with a space after each comma, or ends the line with one.
             is_code = border in ",;" and (f"{border} " in line or not titles[-1])
             if not is_code and all(map(_TITLE.fullmatch, titles)):
-                kinds = (kind_of(title.replace(" ", "_")) for title in titles)
-                return border, len(titles), {number: kind for number, kind in enumerate(kinds) if kind}
+                kinds = enumerate(kind_of(title.replace(" ", "_")) for title in titles)
+                return border, len(titles), {n: (titles[n].lower(), kind) for n, kind in kinds if kind}
     return "", 0, {}
 
 

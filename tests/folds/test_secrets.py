@@ -223,3 +223,50 @@ def test_what_is_left_of_a_lesson(lesson, useful):
 def test_masking_a_lesson_does_not_load_the_detector():
     code = f"import sys, evolve.folds.secrets as s; s.whole('SK{HEX}'); sys.exit('requests' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The token is a JWT and the algorithm is HMAC-SHA256.",
+        "The secret is stored in Vault and the cluster is prod-east-01.",
+        "The token is refreshed by the job whose ticket is PROJ-1234.",
+        "| test | pass |\n|---|---|\n| unit | 1234/1300 |",
+        "| Token | Value |\n|---|---|\n| blue-500 | #00f |",
+    ],
+)
+def test_a_value_of_something_else_stays(text):
+    assert mask_secrets(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password for the database and the cache is {}",
+        "The password that is used by the app and the worker is {}",
+        "The password is expired, and the new one is {}",
+        "The token is a JWT and its signing secret is {}",
+        "The password is in the vault, and it is {}",
+        "| user | pass |\n|---|---|\n| ada | {} |",
+        "| user | API token |\n|---|---|\n| ada | {} |",
+    ],
+)
+def test_a_secret_in_much_the_same_place_is_masked(text):
+    assert mask_secrets(text.format("plum-jam-41")) == text.format(MASK)
+
+
+@pytest.mark.parametrize(
+    ("question", "asks"),
+    [
+        ("I have added the password reset form. What is the ticket number?", False),
+        ("I have rotated the token. Which ticket is this for?", False),
+        ("I need to style the password field. What is the ticket number?", False),
+        ("I have tried the password. Can you give me another?", True),
+        ("I have no password for the database. Can you help?", True),
+        ("Do you have the password?", True),
+        ("What is the password reset token?", True),
+        ("Please send the password. Shall I also restart the server?", True),
+    ],
+)
+def test_to_mention_a_secret_is_not_to_ask_for_it(question, asks):
+    assert bool(list(in_answer("SHOP-1234", question))) == asks
