@@ -9,6 +9,7 @@ from evolve import regex
 from evolve.context.dialogue import Remark
 from evolve.context.entries import Entry
 from evolve.folds.actions import parse_arguments
+from evolve.folds.assent import accepts
 from evolve.folds.results import is_refusal
 from evolve.formats import fields
 from evolve.tokens import head
@@ -47,7 +48,12 @@ class Plans(Struct):
     source: str = ""
     """The message that last changed them."""
     written: Remark | None = None
-    """The latest plan that the agent put to the user through a tool, and whose result approved it."""
+    """The latest plan that the agent put to the user through a tool, and that was approved."""
+    sent: Remark | None = None
+    """One whose result gave no verdict, so that the user's next message may."""
+
+    def hear(self, reply: str) -> None:
+        self.written, self.sent = self.sent if self.sent and accepts(reply) else self.written, None
 
     def absorb(self, asked: Entry, result: Entry) -> None:
         answer = result.answer
@@ -56,8 +62,10 @@ class Plans(Struct):
         given = parse_arguments(asked.whole.calls[answer.position].arguments)
         listed = next((given[name] for name in _LISTS if isinstance(given.get(name), list)), None)
         if text := fields.text(given.get("plan")):
-            if _APPROVES.match(result.whole.text):
-                self.written = Remark(asked.id, "agent", head(text, 8000))
+            plan = Remark(asked.id, "agent", head(text, 8000))
+            self.written, self.sent = (
+                (plan, None) if _APPROVES.match(result.whole.text) else (self.written, plan)
+            )
             return
         if listed is not None:
             self.todos = self.todos if given.get("merge") else {}

@@ -54,16 +54,18 @@ class TaskState(Struct):
         calls = {result.id: asked for asked, result in answered(entries)}
         said = {remark.id: remark for remark in remarks_in(entries)}
         for entry in entries:
+            written, source = self.plans.written, self.plans.source
             if entry.id in said:
                 self._hear(said[entry.id])
             if entry.id in calls:
-                written, source = self.plans.written, self.plans.source
                 self.plans.absorb(calls[entry.id], entry)
-                self.planned = self.planned if self.plans.written == written else self.turn
-                self.listed = self.listed if self.plans.source == source else self.turn
+            self.planned = self.planned if self.plans.written is written else self.turn
+            self.listed = self.listed if self.plans.source == source else self.turn
 
     def _hear(self, remark: Remark) -> None:
-        self.turn += remark.speaker == "user"
+        if remark.speaker == "user":
+            self.turn += 1
+            self.plans.hear(remark.text)
         self.answered |= remark.speaker == "agent"
         is_open = not self.answered or sum(len(said.text) for said in self.brief) < _BRIEF
         if remark.speaker == "user" and self.proposal and _agrees(remark, self.proposal):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.context.test_carrying_on import DESIGN, notes
-from tests.support.chats import step, user
+from tests.support.chats import assistant, step, user
 
 
 @pytest.mark.parametrize("tool", ["get_plan_details", "search_plans", "change_plan", "todoist_add"])
@@ -26,6 +26,9 @@ def test_a_plan_is_approved_if_its_result_says_so(answer, approved):
     assert ("was approved" in notes(*step("submit_plan", answer, plan=DESIGN))) == approved
 
 
-def test_a_plan_that_was_only_sent_is_not_approved():
+def test_a_plan_that_was_only_sent_waits_for_the_users_next_message():
     sent = step("submit_plan", "Sent for review.", plan=DESIGN)
-    assert "was approved" not in notes(*sent, user("No, I reject this plan."))
+    assert "was approved" not in notes(
+        *sent, user("No, I reject this plan."), assistant("Fine."), user("yes")
+    )
+    assert "was approved" in notes(*sent, user("Yes, go ahead."))
