@@ -1,9 +1,10 @@
 """The pieces of files that the agent has read or written, ranked by how likely it is to quote them again."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import groupby
+from itertools import chain, groupby
+from operator import attrgetter
 
 from msgspec import Struct, structs
 
@@ -120,7 +121,7 @@ def _stripped(text: str) -> set[str]:
 
 
 class Passages(Struct):
-    kept: list[FilePiece] = []
+    files: dict[str, list[FilePiece]] = {}
 
     def absorb(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -128,9 +129,15 @@ class Passages(Struct):
             for path, text, written in _texts(entry):
                 source, place = (entry.id, entry.seq, _short(path), written), _short(path, 4)
                 lines = [line for line in text.split("\n") if len(line) <= 400]
-                for start in range(0, len(lines), _LINES):
-                    self.kept.append(FilePiece(*source, lines[start : start + _LINES], place))
-        del self.kept[:-_KEPT]
+                self.files.setdefault(_short(path), []).extend(
+                    FilePiece(*source, lines[start : start + _LINES], place)
+                    for start in range(0, len(lines), _LINES)
+                )
+        if sum(map(len, self.files.values())) > 2 * _KEPT:
+            self.files = _by_file(self._latest())
+
+    def _latest(self) -> list[FilePiece]:
+        return sorted(chain(*self.files.values()), key=attrgetter("seq"))[-_KEPT:]
 
     def _outdate(self, entry: Entry) -> None:
         """What a file no longer has must not be shown as if it did."""
@@ -138,13 +145,13 @@ class Passages(Struct):
             return
         action = answer.action
         if answer.task:
-            self._drop({file for file in {old.file for old in self.kept} if delegated_change(entry, file)})
+            self.files = {file: old for file, old in self.files.items() if not delegated_change(entry, file)}
         elif action.kind == "shell":
             for place, clue in rewritten_by(action.command):
                 self._rewrite(place, clue)
         for path, text, written in _texts(entry):
             if written and not action.quoted:
-                self._drop({_short(path)})
+                self.files.pop(_short(path), None)
             elif written:
                 self._edit(_short(path), action.quoted, text, "*** Begin Patch" in answer.arguments)
             elif _is_whole(answer):
@@ -153,7 +160,7 @@ class Passages(Struct):
                     self._forget(_short(path), known - now)
 
     def _rewrite(self, place: str, clue: str) -> None:
-        paths = {old.path for old in self.kept if old.written or place != "."}
+        paths = {old.path for old in chain(*self.files.values()) if old.written or place != "."}
         for file in {_short(path) for path in paths if is_at(path, place)}:
             self._forget(file, {line for line in self._lines(file) if clue.strip() in line})
 
@@ -161,29 +168,24 @@ class Passages(Struct):
         """A patch quotes whole lines. Another edit may quote a part of one."""
         known, gone = self._lines(file), _stripped(old) - _stripped(new)
         if "\n" not in old + new and not is_patch and sum(old.strip() in line for line in known) == 1:
-            for passage in self.kept:
-                if passage.file == file:
-                    passage.lines = [line.replace(old, new) for line in passage.lines]
+            for passage in self.files[file]:
+                passage.lines = [line.replace(old, new) for line in passage.lines]
         parts = [part for part in gone - known if len(part) >= _FRAGMENT and not is_patch]
         self._forget(file, gone | {line for line in known for part in parts if part in line})
 
     def _lines(self, file: str) -> set[str]:
-        return _stripped("\n".join(line for old in self.kept if old.file == file for line in old.lines))
+        return _stripped("\n".join(line for old in self.files.get(file, ()) for line in old.lines))
 
     def _forget(self, file: str, gone: set[str]) -> None:
-        for passage in self.kept if gone else ():
-            if passage.file == file:
-                passage.lines = ["…" if line.strip() in gone else line for line in passage.lines]
-
-    def _drop(self, files: set[str]) -> None:
-        self.kept = [passage for passage in self.kept if passage.file not in files]
+        for passage in self.files.get(file, ()) if gone else ():
+            passage.lines = ["…" if line.strip() in gone else line for line in passage.lines]
 
     def show(self, visible: Sequence[Entry], text: str, limit: int) -> str:
         """The likeliest passages that `text`, the rest of the context, lacks."""
-        current = Passages([structs.replace(passage) for passage in self.kept])
+        current = Passages(_by_file(map(structs.replace, self._latest())))
         for entry in visible:
             current._outdate(entry)
-        kept = current.kept
+        kept = current._latest()
         by_path, shown = defaultdict[str, list[int]](list), []
         for index in sorted(_chosen(kept, _likelihoods(kept, visible), text, limit)):
             by_path[kept[index].path].append(index)
@@ -197,6 +199,13 @@ class Passages(Struct):
             )
             shown.append(wrap("file", f"\n{inert(body)}\n", path=path, latest=kept[run[-1]].id))
         return "\n".join(shown)
+
+
+def _by_file(pieces: Iterable[FilePiece]) -> dict[str, list[FilePiece]]:
+    files: dict[str, list[FilePiece]] = {}
+    for piece in pieces:
+        files.setdefault(piece.file, []).append(piece)
+    return files
 
 
 def _likelihoods(kept: Sequence[FilePiece], visible: Sequence[Entry]) -> dict[int, float]:

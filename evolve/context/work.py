@@ -231,11 +231,10 @@ def _repeats(commands: Sequence[Command], run: Run) -> bool:
 
 def _settles(passed: Sequence[Command], run: Run) -> bool:
     """Whether its last command, which the others prepare for, has now passed: as it is, or over more."""
-    return any(
-        now.covers(then) and (run.failed or now.words == then.words)
-        for then in run.commands[-1:]
-        for now in passed
-    )
+    for now in passed if run.commands else ():
+        if (run.failed or now.words == run.commands[-1].words) and now.covers(run.commands[-1]):
+            return True
+    return False
 
 
 class _Room:

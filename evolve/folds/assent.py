@@ -1,5 +1,7 @@
 """What a person's reply does to a proposal: it accepts it, picks from it, or turns it down."""
 
+from functools import lru_cache
+
 from evolve import regex
 from evolve.folds.statements import sentences
 
@@ -41,6 +43,7 @@ _PICKS = regex.lazy(
 )
 
 
+@lru_cache(maxsize=2**16)  # each level of a backlog's summaries asks again
 def objects(reply: str) -> bool:
     """Whether it turns a proposal down, puts it off or asks for something else."""
     opening = reply[:_READ].replace("’", "'")
