@@ -53,17 +53,18 @@ def remarks_in(entries: Sequence[Entry]) -> Iterator[Remark]:
             yield from _remark(entry, "report", name=shorten(entry.answer.task, 15))
         elif entry.answer and is_question(entry.answer.tool) and not entry.answer.failed:
             # A host's transcript has the answer as a message of its own, and the Python API does not.
-            if not (following and following.whole.interjected) and (answer := _answer(entry)):
-                yield Remark(entry.id, "user", head(answer, _LONGEST))
+            if not (following and following.whole.interjected):
+                yield from _answer(entry)
         elif entry.opens:
             yield from _remark(entry, "brief")
 
 
-def _answer(result: Entry) -> str:
-    """A tool that is only called `question` may ask anyone."""
-    assert result.answer
-    is_plain = "user" in result.answer.tool.lower() and not result.whole.text.startswith("{")
-    return "\n".join(answers_in(result.whole)).strip() or (result.whole.text.strip() if is_plain else "")
+def _answer(result: Entry) -> Iterator[Remark]:
+    """What is not in a host's form for answers may be the tool's own notice."""
+    if answer := "\n".join(answers_in(result.whole)).strip():
+        yield Remark(result.id, "user", head(answer, _LONGEST))
+    else:
+        yield from _remark(result, "report", name="ask the user")
 
 
 def _questions(calls: Iterable[ToolCall]) -> Iterator[str]:

@@ -24,6 +24,7 @@ _PRINTS = regex.lazy(
 )
 _CHANGES = regex.lazy(r"(?i)\b(?:fix|refactor|implement|rewrite|update|remove|rename|edit|migrate|apply)\b")
 _PRINTS_ALL = regex.lazy(r"(?:cd \S+ && )?(?:cat(?: -n)?|nl(?: -ba)?) [^\s|;&]+")
+_OVERWRITES = regex.lazy(r"(?i)write|create|save")
 _REMINDER = "\n<system-reminder>"
 _SCANNED = 60_000
 _LINES = 4
@@ -150,35 +151,27 @@ class Passages(Struct):
             for place, clue in rewritten_by(action.command):
                 self._rewrite(place, clue)
         for path, text, written in _texts(entry):
-            if written and not action.quoted:
-                self.files.pop(_short(path), None)
-            elif written:
-                self._edit(_short(path), action.quoted, text, "*** Begin Patch" in answer.arguments)
-            elif _is_whole(answer):
-                known, now = self._lines(_short(path)), _stripped(text)
+            pieces = self._of(path)
+            if written and action.quoted:
+                _edit(pieces, action.quoted, text, "*** Begin Patch" in answer.arguments)
+            elif written and _OVERWRITES.search(answer.tool):
+                gone = {piece.path for piece in pieces}
+                self.files[_short(path)] = [p for p in self.files.get(_short(path), ()) if p.path not in gone]
+            elif not written and _is_whole(answer):
+                known, now = _lines(pieces), _stripped(text)
                 if known & now:  # else it is a host's note, such as that the file has not changed
-                    self._forget(_short(path), known - now)
+                    _forget(pieces, known - now)
+
+    def _of(self, path: str) -> list[FilePiece]:
+        """Not those of its namesake in another folder."""
+        ours = f"/{_short(path, 4)}"
+        pieces = self.files.get(_short(path), ())
+        return [p for p in pieces if ours.endswith(f"/{p.path}") or f"/{p.path}".endswith(ours)]
 
     def _rewrite(self, place: str, clue: str) -> None:
         paths = {old.path for old in chain(*self.files.values()) if old.written or place != "."}
-        for file in {_short(path) for path in paths if is_at(path, place)}:
-            self._forget(file, {line for line in self._lines(file) if clue.strip() in line})
-
-    def _edit(self, file: str, old: str, new: str, is_patch: bool) -> None:
-        """A patch quotes whole lines. Another edit may quote a part of one."""
-        known, gone = self._lines(file), _stripped(old) - _stripped(new)
-        if "\n" not in old + new and not is_patch and sum(old.strip() in line for line in known) == 1:
-            for passage in self.files[file]:
-                passage.lines = [line.replace(old, new) for line in passage.lines]
-        parts = [part for part in gone - known if len(part) >= _FRAGMENT and not is_patch]
-        self._forget(file, gone | {line for line in known for part in parts if part in line})
-
-    def _lines(self, file: str) -> set[str]:
-        return _stripped("\n".join(line for old in self.files.get(file, ()) for line in old.lines))
-
-    def _forget(self, file: str, gone: set[str]) -> None:
-        for passage in self.files.get(file, ()) if gone else ():
-            passage.lines = ["…" if line.strip() in gone else line for line in passage.lines]
+        for pieces in (self._of(path) for path in paths if is_at(path, place)):
+            _forget(pieces, {line for line in _lines(pieces) if clue.strip() in line})
 
     def show(self, visible: Sequence[Entry], text: str, limit: int) -> str:
         """The likeliest passages that `text`, the rest of the context, lacks."""
@@ -199,6 +192,25 @@ class Passages(Struct):
             )
             shown.append(wrap("file", f"\n{inert(body)}\n", path=path, latest=kept[run[-1]].id))
         return "\n".join(shown)
+
+
+def _edit(pieces: Sequence[FilePiece], old: str, new: str, is_patch: bool) -> None:
+    """A patch quotes whole lines. Another edit may quote a part of one."""
+    known, gone = _lines(pieces), _stripped(old) - _stripped(new)
+    if "\n" not in old + new and not is_patch and sum(old.strip() in line for line in known) == 1:
+        for piece in pieces:
+            piece.lines = [line.replace(old, new) for line in piece.lines]
+    parts = [part for part in gone - known if len(part) >= _FRAGMENT and not is_patch]
+    _forget(pieces, gone | {line for line in known for part in parts if part in line})
+
+
+def _lines(pieces: Sequence[FilePiece]) -> set[str]:
+    return _stripped("\n".join(line for piece in pieces for line in piece.lines))
+
+
+def _forget(pieces: Sequence[FilePiece], gone: set[str]) -> None:
+    for piece in pieces if gone else ():
+        piece.lines = ["…" if line.strip() in gone else line for line in piece.lines]
 
 
 def _by_file(pieces: Iterable[FilePiece]) -> dict[str, list[FilePiece]]:

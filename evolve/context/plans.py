@@ -16,12 +16,13 @@ from evolve.tokens import head
 
 _PLANNER = regex.lazy(
     r"(?i)todo(?!ist)|task_?(?:create|update|tracker|list)|(?:enter|exit)_?plan_?mode"
-    r"|(?:^|__|[.:/])(?:(?:create|make|present|propose|submit|update|write)_?)?plan(?:ner|ning)?$"
+    r"|(?:^|__|[.:/])plan(?:ner|ning|_update)?$"
+    r"|(?<![a-z])(?:create|make|present|propose|request|set|submit|update|write)_?(?:task_)?plan(?:_approval)?$"
 )
 """A plan is also what a phone or a subscription has."""
 _APPROVES = regex.lazy(
     r"(?i)\W*(?:(?:the|your|user|plan|has|was|is|been|i|status)\W+){0,5}"
-    r"(?:approved?|accepted|yes|lgtm|go ahead)\b(?!\W*false)"
+    r"(?:approved?|accepted|yes|lgtm|looks good|go ahead)\b(?!\W*false)"
 )
 _LISTS = ("todos", "plan", "task_list", "steps", "items")
 _TITLES = ("content", "step", "subject", "title", "description", "text")

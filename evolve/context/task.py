@@ -9,7 +9,7 @@ from evolve.context.entries import Entry, answered
 from evolve.context.plans import Plans
 from evolve.context.quoting import inert
 from evolve.context.thinning import SHORT, size_of, thinned
-from evolve.folds.assent import accepts, objects, picked
+from evolve.folds.assent import accepts, calls_off, objects, opens_with_yes, picked
 from evolve.folds.statements import sentences
 from evolve.tokens import shorten, tokens
 
@@ -76,7 +76,8 @@ class TaskState(Struct):
             remark.speaker == "user"
             and self.agreed
             and self.agreed[-1].turn + 1 == self.turn
-            and _calls_off(remark)
+            and len(remark.text) <= SHORT
+            and calls_off(remark.text)
         ):
             self.agreed[-1] = structs.replace(self.agreed[-1], objection=remark)
         elif remark.instructs and is_open and max(self.turn - 1, len(self.brief)) < 3:
@@ -128,14 +129,10 @@ class TaskState(Struct):
             yield from map(inert, lines)
 
 
-def _calls_off(remark: Remark) -> bool:
-    return len(remark.text) <= SHORT and objects(remark.text)
-
-
 def _agrees(answer: Remark, reply: Remark) -> bool:
     """An "ok" to a mere report accepts nothing."""
-    is_yes, asks = accepts(answer.text), "?" in reply.text or "？" in reply.text
-    if not (is_yes or asks) or objects(answer.text):
+    is_yes, asks = opens_with_yes(answer.text), "?" in reply.text or "？" in reply.text
+    if not is_yes and (not asks or objects(answer.text)):
         return False
     labels = picked(answer.text[:200]) if len(answer.text) <= 400 else set()
     if not (is_yes or labels or answer.text.lower().startswith(("let's ", "lets "))):

@@ -13,7 +13,7 @@ from evolve.context.quoting import inert
 from evolve.context.reducers.kinds import FAILURE, SOURCE_FILE
 from evolve.folds.actions import parse_arguments
 from evolve.folds.results import hides_status, is_called_off, running_process, unframed
-from evolve.folds.shell import Command, commands_of, only_looks
+from evolve.folds.shell import Command, commands_of, folder_after, only_looks
 from evolve.regex import lazy
 from evolve.tokens import quarters, shorten
 
@@ -61,6 +61,8 @@ class Work(Struct):
     """The errors in logs that were read, where they were few enough to stand out. Each has its message."""
     running: dict[str, tuple[str, str]] = {}
     """By the id of its process, each command whose end a later call will bring, and its folder."""
+    folder: str = ""
+    """Where the latest `cd` led. A command that names no folder is taken to pass there."""
     seq: int = 0
     edited: int = 0
     """The `seq` of the latest change to a file."""
@@ -79,6 +81,7 @@ class Work(Struct):
         answer, action, text = result.answer, result.answer.action, result.whole.text
         if is_called_off(text):
             return
+        self.folder = folder_after(action.command, self.folder) if action.kind == "shell" else self.folder
         file = printed_file(action) or (action.paths[0] if action.kind == "read" else "")
         if answer.task and not answer.failed:
             for path in [path for path in self.files if delegated_change(result, path)]:
@@ -110,11 +113,6 @@ class Work(Struct):
         elif action.kind in ("edit", "other"):
             self._ran(" ".join([answer.tool, *action.paths]), result, ())
 
-    def _placed(self, commands: Sequence[Command]) -> tuple[Command, ...]:
-        """One that names no folder is taken to run where it last did."""
-        folders = {c.head: c.folder for run in self.runs.values() for c in run.commands if c.folder}
-        return tuple(structs.replace(c, folder=c.folder or folders.get(c.head, "")) for c in commands)
-
     def _use(self, path: str, use: FileUse) -> None:
         path, old = shorten(path, 60), self.files.pop(shorten(path, 60), None) or use
         defines = tuple(dict.fromkeys(use.defines + old.defines))[:6]
@@ -141,7 +139,7 @@ class Work(Struct):
             path = shorten(answer.action.paths[0], 60) if answer.action.paths else ""
             self.runs[label] = Run(result.id, result.seq, True, outcome, commands, path)
         elif commands:
-            passed = self._placed(commands)
+            passed = tuple(structs.replace(c, folder=c.folder or self.folder) for c in commands)
             self.runs = {name: run for name, run in self.runs.items() if not _settles(passed, run)}
             verdicts = (line for line in lines[:-6:-1] if len(lines) == 1 or _VERDICT.search(line[:200]))
             outcome = shorten(next(verdicts, "ok" if is_known else "status unknown"), 20)

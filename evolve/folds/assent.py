@@ -13,7 +13,8 @@ _ACCEPTS = regex.lazy(
     r"(?:y(?:es|eah?|e?p|up)?|ok(?:ay)?|sure|agreed?|approved?|lgtm|go(?: ahead| for it| with)|proceed"
     r"|(?:please |let'?s )?(?:do|implement|build|ship|add|apply|fix|patch|try)"
     r" (?:it|that|this|them|those|both|all|option|\d|(?-i:[A-D]))"
-    r"|(?:that |this )?(?:sounds|looks) (?:good|great|right|fine)|please do|make it so|option \w|sí|oui|ja)\b"
+    r"|(?:that |this )?(?:sounds|looks) (?:good|great|right|fine)|please do|make it so"
+    r"|let'?s (?:go|proceed)(?=\W*$)|option \w|sí|oui|ja)\b"
     r"(?!\W*(?:no|not|don'?t|but\b.*\?|so (?:why|what)|wait|stop|never ?mind)(?:\b|(?<=\?)))"
     r"|\W*(?:好的?|可以|同意|行|没问题|就这样)(?:\W|$|吧)"
     r"|\W*(?:\d|[a-d]|(?:the )?(?:first|second|third)(?: one)?)(?:,? please)?\W*$"
@@ -28,12 +29,14 @@ _APPROVES = regex.lazy(
     r"|(?:for|with) me|i'm in|we should(?=\W\W|\W*$)|let'?s|start|continue)\b"
 )
 _GOES_AHEAD = regex.lazy(
-    r"(?i)\b(?:yes|proceed|go (?:ahead|on|for it)|(?:do|implement|build|ship|apply|fix) (?:it|that|this))\b"
+    r"(?i)\b(?:yes|yep|sure|approved|lgtm|proceed|go (?:ahead|on|for it)"
+    r"|(?:do|implement|build|ship|apply|fix) (?:it|that|this))\b|\b(?:but|just) $"
 )
+_THINKS_AGAIN = regex.lazy(r"[Cc]hanged my mind|[Ss]cratch that|[Oo]n second thought")
 _OBJECTS = regex.lazy(
     r"(?i)\b(?:(?:don'?t|do not)(?! (?:forget|worry|mind|care))|never ?mind|neither|hold (?:on|off)|in theory"
-    r"|let'?s (?:not|wait|think)|instead(?! of)|(?:not going to|won't|doesn't) work|changed my mind"
-    r"|scratch that)\b|(?:'s| is) too \w|先别|先不|不要|不行|等[一我等]"
+    r"|let'?s (?:not|wait|think)|instead(?! of)|(?:not going to|won't|doesn't) work)\b"
+    rf"|{_THINKS_AGAIN.pattern}|(?:'s| is) too \w|先别|先不|不要|不行|等[一我等]"
 )
 _SAYS_NO = regex.lazy(r"(?i)(?:^\W*|[.!] )(?:no(?:pe)?|nah|wait|stop|不对?)(?:[,.!，。]|\W*$)")
 _PICKS = regex.lazy(
@@ -55,8 +58,16 @@ def objects(reply: str) -> bool:
 
 
 def accepts(reply: str) -> bool:
-    """Whether it opens by saying yes."""
-    if not _ACCEPTS.match(reply) or objects(reply):
+    """Whether it says yes, and does not go on to object."""
+    return opens_with_yes(reply) and not objects(reply)
+
+
+def calls_off(reply: str) -> bool:
+    return bool(_SAYS_NO.match(reply) or _THINKS_AGAIN.search(reply, 0, _READ))
+
+
+def opens_with_yes(reply: str) -> bool:
+    if not _ACCEPTS.match(reply):
         return False
     if _MOVES_ON.match(reply) and not (
         _APPROVES.search(reply, 0, _READ) or _GOES_AHEAD.search(reply, 0, _READ)

@@ -359,6 +359,8 @@ def _in_words(text: str, lower: str) -> Iterator[Span]:
 
 
 def _moves_on(said: re.Match[str]) -> bool:
+    if _CHOSEN.fullmatch(said["value"]):
+        return False
     clause = _NEW_SUBJECT.search(said.string, said.start(), said.start("value"))
     return bool(
         clause and not (_STANDS_FOR_IT.search(clause["subject"]) or _STEM.search(clause["subject"].lower()))

@@ -41,7 +41,7 @@ _RULE = regex.lazy(r"[-=+|:\s\u2500-\u257f]+")
 _LONGEST_HEADER = 1000
 _ORDINARY = {
     "pass": regex.lazy(r"\d+/\d+(?:\(.*\))?|[\d,]+(?:\.\d+)?%|\d{4}-\d\d-\d\d"),
-    "token": regex.lazy(r"(?:[a-z]+[-./])+\d{1,3}"),
+    "token": regex.lazy(r"(?:[a-z]+[-./]){1,2}\d{1,3}"),
 }
 """By a title with another sense, what it then stands over: the scores of tests, or the names in a design."""
 

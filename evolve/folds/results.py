@@ -51,7 +51,7 @@ _BAD_END = regex.lazy(
     r"|^(?:\[INFO\] )?BUILD FAILURE|^\[ERROR\] (?:Failed to execute goal|\[Help \d)"
     r"|^(?:CONFLICT \(|Automatic merge failed|Command timed out)"
     r"|\(core dumped\)|(?:^|\d +)Segmentation fault(?:: 11|\s*$|  )"
-    r"|^(?:vet: )?[\w./-]+\.(?:go|py):\d+:\d+: (?!(?i:warn|note|info)|can inline|inlining)"
+    r"|^(?:vet: )?[\w./-]+\.(?:go|py):\d+:\d+: (?!\s|(?i:warn|note|info)|.*(?:inlin|escape))"
 )
 """A tool's count of its failures, a crash, or a finding of the linters that call none an error."""
 _BAD_END_WORDS = ("fail", "FAIL", "rror", "ERR", "CONFLICT", "timed out", "dumped", "Segm", ".go:", ".py:")

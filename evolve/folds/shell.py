@@ -32,12 +32,13 @@ _NAME = regex.lazy(r"[a-z][a-z0-9:_-]{0,30}")
 _SCRIPTED = regex.lazy(r"<<|\$\(|`|(?:^|[;&\n] ?)(?:for|while|until|if) | -[ce] ['\"]")
 _DOES_LESS = regex.lazy(
     r"(?i)(?:-[\w.-]*|\w*)(?:skip|dry[-_]?run).*"
-    r"|--?(?:(?:ignore|exclude|deselect|only|list|filter|grep|shard|changed)[\w-]*|collect-?only|co|no-run"
-    r"|lib|bins?|doc|examples?|package|test|test(?:name|path)\w+|dtest|run|short|k)(?:=.*)?"
+    r"|--?(?:(?:exclude|deselect|list|filter|grep|shard|changed)[\w-]*|ignore(?:-glob)?|only|collect-?only|co|no-run"
+    r"|lib|bins?|doc|examples?|package|test|test(?:name|path)\w+|dtest|run|short)(?:=.*)?"
 )
 """An option or a variable that leaves out some of the work, or all of it."""
-_REHEARSE_WITH_N = ("make", "git", "rsync")
-_REDIRECTED = regex.lazy(r"""(?:(?<![\d&=>-])>>? ?|\btee (?:-a )?)["']?([\w./@~-]+)""")
+_DOES_LESS_WITH = {"make": "-n", "git": "-n", "rsync": "-n", "pytest": "-k"}
+_RECURSES = frozenset(["pytest", "./...", "--workspace"])
+_REDIRECTED = regex.lazy(r"""(?:(?<![\d&=>-])> ?|\btee (?!-a ))["']?([\w./@~-]+)""")
 _IN_PLACE = regex.lazy(r"-[Enpr]*i.*|--in-place.*")
 _SUBSTITUTION = regex.lazy(r"s([/|#,@])(?P<pattern>(?:\\.|(?!\1)[^\\])++)\1(?:\\.|(?!\1)[^\\])*+\1g?")
 _HAS_CHOICES = regex.lazy(r"[|?{]|\)\*|\\n")
@@ -90,17 +91,21 @@ class Command(Struct, frozen=True):
     def shares_folder(self, other: "Command") -> bool:
         """As far as can be told: one may be named by a relative path, or not at all."""
         ours, theirs = (
-            [name for name in reversed(command.folder.split("/")) if name.strip(".~")]
+            [name for name in reversed(re.split(r"[/\\]", command.folder)) if name.strip(".~")]
             for command in (self, other)
         )
         return all(a == b for a, b in zip(ours, theirs, strict=False))
 
     def covers(self, other: "Command") -> bool:
         """Whether it does all that the other does."""
-        if self.head != other.head or not self.shares_folder(other):
+        is_above = other.folder.startswith(f"{self.folder}/") and not _RECURSES.isdisjoint(self.words)
+        if self.head != other.head or not (is_above or self.shares_folder(other)):
             return False
         added = {*self.settings, *self.words} - {*other.settings, *other.words}
-        if any(map(_DOES_LESS.fullmatch, added)) or ("-n" in added and self.program in _REHEARSE_WITH_N):
+        if (
+            any(map(_DOES_LESS.fullmatch, added))
+            or _DOES_LESS_WITH.get(self.head.split()[-1], _DOES_LESS_WITH.get(self.program)) in added
+        ):
             return False
         places = (word.removeprefix("./").rstrip(".") for word in self.operands[self.head.count(" ") :])
         words = [word.removeprefix("./") for word in other.words]
@@ -138,9 +143,7 @@ def _commands(line: str, folder: str | None = None) -> tuple[Command, ...]:
         if start is None:
             continue
         if words[0] == "cd" and folder is not None:
-            target = words[-1].strip("\"'") if words[1:] else "-"
-            is_known = target != "-" and "$" not in target
-            folder = posixpath.normpath(posixpath.join(folder, target)) if is_known else ""
+            folder = _changed(folder, words)
         if words[0] in ("source", ".") or (words[0] == "cd" and words[-1][0] not in "/~\"'$"):
             before += (" ".join(words) + " &&",)
         elif words[0] == "export":
@@ -174,6 +177,18 @@ def place_of(line: str) -> str:
     return words[1] if words[0] == "find" and words[1:] else words[-1]
 
 
+def folder_after(line: str, folder: str) -> str:
+    """Where a shell that stays open is left. Empty if that is not known."""
+    for words in _split(line[:_LONGEST]) if "cd " in line else ():
+        folder = _changed(folder, words) if words[0] == "cd" else folder
+    return folder
+
+
+def _changed(folder: str, cd: list[str]) -> str:
+    target = cd[-1].strip("\"'") if cd[1:] else "-"
+    return "" if target == "-" or "$" in target else posixpath.normpath(posixpath.join(folder, target))
+
+
 def rewritten_by(line: str) -> list[tuple[str, str]]:
     """Each file or folder whose text it replaces, with what the replaced lines hold, if that can be told.
 
@@ -191,7 +206,7 @@ def rewritten_by(line: str) -> list[tuple[str, str]]:
                 clues = [clue for script in scripts for clue in _sought(script)]
             case ["rm", *rest]:
                 paths = rest
-            case ["cp" | "mv", *_, target] if target.strip("./"):
+            case ["cp" | "mv", *_, target] if not target.endswith(("/", ".")):
                 paths = [target]
             case ["git", "checkout" | "restore", *rest] if {"-b", "--staged"}.isdisjoint(options):
                 paths = rest

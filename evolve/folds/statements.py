@@ -150,7 +150,8 @@ class Reversal(Struct, frozen=True):
 
     def _is_other_matter(self, earlier: Sentence) -> bool:
         """As speakers' mail is to sponsors' mail, or as a sentence is that decides something else too."""
-        ours = _qualifiers(self.text)
+        # One new word is only what is chosen in its place.
+        ours = _qualifiers(self.text) if len(self.subject - set(map(stem, earlier.subject))) > 1 else {}
         if any(
             ours.get(word, own) != own
             for word, own in _qualifiers(earlier.text).items()

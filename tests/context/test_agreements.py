@@ -24,7 +24,7 @@ PROPOSAL = assistant("The table has doubled rows. I propose to rebuild it from t
 )
 def test_a_refusal_that_opens_like_a_yes_accepts_nothing(reply):
     context = seen(BRIEF, PROPOSAL, user(reply), *work(40))
-    assert reply in context and "<lcm_notes>" in context and "A proposal" not in context
+    assert reply in context and "<lcm_notes>" in context and "user accepted" not in context
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,10 @@ def test_a_refusal_that_opens_like_a_yes_accepts_nothing(reply):
     [
         "yes, but don't commit",
         "ok, and don't forget the index",
+        "OK, but don't commit yet",
+        "Approved. Do not restart the server.",
         "Okay, I approve",
+        "Let's proceed",
         "ok why not",
         "ok I think that makes sense",
         "sure, and the docs too please",
@@ -40,6 +43,11 @@ def test_a_refusal_that_opens_like_a_yes_accepts_nothing(reply):
 )
 def test_a_yes_may_have_terms_or_take_its_time(reply):
     assert "that the user accepted" in seen(BRIEF, PROPOSAL, user(reply), *work(40))
+
+
+def test_a_later_complaint_takes_no_yes_back():
+    later = [assistant("Rebuilt."), user("The font is too small."), assistant("Changed.")]
+    assert "user accepted" in seen(BRIEF, PROPOSAL, user("Yes please"), *later, *work(40))
 
 
 def test_a_yes_that_is_taken_back_stands_with_that():
@@ -51,14 +59,15 @@ def test_a_yes_that_is_taken_back_stands_with_that():
 @pytest.mark.parametrize(
     ("tool", "result", "is_theirs"),
     [
-        ("ask_user", "MariaDB", True),
+        ("AskUserQuestion", 'User has answered your questions: "Which engine?"="MariaDB".', True),
         ("question", '{"answers": ["MariaDB"]}', True),
-        ("question", "MariaDB", False),
+        ("ask_user", "MariaDB", False),
     ],
 )
 def test_an_answer_through_a_tool_is_the_users(tool, result, is_theirs):
     context = seen(BRIEF, *step(tool, result, question="Which engine?"), *work(40))
     assert ("Which engine?</lcm_agent>\n<lcm_user>MariaDB</lcm_user>" in context) == is_theirs
+    assert is_theirs or '<lcm_report task="ask the user">MariaDB' in context
 
 
 def test_each_proposal_keeps_its_refusal():

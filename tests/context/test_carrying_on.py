@@ -127,6 +127,7 @@ def test_thinning_keeps_what_decides_with_its_question_and_drops_what_was_revers
 @pytest.mark.parametrize(
     ("earlier", "later", "undone"),
     [
+        ("Use JWT access tokens.", "Use opaque tokens instead of JWT.", True),
         ("We'll use yarn.", "Switch from yarn to pnpm.", True),
         ("Use Redis for the cache.", "Actually, use Memcached for the cache.", True),
         (

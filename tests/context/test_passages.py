@@ -95,3 +95,25 @@ def test_a_read_of_less_than_the_file_leaves_the_rest(read):
 def test_a_substitution_outdates_the_lines_that_it_may_match(script, rest_stays):
     shown = after(*shell(f"sed -i {script} {PATH}"))
     assert "= 30" not in shown and ("DATABASE_URL" in shown) == rest_stays
+
+
+def test_an_edit_leaves_a_namesake_in_another_folder():
+    reads = [
+        step("read", OLD.replace("REQUEST", n.upper()), path=f"/shop/{n}/{PATH}") for n in ("api", "web")
+    ]
+    change = step("edit", "ok", path=f"/shop/web/{PATH}", old_string="= 30", new_string="= 5")
+    shown = notes(*reads[0], *change)
+    assert "API_TIMEOUT_SECONDS = 30" in shown and "API_TIMEOUT_SECONDS = 5" not in shown
+    assert "WEB_TIMEOUT_SECONDS = 5" in notes(*reads[1], *change)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        step("str_replace_editor", "ok", command="insert", path=PATH, insert_line=1, new_str="CACHE = 1"),
+        shell(f"echo CACHE=1 >> {PATH}"),
+        shell("mv other.py app/"),
+    ],
+)
+def test_an_addition_leaves_what_was_there(change):
+    assert "REQUEST_TIMEOUT_SECONDS = 30" in after(*change)

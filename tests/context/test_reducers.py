@@ -259,3 +259,11 @@ def test_the_row_with_another_state_stays_among_random_names(session):
 
     shown = seen(session, "\n".join(["NAME   READY   STATUS   RESTARTS   AGE", *map(row, range(200))]))
     assert shown.startswith("[Shortened") and "0/1     Pending" in shown
+
+
+def test_rows_with_another_age_do_not_crowd_out_those_with_another_state(session):
+    def row(n):
+        state = "CrashLoopBackOff" if n in (150, 330) else "Running"
+        return f"{WORDS[n % 8]}-{n * 7919:x}   {state:18}0   {f'{n}m' if n % 13 == 0 else '3d'}"
+
+    assert seen(session, "\n".join(map(row, range(500)))).count("CrashLoopBackOff") == 2

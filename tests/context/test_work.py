@@ -21,6 +21,7 @@ def failures(*chats):
         ("cd /shop/backend && npm test", "cd /shop/frontend && npm test"),
         ("cd /shop && npm test", "cd /shop && cd frontend && npm test"),
         ("cargo test", "cargo test --lib"),
+        ("python -m pytest", "python -m pytest -k pay"),
         ("cargo test", "cargo test --no-run"),
         ("pytest tests/test_pay.py", "pytest --collect-only -q"),
         ("pytest --ignore=tests/a.py", "pytest --ignore=tests/b.py"),
@@ -45,6 +46,9 @@ def test_a_pass_elsewhere_or_over_less_leaves_the_failure(failed, passed):
         ("cargo test --lib", "cargo test"),
         ("cargo test --lib", "cargo fmt && cargo test --lib -q"),
         ("pytest", "pytest -n 4"),
+        ("cd /shop/pay && go test ./...", "cd /shop && go test ./..."),
+        ("yarn install", "yarn install --ignore-engines"),
+        ("make", "make -k"),
         ("pytest", "pytest --lf"),
         ("npm install", "npm install --legacy-peer-deps"),
     ],
@@ -59,6 +63,11 @@ def test_each_folder_keeps_its_own_outcome():
     frontend = ran("npm test", "Error: other", 1, workdir="/shop/frontend")
     listed = failures(*backend, *frontend, *ran("cd /shop/frontend && npm test"), *ran("npm test"))
     assert "- cd /shop/backend && npm test -> exit 1: Error: no" in listed and "other" not in listed
+
+
+def test_a_change_of_folder_holds_for_the_next_command():
+    both = [*ran("cd /shop/backend && npm test", "Error: no", 1), *ran("cd /shop/frontend && npm test")]
+    assert failures(*both, *ran("npm test")) and not failures(*both, *ran("cd ../backend"), *ran("npm test"))
 
 
 def test_a_command_that_fails_now_no_longer_worked():

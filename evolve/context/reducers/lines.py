@@ -13,6 +13,8 @@ _PIECE = regex.lazy(r".{1,400}?(?:[.!?;]\s+|[。！？；]|$)|.{1,400}\s|.{1,400
 _VALUE = regex.lazy(r"(?<![A-Za-z0-9])[A-Za-z]*+\d[A-Za-z0-9]*")
 _WORD = regex.lazy(rf"[{CJK}]|[^\W\d_{CJK}]{{2,}}")
 _BORDER = regex.lazy(r" *[|\t] *| {2,}")
+_STATES = 6
+"""A column with more values holds ages or notes, of which a rare one means nothing."""
 _GAP = len("[… lines 1234-5678]\n")
 
 
@@ -102,7 +104,7 @@ class Lines:
         indexes, odd = [index for index, row in enumerate(rows) if len(row) == width], []
         for column in zip(*(rows[index] for index in indexes), strict=True):
             seen = Counter(column)
-            if sum(times for times in seen.values() if 10 * times <= count) <= count / 10:
+            if len(seen) <= _STATES and sum(n for n in seen.values() if 10 * n <= count) <= count / 10:
                 pairs = zip(indexes, column, strict=True)
                 odd += [(index, seen[cell]) for index, cell in pairs if 10 * seen[cell] <= count]
         return odd
