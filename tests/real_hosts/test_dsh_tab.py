@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -51,7 +52,8 @@ def dsh(tmp_path_factory):
             dsh.origin = address.partition("/?")[0]
             dsh.page.goto(address)
             dsh.page.get_by_role("dialog", name="Preview Notice").get_by_role("button").click()
-            dsh.page.get_by_role("treeitem", name="Hello there").click()
+            # On a busy machine, DSH's headless run ends before it has cached the title.
+            dsh.page.get_by_role("treeitem", name=re.compile("Hello there|Untitled")).click()
             with httpx.Client(base_url=dsh.origin, trust_env=False, timeout=PATIENCE) as dsh.client:
                 dsh.client.get(address)
                 yield dsh
