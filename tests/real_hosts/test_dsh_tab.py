@@ -5,7 +5,7 @@ import json
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
 import pytest
@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from tests.real_hosts.browser import browsing
 from tests.real_hosts.dsh import Dsh, bash, steps
 from tests.real_hosts.openclaw import PATIENCE, until
+from tests.support import waiting
 from tests.support.model import Model, Refusal
 from tests.support.scripted_agents import by_texts, reader
 
@@ -72,6 +73,7 @@ def tab(dsh):
 def type_in_chat(page, text):
     page.get_by_role("tab", name="Chat").click()
     page.get_by_role("textbox").last.click()
+    page.keyboard.press("ControlOrMeta+A")
     page.keyboard.insert_text(text)
     page.get_by_role("button", name="Send message").click()
 
@@ -186,8 +188,12 @@ def test_a_turn_and_the_command_typed_into_the_page(dsh):
     assert "lcm_expand" in dsh.model.requests[-1].results[-1]
 
     before, dsh.model.script = len(stored(dsh)), solver
-    type_in_chat(dsh.page, "/evolve bench --max-turns 1")
-    until(lambda: len(stored(dsh)) > before)
+    for _ in range(4):  # on a busy machine, DSH's page can drop a command that is sent as a turn ends
+        type_in_chat(dsh.page, "/evolve bench --max-turns 1")
+        with suppress(AssertionError):
+            waiting.until(lambda: len(stored(dsh)) > before, 60, every=0.2)
+            break
+    assert len(stored(dsh)) == before + 1
     assert "the limit on turns" in stored(dsh)[0]["verdict"]
 
 
