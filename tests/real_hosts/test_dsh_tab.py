@@ -72,10 +72,16 @@ def tab(dsh):
 
 def type_in_chat(page, text):
     page.get_by_role("tab", name="Chat").click()
-    page.get_by_role("textbox").last.click()
-    page.keyboard.press("ControlOrMeta+A")
-    page.keyboard.insert_text(text)
-    page.get_by_role("button", name="Send message").click()
+    box, send = page.get_by_role("textbox").last, page.get_by_role("button", name="Send message")
+
+    def is_typed():
+        if not box.inner_text().strip():
+            box.click()
+            page.keyboard.insert_text(text)
+        return box.inner_text().strip() == text and send.is_enabled()
+
+    until(is_typed)
+    send.click()
 
 
 def post(dsh, route, **given):
