@@ -27,7 +27,9 @@ def usage(by: Grouping, session: str | None, as_json: bool, **filters: Any) -> N
     session_id, own_prices = store.session_named(session), store.settings().model_prices
     with store.tables() as connection:
         spent = spending(connection, own_prices, [by], session_id=session_id, **filters)
-        below = spending(connection, own_prices, [], parent_id=session_id, **filters) if session_id else None
+        below = None
+        if session_id and not as_json:
+            below = spending(connection, own_prices, [], parent_id=session_id, **filters)
         titled = titles(connection)
     key = "session_id" if by == "session" else by
 

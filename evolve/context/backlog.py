@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evolve.context.dialogue import Remark
-from evolve.context.thinning import SHORT, SPEAKERS, size_of
+from evolve.context.thinning import SPEAKERS, is_users_line, size_of
 from evolve.folds.assent import accepts, objects
 from evolve.folds.statements import firmness
 
@@ -40,7 +40,6 @@ def shortlist(remarks: Sequence[Remark], limit: int) -> list[Remark]:
 
 
 def _answers(remark: Remark, before: Remark) -> bool:
-    is_reply = (before.speaker, remark.speaker) == ("agent", "user") and len(remark.text) <= SHORT
-    return is_reply and (
-        accepts(remark.text) or objects(remark.text) or "?" in before.text[-200:].replace("？", "?")
-    )
+    if before.speaker != "agent" or not is_users_line(remark):
+        return False
+    return "?" in before.text[-200:].replace("？", "?") or objects(remark.text) or accepts(remark.text)

@@ -126,8 +126,8 @@ class Passages(Struct):
 
     def absorb(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            self._outdate(entry)
-            for path, text, written in _texts(entry):
+            self._outdate(entry, texts := list(_texts(entry)))
+            for path, text, written in texts:
                 source, place = (entry.id, entry.seq, _short(path), written), _short(path, 4)
                 lines = [line for line in text.split("\n") if len(line) <= 400]
                 self.files.setdefault(_short(path), []).extend(
@@ -140,7 +140,7 @@ class Passages(Struct):
     def _latest(self) -> list[FilePiece]:
         return sorted(chain(*self.files.values()), key=attrgetter("seq"))[-_KEPT:]
 
-    def _outdate(self, entry: Entry) -> None:
+    def _outdate(self, entry: Entry, texts: Iterable[tuple[str, str, bool]]) -> None:
         """What a file no longer has must not be shown as if it did."""
         if not (answer := entry.answer):
             return
@@ -150,7 +150,7 @@ class Passages(Struct):
         elif action.kind == "shell":
             for place, clue in rewritten_by(action.command):
                 self._rewrite(place, clue)
-        for path, text, written in _texts(entry):
+        for path, text, written in texts:
             pieces = self._of(path)
             if written and action.quoted:
                 _edit(pieces, action.quoted, text, "*** Begin Patch" in answer.arguments)
@@ -177,7 +177,7 @@ class Passages(Struct):
         """The likeliest passages that `text`, the rest of the context, lacks."""
         current = Passages(_by_file(map(structs.replace, self._latest())))
         for entry in visible:
-            current._outdate(entry)
+            current._outdate(entry, _texts(entry))
         kept = current._latest()
         by_path, shown = defaultdict[str, list[int]](list), []
         for index in sorted(_chosen(kept, _likelihoods(kept, visible), text, limit)):

@@ -8,7 +8,7 @@ from evolve.context.dialogue import Remark, remarks_in, shown
 from evolve.context.entries import Entry, answered
 from evolve.context.plans import Plans
 from evolve.context.quoting import inert
-from evolve.context.thinning import SHORT, size_of, thinned
+from evolve.context.thinning import is_users_line, size_of, thinned
 from evolve.folds.assent import accepts, calls_off, objects, opens_with_yes, picked
 from evolve.folds.statements import sentences
 from evolve.tokens import shorten, tokens
@@ -73,10 +73,9 @@ class TaskState(Struct):
             larger = [old for old in self.agreed if len(old.proposal.text) > 2 * len(self.proposal.text)]
             self.agreed = [*larger[:1], Agreement(self.proposal, remark, self.turn)]
         elif (
-            remark.speaker == "user"
+            is_users_line(remark)
             and self.agreed
             and self.agreed[-1].turn + 1 == self.turn
-            and len(remark.text) <= SHORT
             and calls_off(remark.text)
         ):
             self.agreed[-1] = structs.replace(self.agreed[-1], objection=remark)

@@ -80,7 +80,7 @@ class _Choice:
         self._refusals = {
             index
             for index, (before, remark) in enumerate(pairwise(remarks), 1)
-            if before.speaker == "agent" and _is_users_line(remark) and objects(remark.text)
+            if before.speaker == "agent" and is_users_line(remark) and objects(remark.text)
         }
         self.scores = dict(self._scored(later))
         self._raise_follow_ups()
@@ -96,7 +96,7 @@ class _Choice:
         """A whole remark. An answer comes with its question, and a question with the start of its answer."""
         places = [(index, n) for n in range(len(self._said[index]))]
         before, remark = self._remarks[index - 1] if index else None, self._remarks[index]
-        if before and before.speaker == "agent" and remark.speaker == "user" and len(remark.text) <= SHORT:
+        if before and before.speaker == "agent" and is_users_line(remark):
             ending = [(n, s) for n, s in enumerate(self._said[index - 1]) if s.subject or s.asks][-8:]
             is_answer = accepts(remark.text) or not self._said[index][0].asks
             asked = [n for n, s in ending if s.asks and is_answer][-2 - remark.text.count("\n") :]
@@ -217,7 +217,7 @@ class _Choice:
         """What the user later says of a thing that they chose may undo the choice, so it is worth more."""
         by_word = defaultdict[str, list[int]](list)
         for index, remark in enumerate(self._remarks):
-            if _is_users_line(remark) and self.worth(index):
+            if is_users_line(remark) and self.worth(index):
                 for word in {word for one in self._said[index] if not one.asks for word in one.subject}:
                     by_word[word].append(index)
         for first, *others in (places for _, places in sorted(by_word.items()) if len(places) <= _RARE):
@@ -228,7 +228,7 @@ class _Choice:
                     self.scores[index, 0] = max(self.scores.get((index, 0), 0), most * _LATER)
 
 
-def _is_users_line(remark: Remark) -> bool:
+def is_users_line(remark: Remark) -> bool:
     return remark.speaker == "user" and len(remark.text) <= SHORT
 
 

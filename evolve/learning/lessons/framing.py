@@ -43,7 +43,7 @@ _WHERE = regex.lazy(
     r"(?i)(?!.*\b(?:general|context|record|reference|repo|project|codebase|you start)\b)"
     r"(?:(?:when|while|in|inside|for|on|before|after)\b|在|对于)"
 )
-_SCENE = regex.lazy(r"(?i)(?:in|inside|for|about) (?:the |our )?[\w/.-]+(?: [\w/.-]+)?\. $")
+_SCENE = regex.lazy(r"(?i)(?:in|inside|for) (?:the |our )?[\w/.-]+(?: [\w/.-]+)?\. $")
 
 _GOES_ON = regex.lazy(
     r"(?i)(?:because|since|otherwise|so |that way|it |it's|that |that's|they |this (?:is|way|will)"
